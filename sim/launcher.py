@@ -72,7 +72,7 @@ def launch(job: Job) -> tuple[Returns, dict[str, Any]]:
     """Returns what the roles reported, and each terminal's own output."""
     setup = Setup(
         protocol=job.protocol.name,
-        location=registry.LOCATIONS[job.protocol.name],
+        location=registry.location(job.protocol.name),
         seed=job.seed,
         weather=job.weather,
         traces=job.take_spans is not None,

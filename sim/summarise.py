@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.sums.leaks import NON_FINITE
@@ -71,8 +72,13 @@ def summarise(
             *_gaps(returns),
             *_zeroed(total),
         ],
-        versions={"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        versions=_versions(protocol),
     )
+
+
+def _versions(protocol: Protocol[Any]) -> dict[str, str]:
+    packages = filter(None, [*_LIBRARIES, registry.foreign_package(protocol.name)])
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
 
 
 def _processes(returns: Returns) -> list[result.Process]:

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from veilmesh.protocols.core.description import Settings
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.ranges import TOP, check_ranges
 
 SLOT_BITS = 80
 MIN_RATE = 1e-4  # below it, an error times the rate is lost in rounding
@@ -25,7 +26,7 @@ PAPER = {
 
 _RANGES: dict[str, tuple[float, float]] = {
     "epochs": (1, 10_000),
-    "top": (1, 10_000),
+    "top": TOP,
     "negatives": (0, 100),
     "walk_steps": (1, 32),
     "walk_width": (1, 32),
@@ -99,12 +100,7 @@ class CdmfSettings(Settings, frozen=True, kw_only=True):
     ] = None
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise InputError(
-                    f"{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}"
-                )
+        check_ranges(self, _RANGES)
         if self.key_bits not in (2048, 3072, 4096):
             raise InputError(
                 f"key-bits must be 2048, 3072 or 4096, not {self.key_bits}; "

@@ -1,7 +1,7 @@
 """Protocols by name, imported on first use."""
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +18,7 @@ LOCATIONS = {
     "dp-cooccurrence": "veilmesh.protocols.cooccurrence:DP_COOCCURRENCE",
     "fesog": "veilmesh.protocols.fesog:FESOG",
 }
+_OWN = frozenset(LOCATIONS)
 
 
 def register(name: str, location: str) -> None:
@@ -35,8 +36,44 @@ def registered(name: str, location: str) -> Iterator[None]:
         del LOCATIONS[name]
 
 
+def names() -> list[str]:
+    """Ours, then those of other packages, which cannot take our names."""
+    from veilmesh.protocols.core import plugins
+
+    return list(dict.fromkeys([*LOCATIONS, *plugins.offered()]))
+
+
+def usable(complain: Callable[[str], None]) -> Iterator[Protocol[Any]]:
+    """Every protocol. One that another package has broken is complained of, and left out."""
+    for name in names():
+        try:
+            yield find(name)
+        except InputError as error:
+            complain(str(error))
+
+
 def find(name: str) -> Protocol[Any]:
-    if name not in LOCATIONS:
-        raise InputError(f"unknown protocol {name!r}; choose from {', '.join(LOCATIONS)}")
-    protocol: Protocol[Any] = pkgutil.resolve_name(LOCATIONS[name])
-    return protocol
+    if name in LOCATIONS:
+        protocol: Protocol[Any] = pkgutil.resolve_name(LOCATIONS[name])
+        return protocol
+    from veilmesh.protocols.core import plugins  # role processes seldom need its imports
+
+    if entry := plugins.sole(name):
+        return plugins.load(entry)
+    raise InputError(f"unknown protocol {name!r}; choose from {', '.join(names())}")
+
+
+def location(name: str) -> str:
+    """For `register`, in a process that should not search for it."""
+    from veilmesh.protocols.core import plugins
+
+    entry = None if name in LOCATIONS else plugins.sole(name)
+    return f"{entry.module}:{entry.attr}" if entry else LOCATIONS[name]
+
+
+def foreign_package(name: str) -> str | None:
+    """The package that a protocol comes from, unless that is this one."""
+    from veilmesh.protocols.core import plugins
+
+    entry = None if name in _OWN else plugins.sole(name)
+    return plugins.package_of(entry) if entry else None

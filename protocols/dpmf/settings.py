@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from veilmesh.protocols.core.description import Settings
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.ranges import TOP, check_ranges
 
 PAPER = {"solver": "sgd", "epochs": 30, "refit": False}
 
@@ -13,7 +14,7 @@ _RANGES = {
     "epsilon": (1e-6, 1e6),
     "factors": (1, 64),
     "epochs": (1, 1000),
-    "top": (1, 1000),
+    "top": TOP,
     "clip": (0.001, 1),
     "rate": (1e-6, 1),
     "regulariser": (0, 100),
@@ -72,11 +73,7 @@ class DpmfSettings(Settings, frozen=True, kw_only=True):
     top: Annotated[int, Meta(description="Recommendations for each user")] = 10
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                raise InputError(
-                    f"--{name.replace('_', '-')} must be from {low:g} to {high:g}, not {value}"
-                )
+        check_ranges(self, _RANGES)
         if self.solver != "sgd" and (self.rate, self.regulariser) != (None, None):
             raise InputError("--rate and --regulariser belong to --solver sgd")
 

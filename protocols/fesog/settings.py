@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.ranges import TOP, check_ranges
 from veilmesh.protocols.sums.settings import SumSettings
 
 PAPER = {"method": "paper", "epochs": 40}
@@ -12,7 +13,7 @@ PAPER = {"method": "paper", "epochs": 40}
 _USUAL_COHORT = 256
 _RANGES: dict[str, tuple[float, float]] = {
     "epochs": (1, 10_000),
-    "top": (1, 10_000),
+    "top": TOP,
     "factors": (1, 128),
     "cohort": (1, 10_000_000),
     "rate": (1e-6, 10),
@@ -75,12 +76,7 @@ class FesogSettings(SumSettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise InputError(
-                    f"{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}"
-                )
+        check_ranges(self, _RANGES)
         if self.method == "paper" and self.epsilon is not None:
             raise InputError("the paper's method has no guarantee, so it takes no epsilon")
         if self.method == "secure" and self.cohort is not None and self.cohort < self.min_cohort:

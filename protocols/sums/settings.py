@@ -6,9 +6,9 @@ from msgspec import Meta
 
 from veilmesh.protocols.core.description import Settings
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.ranges import TOP, check_ranges
 
 SAFE_COHORT = 5
-LONGEST_LIST = 10_000
 EPSILONS = (1e-3, 1e6)
 DELTAS = (1e-30, 1e-3)
 _EPSILON = Meta(description="Privacy budget of one user's whole data, for the whole run")
@@ -44,5 +44,4 @@ class RecommendingSettings(SumSettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 1 <= self.top <= LONGEST_LIST:
-            raise InputError(f"top must be from 1 to {LONGEST_LIST:,}, not {self.top}")
+        check_ranges(self, {"top": TOP})

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, get_args
 
@@ -10,9 +11,8 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.sim.cli.flags import with_flags
-from veilmesh.sim.cli.terminal import printable
-from veilmesh.sim.compare.grid import make_grid
+from veilmesh.sim.cli.flags import own_parameters, set_signature, with_flags
+from veilmesh.sim.cli.terminal import complain, printable
 from veilmesh.sim.options import RunOptions
 
 _OWN_MEANING = {
@@ -50,6 +50,8 @@ def compare(
 
     The same command resumes after an interruption.
     """
+    from veilmesh.sim.compare.grid import make_grid
+
     grid = make_grid(protocols, data, sweep or (), seeds, given)
     from veilmesh.sim.compare import comparison, printing
 
@@ -62,25 +64,26 @@ def compare(
         )
 
 
-def _add_every_protocols_flags() -> None:
-    own = [p for p in inspect.signature(compare).parameters.values() if p.kind != p.VAR_KEYWORD]
+_OWN_PARAMETERS = own_parameters(compare)
+
+
+def command(with_protocols: bool) -> Callable[..., None]:
+    """Listing the command needs no protocol's flags."""
+    if not with_protocols:
+        return set_signature(compare, _OWN_PARAMETERS)
+    protocols = list(registry.usable(complain))
     flags: dict[str, inspect.Parameter] = {}
     takers = defaultdict(list)
-    for protocol in map(registry.find, registry.LOCATIONS):
-        command = with_flags(lambda: None, protocol, RunOptions)
-        for name, parameter in inspect.signature(command).parameters.items():
+    for protocol in protocols:
+        run = with_flags(lambda: None, protocol, RunOptions)
+        for name, parameter in inspect.signature(run).parameters.items():
             flags.setdefault(name, parameter)
             takers[name].append(protocol.name)
     del flags["record"]
     for name, parameter in flags.items():
         option = get_args(parameter.annotation)[1]
         option.metavar, option.help = _OWN_MEANING.get(name, (option.metavar, option.help))
-        if len(takers[name]) < len(registry.LOCATIONS):
+        if len(takers[name]) < len(protocols):
             option.help = f"({', '.join(takers[name])}) {option.help}"
     general_first = sorted(flags.values(), key=lambda flag: -len(takers[flag.name]))
-    parameters = [*own, *general_first]
-    compare.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    compare.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-
-
-_add_every_protocols_flags()
+    return set_signature(compare, [*_OWN_PARAMETERS, *general_first])

@@ -1,7 +1,7 @@
 """Commands whose flags are made from the fields of options and settings."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,14 +30,23 @@ def with_flags(
     if not protocol.presets:
         unused.add("preset")
     unused |= {"topology", "friends"} - {friends_option(protocol)}
-    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
     config = typer.Option(metavar="FILE", help="A TOML file of these options. Flags win over it.")
     parameters = [
-        *own,
+        *own_parameters(command),
         *_parameters(protocol.settings, ()),
         *_parameters(options, unused),
         _parameter("config", Annotated[Path | None, config]),
     ]
+    return set_signature(command, parameters)
+
+
+def own_parameters(command: Callable[..., None]) -> list[inspect.Parameter]:
+    return [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+
+
+def set_signature(
+    command: Callable[..., None], parameters: Sequence[inspect.Parameter]
+) -> Callable[..., None]:
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

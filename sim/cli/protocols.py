@@ -3,11 +3,12 @@
 import textwrap
 
 from veilmesh.protocols.core import registry
+from veilmesh.sim.cli.terminal import complain
 
 
 def protocols() -> None:
     """List each protocol: its task, its guarantee, and what it leaks with the defaults."""
-    for protocol in map(registry.find, registry.LOCATIONS):
+    for protocol in registry.usable(complain):
         privacy = protocol.privacy(protocol.settings())
         print(f"{protocol.name}: {protocol.summary}")
         lines = [

@@ -7,14 +7,13 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.sim.cli.flags import with_flags
 from veilmesh.sim.cli.terminal import progress_display, show_result
 from veilmesh.sim.destination import new_run_folder
 from veilmesh.sim.options import RunOptions, resolve
 
-app = typer.Typer(help="Run a protocol on a table, on a cluster made for it.", no_args_is_help=True)
+HELP = "Run a protocol on a table, on a cluster made for it."
 
 
 def run_and_show(protocol: Protocol[Any], data: Path, given: Mapping[str, object]) -> None:
@@ -28,7 +27,7 @@ def run_and_show(protocol: Protocol[Any], data: Path, given: Mapping[str, object
     show_result(result)
 
 
-def _command(protocol: Protocol[Any]) -> Callable[..., None]:
+def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
     columns = ", ".join(column.name for column in protocol.schema.columns if column.required)
 
     def command(
@@ -38,7 +37,3 @@ def _command(protocol: Protocol[Any]) -> Callable[..., None]:
         run_and_show(protocol, data, given)
 
     return with_flags(command, protocol, RunOptions)
-
-
-for _protocol in map(registry.find, registry.LOCATIONS):
-    app.command(_protocol.name, help=_protocol.summary)(_command(_protocol))

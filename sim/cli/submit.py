@@ -7,19 +7,16 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.sim.cli.flags import with_flags
 from veilmesh.sim.cli.terminal import progress_display, show_result
 from veilmesh.sim.destination import new_run_folder
 from veilmesh.sim.options import SubmitOptions, resolve
 
-app = typer.Typer(
-    help="Start a run on a standing cluster, follow it and fetch its result.", no_args_is_help=True
-)
+HELP = "Start a run on a standing cluster, follow it and fetch its result."
 
 
-def _command(protocol: Protocol[Any]) -> Callable[..., None]:
+def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
     def command(
         dataset: Annotated[str, typer.Argument(help="The name under which peers hold the data.")],
         operator: Annotated[
@@ -53,7 +50,3 @@ def _command(protocol: Protocol[Any]) -> Callable[..., None]:
         show_result(result)
 
     return with_flags(command, protocol, SubmitOptions)
-
-
-for _protocol in map(registry.find, registry.LOCATIONS):
-    app.command(_protocol.name, help=_protocol.summary)(_command(_protocol))

@@ -74,7 +74,7 @@ def _plan(grid: Grid) -> tuple[Store, Planned]:
             point,
             Request(
                 protocol=point.protocol.name,
-                location=registry.LOCATIONS[point.protocol.name],
+                location=registry.location(point.protocol.name),
                 data=str(grid.data),
                 given=dict(point.given),
                 fingerprint=fingerprint,

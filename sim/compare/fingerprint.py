@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import platform
+import re
 import stat
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.engines.base import cores
 from veilmesh.sim.options import RunOptions
@@ -33,7 +35,8 @@ class Fingerprinter:
         described = {
             name: self._described(value) for name, value in values.items() if name not in _NO_EFFECT
         }
-        return digest([self._software, protocol, self._file(data), described])
+        foreign = [self._file(path) for path in _foreign_sources(protocol)]
+        return digest([self._software, protocol, self._file(data), described, *foreign])
 
     def _described(self, value: object) -> object:
         if isinstance(value, Path):
@@ -72,6 +75,18 @@ def _sources() -> Iterator[Path]:
         for path in sorted(Path(spec.origin).parent.rglob("[!.]*.py")):
             if path.parent != Path(__file__).parent:  # this package only arranges the figures
                 yield path
+
+
+def _foreign_sources(protocol: str) -> list[Path]:
+    """The code of a protocol from another package, which its author edits between comparisons."""
+    if registry.foreign_package(protocol) is None:
+        return []
+    spec = util.find_spec(re.split("[.:]", registry.location(protocol))[0])
+    assert spec
+    if spec.submodule_search_locations is None:
+        return [Path(str(spec.origin))]
+    folders = map(Path, spec.submodule_search_locations)
+    return sorted(path for folder in folders for path in folder.rglob("[!.]*.py"))
 
 
 def digest(value: object) -> str:

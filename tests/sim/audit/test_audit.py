@@ -11,7 +11,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.audit import faults, subjects
 from veilmesh.sim.audit.findings import measure
 from veilmesh.sim.audit.subjects import SUBJECTS
-from veilmesh.sim.cli import app
+from veilmesh.sim.cli import make_app
 
 BY_NAME = {subject.name: subject for subject in SUBJECTS}
 COMPOSED = {"dgc-ldp", "ldpgen", "dp-mf --perturb gradient"}
@@ -20,7 +20,7 @@ QUICK = [subject for subject in SUBJECTS if subject.protocol != "fesog"]
 
 
 def audit(*arguments):
-    return CliRunner().invoke(app, ["audit", *arguments], catch_exceptions=False)
+    return CliRunner().invoke(make_app(["audit"]), ["audit", *arguments], catch_exceptions=False)
 
 
 def test_every_protocol_that_takes_an_epsilon_is_audited():
