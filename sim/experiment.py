@@ -170,7 +170,8 @@ def run_experiment(
                 table=task.table,
                 scene=scene,
             )
-            return Played(returns, summary, outputs)
+            pictures = task.pictures(users, published, delivered) if out else []
+            return Played(returns, summary, outputs, pictures)
 
         job = replace(job, transcripts=transcripts)
         clean = replace(job, adversaries=(), transcripts=None) if job.adversaries else job
@@ -181,7 +182,7 @@ def run_experiment(
         if transcripts:
             played.summary.privacy.leaks.insert(0, RECORDING_LEAK)
         if out is not None:
-            write_results(out, played.summary, *played.outputs)
+            write_results(out, played.summary, *played.outputs, pictures=played.pictures)
     return Result(played.summary, out, played.outputs)
 
 

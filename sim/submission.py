@@ -107,7 +107,9 @@ def submit(
         output = kind.tabulate(users, published, delivered)
         answers = task.answers(published, delivered) if task else []
         if options.out is not None:
-            write_results(options.out, summary, *answers, *([] if kind.delivered else [output]))
+            files = [*answers, *([] if kind.delivered else [output])]
+            pictures = task.pictures(users, published, delivered) if task else []
+            write_results(options.out, summary, *files, pictures=pictures)
         pending.unlink()
     return Result(summary, options.out, [*answers, output])
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
 from veilmesh.sim.operator import Returns
+from veilmesh.sim.pictures import Picture
 from veilmesh.sim.report import wording
 from veilmesh.sim.result import Attack, Attacker, Figures, Summary
 from veilmesh.sim.tasks.base import Output
@@ -17,6 +18,7 @@ class Played:
     returns: Returns
     summary: Summary
     outputs: Sequence[Output]
+    pictures: Sequence[Picture] = ()
 
 
 def assess(

@@ -1,11 +1,13 @@
 """The files that a run leaves."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from veilmesh.protocols.node.folder import write_atomically
+from veilmesh.sim.pictures import Picture
 from veilmesh.sim.result import Summary
 from veilmesh.sim.tasks.base import Output
 
@@ -17,7 +19,9 @@ _SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n\0]|^[\s#%/`\ufeff]|\s$')
 
 
-def write_results(folder: Path, summary: Summary, *outputs: Output) -> None:
+def write_results(
+    folder: Path, summary: Summary, *outputs: Output, pictures: Sequence[Picture] = ()
+) -> None:
     """Write the outputs, `result.json` and `report.html`. Each appears whole or not at all."""
     from veilmesh.sim.report.page import render_page
 
@@ -26,7 +30,7 @@ def write_results(folder: Path, summary: Summary, *outputs: Output) -> None:
         write_atomically(folder / output.filename, csv_bytes(output), READABLE)
     result = msgspec.json.format(msgspec.json.encode(summary), indent=2)
     write_atomically(folder / "result.json", result + b"\n", READABLE)
-    write_atomically(folder / "report.html", render_page(summary).encode(), READABLE)
+    write_atomically(folder / "report.html", render_page(summary, pictures).encode(), READABLE)
 
 
 def csv_bytes(output: Output) -> bytes:

@@ -1,8 +1,11 @@
 """`report.html`: one file, with no scripts and nothing to fetch."""
 
+from collections.abc import Sequence
+
 import jinja2
 import msgspec
 
+from veilmesh.sim.pictures import Curve, Picture
 from veilmesh.sim.report import charts, units, wording
 from veilmesh.sim.result import Summary, lower_is_better
 
@@ -26,11 +29,12 @@ def template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def render_page(summary: Summary) -> str:
+def render_page(summary: Summary, pictures: Sequence[Picture] = ()) -> str:
     scores = [(summary.protocol, summary.quality), *summary.baselines.items()]
     headline = next(iter(summary.quality), "")
     return template("page.html").render(
         summary=summary,
+        curves=[picture for picture in pictures if isinstance(picture, Curve)],
         wording=wording,
         verdict=wording.verdict(summary),
         scores=scores,

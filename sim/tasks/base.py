@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from veilmesh.protocols.core.tables import Table
+from veilmesh.sim.pictures import Picture
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,3 +67,9 @@ class Task(ABC):
     @abstractmethod
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
         """Quality beside a baseline that needs no network and a non-private one."""
+
+    def pictures(
+        self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
+    ) -> list[Picture]:
+        """What the report draws besides traffic and rounds. Asked for only if one is written."""
+        return []

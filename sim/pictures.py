@@ -1,0 +1,85 @@
+"""What a task may ask the report to draw: numbers and words, which the report lays out."""
+
+import msgspec
+
+
+class Series(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    points: list[tuple[int, float]]  # the epoch or round, and the value after it
+
+
+class Curve(msgspec.Struct, frozen=True, kw_only=True):
+    """A learning curve. If it has the run's own metric on test data, baselines are drawn too."""
+
+    measure: str  # a name from `Scores`, such as "ndcg@10", or words, such as "training loss"
+    series: list[Series]
+    source: str  # a sentence: on which data it was measured, and by whom
+    step: str = "epoch"
+    on_test_data: bool = False
+
+
+class Density(msgspec.Struct, frozen=True, kw_only=True):
+    """`arcs[i][j]` counts the true arcs from cluster `i` to cluster `j`."""
+
+    names: list[str]
+    sizes: list[int]
+    arcs: list[list[int]]
+    hidden_nodes: int = 0  # in clusters too small or too many to show
+    undirected: bool = False  # each friendship then counts once in each direction
+
+
+class Spot(msgspec.Struct, frozen=True, kw_only=True):
+    """Kilometres from an arbitrary origin, so that a shared page holds no coordinates."""
+
+    east: float
+    north: float
+
+
+class Map(msgspec.Struct, frozen=True, kw_only=True):
+    """One unnamed user's recommendations, among the places of their city."""
+
+    places: list[Spot]
+    recommended: list[Spot]  # best first
+    haunt: Spot  # the rounded centre of the user's own places, which are not shown
+    reach_km: float  # the distance from it within which most of them lie
+    visits: int
+
+
+class Trait(msgspec.Struct, frozen=True, kw_only=True):
+    attribute: str
+    weight: float  # at least 0; bars are scaled to the largest of all groups
+    liked: list[str] = []  # values in words, strongest first
+    disliked: list[str] = []
+
+
+class Group(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    size: int  # users
+    traits: list[Trait]
+
+
+class Groups(msgspec.Struct, frozen=True, kw_only=True):
+    """What each group of users cares about. The report hides groups under `SMALLEST_SHOWN`."""
+
+    groups: list[Group]
+    source: str  # a sentence: who computed them, and from what
+    from_raw_data: bool = True  # False only if the run's guarantee covers them
+
+
+class Absent(msgspec.Struct, frozen=True, kw_only=True):
+    """A line in place of a picture that a reader would look for."""
+
+    title: str
+    reason: str
+
+
+Picture = Curve | Density | Map | Groups | Absent
+
+SMALLEST_SHOWN = 5  # a picture of fewer people says too much about each
+
+
+def from_raw_data(picture: Picture) -> bool:
+    """Whether it shows users' data that no guarantee covers, beyond a score."""
+    return isinstance(picture, Density | Map) or (
+        isinstance(picture, Groups) and picture.from_raw_data
+    )
