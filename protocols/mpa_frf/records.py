@@ -1,0 +1,68 @@
+"""The catalogue that organisation A is given, and what it works out for its users."""
+
+from typing import Literal
+
+from veilmesh.protocols.core.outputs import Recommendations
+from veilmesh.protocols.core.records import Record
+
+MOST_ATTRIBUTES = 256
+MOST_VALUES = 47  # with one more for a blank, a set of values fits 48 bits
+
+
+class Attribute(Record, frozen=True, kw_only=True):
+    """A flag's values are no and yes. A number's are its bins in rising order, in words."""
+
+    name: str
+    kind: Literal["flag", "category", "number"]
+    values: list[str]
+    codes: bytes  # for each item, its value's position, or len(values) if it is blank
+
+    def __post_init__(self) -> None:
+        most = 2 if self.kind == "flag" else MOST_VALUES
+        if not 2 <= len(self.values) <= most or max(self.codes, default=0) > len(self.values):
+            raise ValueError(f"attribute {self.name!r} does not fit its values")
+
+
+class Catalogue(Record, frozen=True, kw_only=True):
+    """Items are sorted by id, so that the file's row order is immaterial."""
+
+    items: list[str]
+    attributes: list[Attribute]
+
+    def __post_init__(self) -> None:
+        if not self.items or not 1 <= len(self.attributes) <= MOST_ATTRIBUTES:
+            raise ValueError(f"a catalogue needs items, and 1 to {MOST_ATTRIBUTES} attributes")
+        if any(len(attribute.codes) != len(self.items) for attribute in self.attributes):
+            raise ValueError("a catalogue needs each attribute of each item")
+
+
+class Explained(Recommendations, frozen=True, kw_only=True):
+    why: list[str]  # a sentence for each item
+
+
+class Leaning(Record, frozen=True, kw_only=True):
+    attribute: str
+    weight: float  # a group's weights sum to 1
+    liked: list[str]  # values in words, strongest first
+    disliked: list[str]
+
+
+class GroupProfile(Record, frozen=True, kw_only=True):
+    size: int
+    leanings: list[Leaning]  # heaviest first
+
+
+class Mix(Record, frozen=True, kw_only=True):
+    """The group's shares in a score; see the settings of the same names."""
+
+    eta: float
+    gamma: float
+    popularity: float
+
+
+class Advice(Record, frozen=True, kw_only=True):
+    """Organisation A's own output."""
+
+    users: dict[str, Explained]
+    profiles: list[GroupProfile]  # none if the method uses no groups
+    mix: Mix  # as given, or as tuned

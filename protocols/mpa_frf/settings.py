@@ -1,0 +1,82 @@
+"""The public settings of an `mpa-frf` run."""
+
+import math
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from veilmesh.protocols.core.description import Settings
+from veilmesh.protocols.core.errors import InputError
+
+PAPER = {"groups": 2, "eta": 0.8, "gamma": 0.2, "popularity": 0.0}
+
+_RANGES: dict[str, tuple[float, float]] = {
+    "top": (1, 1000),
+    "groups": (2, 16),
+    "eta": (0, 1),
+    "gamma": (0, 1),
+    "popularity": (0, 1),
+    "trees": (1, 200),
+    "depth": (1, 8),
+    "leaf": (1, 1000),
+    "key_bits": (512, 8192),
+    "vertical_trees": (1, 200),
+    "vertical_depth": (1, 10),
+    "buckets": (2, 64),
+}
+
+
+class MpaFrfSettings(Settings, frozen=True, kw_only=True):
+    method: Annotated[
+        Literal["full", "static", "own", "forest"],
+        Meta(
+            description="MPA-FRF, or what its paper compares it with: groups from the --static "
+            "columns (stc-MPA-FRF), own preferences only (PA-FRF), or a plain forest's votes"
+        ),
+    ] = "full"
+    top: Annotated[int, Meta(description="Recommendations for each user")] = 10
+    like: Annotated[
+        float | None,
+        Meta(description="The lowest rating that is a like; by default the scale's top quarter"),
+    ] = None
+    groups: Annotated[int, Meta(description="Groups of users with like tastes")] = 4
+    eta: Annotated[float, Meta(description="The group's share in an attribute's weight")] = 0.8
+    gamma: Annotated[float, Meta(description="The group's share in a value's liking")] = 0.2
+    popularity: Annotated[
+        float, Meta(description="The share of the score that is popularity within the group")
+    ] = 0.2
+    tune: Annotated[
+        bool, Meta(description="Choose eta, gamma and popularity on held-out training rows")
+    ] = False
+    trees: Annotated[int, Meta(description="Trees in each user's and group's forest")] = 45
+    depth: Annotated[int, Meta(description="Their greatest depth")] = 5
+    leaf: Annotated[
+        int, Meta(description="Their fewest samples in a leaf; less for users with few likes")
+    ] = 5
+
+    key_bits: Annotated[int, Meta(description="Size of A's Paillier key")] = 2048
+    target_domain: Annotated[
+        str | None, Meta(description="The partner keeps only the columns most like this one")
+    ] = None
+    static: Annotated[
+        str | None, Meta(description="The partner's static columns, separated by commas")
+    ] = None
+    vertical_trees: Annotated[int, Meta(description="Trees in the vertical forest")] = 15
+    vertical_depth: Annotated[int, Meta(description="Their greatest depth")] = 4
+    buckets: Annotated[int, Meta(description="Buckets for each feature in its histograms")] = 8
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            if not low <= (value := getattr(self, name)) <= high:
+                raise InputError(
+                    f"{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}"
+                )
+        if self.like is not None and not math.isfinite(self.like):
+            raise InputError(f"like must be a rating, not {self.like}")
+        if self.tune and not self.uses_groups:
+            raise InputError(f"--method {self.method} mixes in no group, so it has nothing to tune")
+
+    @property
+    def uses_groups(self) -> bool:
+        """Without groups, A needs nothing from its partner."""
+        return self.method in ("full", "static")

@@ -1,0 +1,123 @@
+"""The item table as a catalogue: what kind each attribute is, and its values in words."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from veilmesh.peers.tables import read_table
+from veilmesh.peers.tables.numbers import BLANKS, is_number, parse_numbers
+from veilmesh.peers.tables.problems import Unreadable
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.schemas import ITEMS
+from veilmesh.protocols.core.tables import Column
+from veilmesh.protocols.mpa_frf.records import MOST_ATTRIBUTES, MOST_VALUES, Attribute, Catalogue
+
+Cells = Sequence[str | None]
+
+_SCHEMA = replace(ITEMS, columns=ITEMS.columns[:2])  # here a course is an attribute like any other
+_BINS = 8
+_YES = frozenset({"yes", "y", "true", "t", "1", "1.0", "x"})
+_NO = frozenset({"no", "n", "false", "f", "0", "0.0"})
+_EMPTY = BLANKS - {"none"} | {"?", "(no genres listed)"}  # "none" is a fair value of a category
+_SEPARATOR = re.compile(r"\s*[|;]\s*")
+
+
+def read_catalogue(path: Path | None, notes: list[str]) -> Catalogue:
+    if path is None:
+        raise InputError("give the items and their attributes with --items")
+    table = read_table(path, _SCHEMA)
+    table = table.take(sorted(range(len(table)), key=table.columns["item"].__getitem__))
+    notes += table.notes
+    attributes, unused = [], []
+    for name, column in table.columns.items():
+        if name in ("item", "name"):
+            continue
+        cells = [" ".join((cell or "").split()) for cell in column]
+        known = [None if cell.lower() in _EMPTY else cell for cell in cells]
+        try:
+            found = _attributes(name, known, table.lines, notes)
+        except Unreadable as problem:
+            raise InputError(f"{path}, line {problem.line}: {problem.cause}") from None
+        attributes += found
+        unused += [] if found else [name]
+    if not attributes:
+        raise InputError(
+            f"{path}: no attribute to learn tastes from; add a column, such as a genre or a price, "
+            "whose values differ and are shared by several items"
+        )
+    if len(attributes) > MOST_ATTRIBUTES:
+        raise InputError(
+            f"{path}: there are {len(attributes):,} attributes, counting each value of a list, "
+            f"and the limit is {MOST_ATTRIBUTES}; leave out some columns"
+        )
+    if unused:
+        notes.append(
+            f"{path}: not used, as their values never differ or never repeat: {', '.join(unused)}."
+        )
+    return Catalogue(items=list(table.columns["item"]), attributes=attributes)
+
+
+def _attributes(name: str, cells: Cells, lines: Sequence[int], notes: list[str]) -> list[Attribute]:
+    spelt = {cell.lower() for cell in cells if cell is not None}
+    if spelt <= _YES | _NO:
+        # Where only "yes" is ever written, a blank is how the file says no.
+        blank = 2 if spelt & _NO else 0
+        return _flag(name, [blank if c is None else int(c.lower() in _YES) for c in cells])
+    numbers = sum(is_number(cell) for cell in cells if cell is not None)
+    if numbers > 0.9 * sum(cell is not None for cell in cells):  # a stray word is then an error
+        column = Column(name, "number", required=False)
+        return _number(name, parse_numbers([cell or "" for cell in cells], lines, column, ","))
+    lists = [{part for part in _SEPARATOR.split(cell or "") if part} for cell in cells]
+    values = _commonest(name, lists, notes)
+    if any(len(own) > 1 for own in lists):
+        codes = {v: [int(v in own) if own else 2 for own in lists] for v in values}
+        return [flag for value in values for flag in _flag(value, codes[value])]
+    position = {value: at for at, value in enumerate(values)}
+    coded = bytes(position.get(min(own, default=""), len(values)) for own in lists)
+    if len(values) < 2:
+        return _flag(f"{name} {values[0]}", [1 - code for code in coded]) if values else []
+    return [Attribute(name=name, kind="category", values=values, codes=coded)]
+
+
+def _commonest(name: str, lists: Sequence[set[str]], notes: list[str]) -> list[str]:
+    """A value that only one item has says nothing about any other."""
+    counts = Counter(value for own in lists for value in own)
+    shared = sorted((v for v in counts if counts[v] > 1), key=lambda v: (-counts[v], v))
+    if len(shared) > MOST_VALUES:
+        notes.append(f"Of the {len(shared):,} values of {name}, the commonest {MOST_VALUES} count.")
+    return sorted(shared[:MOST_VALUES])
+
+
+def _flag(name: str, codes: Sequence[int]) -> list[Attribute]:
+    if not {0, 1} <= set(codes):
+        return []
+    return [Attribute(name=name, kind="flag", values=["no", "yes"], codes=bytes(codes))]
+
+
+def _number(name: str, cells: Sequence[float | None]) -> list[Attribute]:
+    """Bins of about equal size, each named by the least and greatest number in it."""
+    numbers = np.array(cells, np.float64)
+    known = numbers[~np.isnan(numbers)]
+    floors = np.unique(known)
+    if len(floors) < 2:
+        return []
+    if len(floors) > _BINS:
+        cuts = np.quantile(known, np.arange(_BINS) / _BINS, method="lower")
+        # A value that fills several bins, such as 0, gets one to itself.
+        crowded, repeats = np.unique(cuts, return_counts=True)
+        after = np.searchsorted(floors, crowded[repeats > 1], side="right")
+        floors = np.union1d(cuts, floors[after[after < len(floors)]])
+    codes = np.where(np.isnan(numbers), len(floors), np.digitize(numbers, floors) - 1)
+    values = [
+        _span(numbers[codes == at].min(), numbers[codes == at].max()) for at in range(len(floors))
+    ]
+    return [Attribute(name=name, kind="number", values=values, codes=bytes(codes.tolist()))]
+
+
+def _span(low: float, high: float) -> str:
+    ends = (f"{end:,.10g}" if abs(end) >= 10_000 else f"{end:.6g}" for end in (low, high))
+    return " to ".join(dict.fromkeys(ends))
