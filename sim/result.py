@@ -72,9 +72,16 @@ class Time(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Data(msgspec.Struct, frozen=True, kw_only=True):
+    """What was understood of a table. Counts are of the rows kept, without those held out."""
+
     source: str
     rows: int
     dropped: dict[str, int]  # rows left out, by reason
+    columns: dict[str, str | int] = {}  # the header taken for each, or its position from 1
+    unused: list[str | int] = []  # the other columns, likewise
+    counts: dict[str, int] = {}  # users and items; for a graph, nodes and arcs or friendships
+    held_out: int = 0  # rows
+    side: "dict[str, Data]" = {}  # the run's other tables, by option: labels, test, items...
 
 
 class Conditions(msgspec.Struct, frozen=True, kw_only=True):
