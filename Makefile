@@ -1,8 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Three workers keep two cores busy, as many tests wait for a deadline.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 
-.PHONY: audit-test fault-test fuzz
+# Tests start hundreds of processes. Only what they import is compiled, and only once.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: wide-test docs-test install-test audit-test fault-test fuzz
 .PHONY: install demo test lint cluster-test kill-test namespace-test lies-test leakage-test clean
 
 install: $(VENV)/.installed
@@ -15,7 +20,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,torch]'
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,torch]'
 	touch $(VENV)/.installed $@
 
 demo: $(VENV)/.installed
@@ -27,10 +32,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Tests start hundreds of processes, each of which would compile the source if caching is off.
 test: lint
-	$(BIN)/python -m compileall -q collector keyserver peers protocols sim
-	$(BIN)/pytest --numprocesses 2 --dist worksteal --quiet --durations 10
+	$(PYTEST)
+
+wide-test: $(VENV)/.installed-dev
+	$(PYTEST) -m wide
+
+docs-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long tests/docs
+
+install-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long tests/install
 
 cluster-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s -v -x tests/compose

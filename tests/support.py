@@ -10,3 +10,8 @@ PUBLIC_DATA = ROOT.parent / "shared" / "data"
 needs_public_data = pytest.mark.skipif(
     not PUBLIC_DATA.is_dir(), reason="the public data sets are not beside this checkout"
 )
+
+
+def wide(*values):
+    """A further case of a test, which `make wide-test` runs and CI has no time for."""
+    return pytest.param(*values, marks=pytest.mark.wide)

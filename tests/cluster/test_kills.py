@@ -8,6 +8,7 @@ import pytest
 
 from tests.cluster.standing import wait_until
 from tests.harness import play
+from tests.support import wide
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
@@ -80,7 +81,7 @@ def run_with_kills(runner, case, victims, seed):
     return killed
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
 def test_every_role_can_be_killed(runner, case):
     left = [ROLES[n] for n in Random.from_seed(0, case).permutation(4)]
     for seed in range(10):  # a run may end before all of its kills
@@ -112,7 +113,7 @@ def lose(hosts, at):
     return meddle
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
 def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
     midway = runner(case, hosts=10).returns.outcome.rounds[1].start_s / 2
     played = runner(case, hosts=10, meddle=lose([2, 5, 9], midway))

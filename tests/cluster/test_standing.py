@@ -5,6 +5,8 @@ import resource
 import signal
 import stat
 
+import pytest
+
 from tests.cluster.standing import succeeds, veilmesh, wait_until
 from veilmesh.sim import run
 
@@ -161,6 +163,7 @@ def test_an_interrupted_submit_takes_up_its_run_and_spends_once(cluster, graph):
     assert cluster.events("collector").count("run-began") == 1
 
 
+@pytest.mark.wide
 def test_a_peer_that_never_starts_or_has_lost_its_shard_is_counted_as_missing(cluster, graph):
     deal_graph(cluster, graph)
     for name in EVERYONE[1:]:

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from tests.compose.plain import Plain
+from tests.support import wide
 
 
 @pytest.mark.parametrize(
-    ("protocol", "metric"), [("dp-bias", "rmse"), ("dp-cooccurrence", "ndcg@10")]
+    ("protocol", "metric"), [("dp-bias", "rmse"), wide("dp-cooccurrence", "ndcg@10")]
 )
 def test_it_is_scored_and_charged(tmp_path, protocol, metric):
     with Plain(tmp_path) as cluster:

@@ -17,25 +17,6 @@ def graph(tmp_path_factory):
     return generate.graph(tmp_path_factory.mktemp("graph"), nodes=150, communities=3)
 
 
-def test_the_demo_runs_both_protocols_over_real_processes(tmp_path):
-    done = succeeds("demo", cwd=tmp_path)
-    assert "AMI" in done.stdout
-    assert "reading edges.csv" in done.stderr
-    [folder] = (tmp_path / "runs").iterdir()
-    for name, output in [("dgc-ldp", "clusters.csv"), ("cdmf", "recommendations.csv")]:
-        assert {p.name for p in (folder / name).iterdir()} == {output, "result.json", "report.html"}
-        result = json.loads((folder / name / "result.json").read_text())
-        assert (result["format"], result["engine"], result["seed"]) == (1, "processes", None)
-        assert len({process["pid"] for process in result["processes"]}) >= 4
-        assert {p["role"] for p in result["processes"]} == {"keyserver", "collector", "host"}
-        assert result["terminals"]["finished"] == result["terminals"]["enrolled"]
-        traffic = result["traffic"]
-        assert sum(traffic["by_link"].values()) == sum(traffic["by_type"].values()) > 0
-        assert 0 < result["time"]["network_s"] < result["time"]["wall_s"]
-        metric, score = next(iter(result["quality"].items()))
-        assert score > min(baseline[metric] for baseline in result["baselines"].values())
-
-
 def test_one_seed_gives_the_same_bytes_for_any_engine_hosts_or_hash_seed(graph, tmp_path):
     outputs = set()
     for n, placement in enumerate(["--engine=virtual", "--hosts=1", "--hosts=7"]):

@@ -9,6 +9,7 @@ import pytest
 from tests.harness import crash, crash_at_commit
 from tests.protocols.cdmf.reference import TOLERANCE, largest_error
 from tests.protocols.cdmf.town import Town, friends_of, notes
+from tests.support import wide
 from veilmesh.protocols.cdmf.register import Register
 from veilmesh.protocols.cdmf.terminal import role
 from veilmesh.protocols.cdmf.terminal.closing import Closing
@@ -43,7 +44,7 @@ def unbroken(walk, name):
     return played, sum(counter)
 
 
-@pytest.mark.parametrize("walk", ["tour", "tree"])
+@pytest.mark.parametrize("walk", ["tour", wide("tree")])
 @pytest.mark.parametrize("name", ["keyserver", "collector", "host-1"])
 def test_a_crash_at_any_commit_changes_nothing(seen, monkeypatch, name, walk):
     opened, decrypt = set(), PaillierHolder.decrypt
@@ -100,7 +101,7 @@ def survivors(killed):
 
 
 @pytest.mark.parametrize("walk", ["tour", "tree"])
-@pytest.mark.parametrize("share", [0.0, 0.5, 0.8])
+@pytest.mark.parametrize("share", [wide(0.0), 0.5, wide(0.8)])
 def test_three_in_ten_gone_for_good(walk, share):
     town = Town.of(users=10)
     last = town.play(walk=walk, job=ALL_APART).returns.outcome.rounds[-1]

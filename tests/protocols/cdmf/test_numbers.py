@@ -7,6 +7,7 @@ import pytest
 
 from tests.protocols.cdmf.reference import TOLERANCE, largest_error
 from tests.protocols.cdmf.town import Town, friends_of, notes
+from tests.support import wide
 from veilmesh.protocols.cdmf.maths.blinded import BlindedStep
 from veilmesh.protocols.cdmf.maths.layout import Layout
 from veilmesh.protocols.cdmf.maths.products import MaskedStep
@@ -98,16 +99,16 @@ def test_every_slot_that_the_key_server_sees_is_under_a_fresh_wide_mask():
     [
         {},
         {"epochs": 1},
-        {"epochs": 4, "negatives": 1},
+        wide({"epochs": 4, "negatives": 1}),
         {"factors": 5},  # u and v no longer share a ciphertext
-        {"factors": 5, "sharing": "global"},
+        wide({"factors": 5, "sharing": "global"}),
         {"sharing": "global"},
         {"init": "random"},
-        {"init": "random", "sharing": "global", "epochs": 3},
+        wide({"init": "random", "sharing": "global", "epochs": 3}),
         {"candidates": 20},
         {"key": "standard"},
         {"user_rate": 0.05, "public_rate": 0.01, "private_rate": 0.3},
-        {"user_penalty": 0.3, "public_penalty": 0.5, "private_penalty": 0.0, "epochs": 3},
+        wide({"user_penalty": 0.3, "public_penalty": 0.5, "private_penalty": 0.0, "epochs": 3}),
     ],
     ids=str,
 )

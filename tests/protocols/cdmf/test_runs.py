@@ -7,7 +7,7 @@ import pytest
 
 from tests.protocols.cdmf.reference import TOLERANCE, largest_error
 from tests.protocols.cdmf.town import Town, friends_of, notes
-from tests.support import PUBLIC_DATA, needs_public_data
+from tests.support import PUBLIC_DATA, needs_public_data, wide
 from veilmesh.protocols.cdmf import CDMF
 from veilmesh.protocols.cdmf.maths.geography import Atlas
 from veilmesh.protocols.cdmf.maths.groups import routes
@@ -193,7 +193,7 @@ def test_the_description_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.parametrize("walk", ["tour", "tree"])
+@pytest.mark.parametrize("walk", ["tour", wide("tree")])
 def test_2048_bits_over_processes_equal_the_virtual_twin(tmp_path, walk):
     data = generate.checkins(tmp_path, users=6, places=50, visits=6)
     common = {"items": data.items, "test": data.test, "seed": 3, "walk": walk}
@@ -213,6 +213,7 @@ def test_the_paper_preset_runs(tmp_path):
     assert summary.terminals.finished == 4
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_sharing_beats_learning_alone_on_a_real_city():
     city = PUBLIC_DATA / "places" / "gowalla-la-50"

@@ -7,6 +7,7 @@ from scipy import sparse
 from tests.harness import crash, crash_at_commit, variant
 from tests.protocols.clustering.graphs import Graph, clusters_of, confidence_of, planted
 from tests.protocols.clustering.plaintext import PlaintextSurvey
+from tests.support import wide
 from veilmesh.protocols.clustering import LDPGEN, LF_GDPR
 from veilmesh.protocols.clustering.baselines import ldpgen, lf_gdpr
 from veilmesh.protocols.clustering.baselines.plan import lf_gdpr_budget
@@ -43,7 +44,7 @@ def test_without_noise_it_equals_the_plaintext_twin(protocol, plain, undirected)
 
 
 @each_baseline
-@either_way
+@pytest.mark.parametrize("undirected", [False, wide(True)])
 def test_real_processes_find_communities_and_spend_the_whole_budget(tmp_path, protocol, undirected):
     graph = generate.graph(tmp_path, nodes=200, communities=3)
     options = {"labels": graph.labels, "epsilon": 6, "undirected": undirected, "seed": 1}

@@ -84,6 +84,7 @@ def test_one_item_has_no_pairs(tmp_path):
         run("dp-cooccurrence", data, engine="virtual")
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_mars_reaches_its_target():
     folder = PUBLIC_DATA / "learning/mars-fr"

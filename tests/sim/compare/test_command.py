@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.cluster.standing import VEILMESH, succeeds, veilmesh, wait_until
+from tests.support import wide
 from veilmesh.sim import generate, run
 
 SMALL = ("--plaintext", "--factors=2", "--insecure-key-bits=512")
@@ -152,7 +153,7 @@ def alive(processes):
     [
         ("processes", signal.SIGINT, 130),
         ("processes", signal.SIGKILL, -9),
-        ("virtual", signal.SIGKILL, -9),
+        wide("virtual", signal.SIGKILL, -9),
     ],
 )
 def test_an_interruption_leaves_no_process_and_repeats_no_run(

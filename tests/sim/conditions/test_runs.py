@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 
+from tests.support import wide
 from veilmesh.sim import InputError, RunFailed, generate, run
 
 STORM = {"links": "mobile", "dropout": 0.15, "churn": 0.1, "outage": 9, "engine": "virtual"}
@@ -56,7 +57,7 @@ def test_a_slower_machine_takes_proportionally_longer(cases):
 
 
 @pytest.mark.parametrize("case", ["tour", "tree"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, wide(2), wide(3)])
 def test_whoever_missed_no_round_gets_recommendations(cases, case, seed):
     protocol, data, own = cases[case]
     result = run(protocol, data, seed=seed, **own | STORM | {"topology": "ring:4"})

@@ -1,0 +1,42 @@
+"""Small tables under the names that each page's examples use."""
+
+import shutil
+
+from veilmesh.sim import generate
+
+
+def _graph(folder):
+    made = generate.graph(folder, nodes=90, communities=3)
+    for path in (made.edges, made.labels):
+        path.with_suffix(".txt").write_text(path.read_text().replace(",", " "))
+
+
+def _places(folder):
+    made = generate.checkins(folder, users=6, places=30, visits=4)
+    shutil.copy(made.train, folder / "checkins.csv")
+
+
+def _ratings(folder):
+    made = generate.ratings(folder, users=30)
+    shutil.copy(made.friends, folder / "trust.csv")
+    rows = (line.split(",") for line in made.train.read_text().splitlines()[1:])
+    log = "".join(f"{user},{item},{round(float(rating))}\n" for user, item, rating in rows)
+    (folder / "activity.csv").write_text("user,item,views\n" + log)
+
+
+def _choices(folder):
+    generate.choices(folder, users=60)
+
+
+_BESIDE_THE_GRAPH = {
+    "dp-bias": _ratings,
+    "dp-mf": _ratings,
+    "fesog": _ratings,
+    "dp-cooccurrence": _choices,
+    "tutorial": _choices,
+}
+
+
+def lay_out(page, folder):
+    _graph(folder)
+    _BESIDE_THE_GRAPH.get(page, _places)(folder)
