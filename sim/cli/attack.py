@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 import typer
 
+from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.attacks import ATTACKS
 from veilmesh.sim.cli.terminal import printable
@@ -62,6 +63,8 @@ def attack(
     given = {"graph": graph, "checkins": checkins, "ratings": ratings}
     files = {kind: path for kind, path in given.items() if path is not None}
     campaign.check(names or (), files)
+    if missing := registry.find("fesog").missing_extra():
+        _say(f"Rows that need torch are left out; {missing}")
     out = out or new_run_folder("attack")
     with claimed(out, False, FILES):
         table = campaign.run_attacks(names or (), files, seed, jobs or cores(), _say)
