@@ -15,6 +15,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.node.snapshots import Snapshot
 from veilmesh.protocols.wire.codec import decode
 from veilmesh.protocols.wire.plan import Limits
 from veilmesh.sim.adversaries import injections
@@ -32,7 +33,7 @@ from veilmesh.sim.report import write_results
 from veilmesh.sim.result import Summary, Traffic
 from veilmesh.sim.summarise import summarise
 from veilmesh.sim.tasks import find_task
-from veilmesh.sim.tasks.base import Output, SideInputs, Task
+from veilmesh.sim.tasks.base import History, Output, SideInputs, Task
 from veilmesh.sim.transcripts import RECORDING_LEAK, recording
 
 if TYPE_CHECKING:
@@ -151,7 +152,9 @@ def run_experiment(
             progress(Notice(note))
 
         def play(job: Job, began: float) -> Played:
-            returns, delivered = launch(replace(job, progress=progress))
+            draws_curve = out is not None and (options.test or options.holdout) is not None
+            snapshots: list[Snapshot] | None = [] if draws_curve else None
+            returns, delivered = launch(replace(job, progress=progress, snapshots=snapshots))
             progress("scoring the output and the baselines")
             users, published = returns.plan.users, published_by(returns, type(task))
             outputs = [
@@ -171,6 +174,9 @@ def run_experiment(
                 scene=scene,
             )
             pictures = task.pictures(users, published, delivered) if out else []
+            if snapshots is not None:
+                history = History(users=users, friends=returns.plan.friends, snapshots=snapshots)
+                pictures += task.curves(history)
             return Played(returns, summary, outputs, pictures)
 
         job = replace(job, transcripts=transcripts)

@@ -21,6 +21,7 @@ from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import Run
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.node.folder import NodeConfig
+from veilmesh.protocols.node.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.node.trace import TRACE_FILE, Span
 from veilmesh.protocols.wire.accounts import Absence
 from veilmesh.protocols.wire.codec import decode
@@ -61,6 +62,7 @@ class Job:
     slowdown: float | None = None
     scheduler: str | None = None
     take_spans: Callable[[list[Span]], None] | None = None  # traces the run, a process at a time
+    snapshots: list[Snapshot] | None = None  # is filled with those that the roles saved
     transcripts: Path | None = None  # an empty folder, in which each party's view is recorded
     progress: Callable[[str], None] = lambda text: None
     meddle: Callable[[Engine], Awaitable[None]] | None = None  # runs beside it, to inject faults
@@ -76,6 +78,7 @@ def launch(job: Job) -> tuple[Returns, dict[str, Any]]:
         seed=job.seed,
         weather=job.weather,
         traces=job.take_spans is not None,
+        snapshots=job.snapshots is not None,
         transcripts=str(job.transcripts) if job.transcripts else None,
         cores=job.cores,
         slowdown=job.slowdown,
@@ -113,6 +116,9 @@ async def _launch(job: Job, engine: Engine) -> tuple[Returns, dict[str, Any]]:
         if job.take_spans:
             for path in sorted(engine.root.glob(f"*/{TRACE_FILE}")):
                 job.take_spans(decode(path.read_bytes(), list[Span]))
+        if job.snapshots is not None:
+            for path in sorted(engine.root.glob(f"*/{SNAPSHOT_FILE}")):
+                job.snapshots.extend(decode(path.read_bytes(), list[Snapshot]))
         delivered: dict[str, Any] = {}
         for name in placement if job.delivered else ():
             delivered |= read_outputs(engine.root / name, returns.plan.id, job.delivered or object)

@@ -29,20 +29,20 @@ class Density(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Spot(msgspec.Struct, frozen=True, kw_only=True):
-    """Kilometres from an arbitrary origin, so that a shared page holds no coordinates."""
+    """Shares of a map's side, from its south-west corner: a shared page holds no coordinates."""
 
     east: float
     north: float
 
 
 class Map(msgspec.Struct, frozen=True, kw_only=True):
-    """One unnamed user's recommendations, among the places of their city."""
+    """One unnamed user's recommendations, among the catalogue's places."""
 
+    span_km: float
     places: list[Spot]
-    recommended: list[Spot]  # best first
-    haunt: Spot  # the rounded centre of the user's own places, which are not shown
-    reach_km: float  # the distance from it within which most of them lie
-    visits: int
+    recommended: list[Spot]
+    squares: list[Spot]  # the south-west corners of those that the user has been to
+    square_side: float
 
 
 class Trait(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,6 +75,7 @@ class Absent(msgspec.Struct, frozen=True, kw_only=True):
 
 Picture = Curve | Density | Map | Groups | Absent
 
+CURVE_TITLE = "Learning curve"
 SMALLEST_SHOWN = 5  # a picture of fewer people says too much about each
 
 

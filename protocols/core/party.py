@@ -251,6 +251,12 @@ class Party(ABC):
     def decrypted(self, request: Request[Any], plaintexts: Sequence[int]) -> None:  # noqa: B027
         """Declare what a request's ciphertexts held, for an experiment that records views."""
 
+    def snapshot(self, epoch: int, epochs: int, state: Callable[[], object]) -> None:  # noqa: B027
+        """Offer what this party holds after an epoch, from 1, for an experiment's learning curve.
+
+        It is written to the party's own folder and never sent. A standing cluster keeps none.
+        """
+
     @abstractmethod
     def count(self, name: str, amount: int) -> None:
         """Add to a counter under `work` in the result."""

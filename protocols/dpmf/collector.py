@@ -9,7 +9,7 @@ import numpy as np
 from veilmesh.protocols.core.errors import Invalid, RunFailed
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.party import Party, Step
-from veilmesh.protocols.core.ratings import Positions, item_model
+from veilmesh.protocols.core.ratings import Positions
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.dpmf.messages import (
     ErrorsQuery,
@@ -53,16 +53,20 @@ async def collector(party: Party, settings: DpmfSettings, catalogue: Items) -> I
         await party.offload(work, examples * _STEP_S[settings.solver])
         party.count("examples", examples)
 
+    def snapshot(epoch: int) -> None:
+        party.snapshot(epoch, settings.epochs, training.model.stored)
+
     if settings.perturb == "input":
         party.progress("training")
         values = _joined([report.values for report in reports.values()])
-        await learn(partial(training.learn_ratings, values), settings.epochs)
+        await learn(partial(training.learn_ratings, values, snapshot), settings.epochs)
     else:
         for epoch in range(settings.epochs):
             party.progress(f"epoch {epoch + 1} of {settings.epochs}")
             errors = await _errors(party, epoch, owned, training)
             rows = np.flatnonzero(np.isin(rated.users, list(errors)))
             await learn(partial(training.learn_errors, rows, _joined(list(errors.values()))), 1)
+            snapshot(epoch + 1)
     return await _hand_back(party, settings, training.model, negatives)
 
 
@@ -131,6 +135,6 @@ async def _hand_back(
             for user in range(len(party.run.users))
         ]
         await party.gather(Step(last, "portions"), portions, Done)
-    published = item_model(model.usual, model.items.biases, model.items.factors)
+    published = model.exported()
     await party.broadcast(Step(last + settings.sends_portions, "model"), Trained(published), Done)
     return published

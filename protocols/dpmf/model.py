@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmesh.protocols.core.outputs import ItemModel
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.core.ratings import Floats, Positions
+from veilmesh.protocols.core.ratings import Floats, Positions, item_model
+from veilmesh.protocols.core.records import Record
 
 _START_SIZE = 0.1
 
@@ -34,6 +36,13 @@ class Side:
         return cls(np.zeros(count), _START_SIZE * random.uniform(count * rank).reshape(count, rank))
 
 
+class StoredModel(Record, frozen=True, kw_only=True):
+    usual: float
+    biased: bool
+    rank: int
+    sides: list[bytes]  # users and then items: a row of float64 for each, the bias first
+
+
 @dataclass
 class Model:
     usual: float  # the mean rating
@@ -46,6 +55,19 @@ class Model:
         cls, users: int, items: int, rank: int, usual: float, biased: bool, random: Random
     ) -> "Model":
         return cls(usual, biased, Side.start(users, rank, random), Side.start(items, rank, random))
+
+    @classmethod
+    def load(cls, stored: StoredModel) -> "Model":
+        tables = (np.frombuffer(side).reshape(-1, 1 + stored.rank) for side in stored.sides)
+        return cls(stored.usual, stored.biased, *(Side(rows[:, 0], rows[:, 1:]) for rows in tables))
+
+    def stored(self) -> StoredModel:
+        sides = [np.column_stack([s.biases, s.factors]).tobytes() for s in (self.users, self.items)]
+        rank = self.items.factors.shape[1]
+        return StoredModel(usual=self.usual, biased=self.biased, rank=rank, sides=sides)
+
+    def exported(self) -> ItemModel:
+        return item_model(self.usual, self.items.biases, self.items.factors)
 
     @property
     def offset(self) -> float:

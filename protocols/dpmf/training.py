@@ -1,6 +1,7 @@
 """From noised reports to a model. All of it is post-processing, which costs no privacy."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -54,12 +55,15 @@ class Training:
     def predictions(self) -> Floats:
         return self.model.predict(self._rated).clip(self._catalogue.low, self._catalogue.high)
 
-    def learn_ratings(self, answers: Integers) -> None:
+    def learn_ratings(
+        self, answers: Integers, after_epoch: Callable[[int], None] = lambda _: None
+    ) -> None:
         """Input perturbation: all epochs, on one answer for each rating."""
         ratings = self._catalogue.low + self._span * self._decoded(answers)
         self._record(np.arange(len(answers)), ratings)
-        for _ in range(self._settings.epochs):
+        for epoch in range(1, self._settings.epochs + 1):
             self._epoch(ratings, self._mechanism.variance)
+            after_epoch(epoch)
 
     def learn_errors(self, rows: Positions, answers: Integers) -> None:
         """Gradient perturbation: one epoch, on the errors of `predictions` at some rows.

@@ -55,6 +55,7 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
         decay = len(summed.terminals) / schedule.users * penalty * model.parameters
         model.parameters[:] += adam.change(summed.total + decay, _ONE_RATING + terms.sigma)
         party.worked(costs.scanning(10 * size))
+        schedule.snapshot(party, step, lambda: model.exported(catalogue))
 
     party.progress("each terminal is fitting itself to the final model")
     packed = model.pack()

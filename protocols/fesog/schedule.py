@@ -1,6 +1,6 @@
 """Who trains when: each epoch deals all terminals into cohorts afresh."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class Schedule:
 
     def epoch_of(self, round: int) -> int:
         return -(-round // self.rounds_an_epoch)
+
+    def snapshot(self, collector: Party, step: Step, state: Callable[[], object]) -> None:
+        if step.round % self.rounds_an_epoch == 0:
+            collector.snapshot(self.epoch_of(step.round), self.epochs, state)
 
     def check(self, step: Step) -> None:
         if step.name != TRAIN or not 1 <= step.round <= self.rounds:

@@ -101,7 +101,15 @@ class Learner:
             self._last = LastRound(round=round, before=own, after=after, friends=friends)
             self._party.checkpoint("last round", self._last)
             self._party.count("examples", len(self._positions))
+            epoch, epochs = self._schedule.epoch_of(round), self._settings.epochs
+            self._party.snapshot(epoch, epochs, partial(self._own_part, model, fit))
         return upload
+
+    def _own_part(self, model: Model, fit: Fit) -> list[float]:
+        """What a `Profile` would now hold: its bias, its usual rating and its factors."""
+        scale, bias = Scale(self._catalogue), model.mean + fit.bias
+        usual = scale.rating(bias + float(model.biases[-1]))
+        return [scale.rating(bias), usual, *fit.representation.tolist()]
 
     def _is_new(self, round: int) -> bool:
         """Whether this is a new round, and not the last one again. Any other is refused."""

@@ -49,6 +49,7 @@ class Machine(ABC):
     instruments = Instruments()
     last_mile: Callable[["Session"], LastMile] | None = None
     traces = False
+    snapshots = False
     transcripts: Path | None = None
 
     @abstractmethod

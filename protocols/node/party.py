@@ -18,9 +18,10 @@ from veilmesh.protocols.core.party import (
 from veilmesh.protocols.core.randomness import Random, derive_key
 from veilmesh.protocols.core.records import Done, Message, Record
 from veilmesh.protocols.node.asking import open_answer
+from veilmesh.protocols.node.snapshots import Snapshot, is_kept
 from veilmesh.protocols.node.store import Store
 from veilmesh.protocols.node.trace import serving
-from veilmesh.protocols.wire.codec import decode
+from veilmesh.protocols.wire.codec import decode, encode
 from veilmesh.protocols.wire.frames import Ask
 from veilmesh.protocols.wire.framing import MESSAGE_LIMIT
 
@@ -203,6 +204,10 @@ class NodeParty(Party):
     def decrypted(self, request: Request[Any], plaintexts: Sequence[int]) -> None:
         if recorder := self.session.recorder:
             recorder.decrypted(self.me, request, plaintexts)
+
+    def snapshot(self, epoch: int, epochs: int, state: Callable[[], object]) -> None:
+        if self.session.node.machine.snapshots and is_kept(epoch, epochs):
+            self.session.snapshots.append(Snapshot(epoch, self.me, encode(state())))
 
     def count(self, name: str, amount: int) -> None:
         work = self.session.meter.work

@@ -17,6 +17,7 @@ from veilmesh.protocols.node.folder import write_private
 from veilmesh.protocols.node.link import Link
 from veilmesh.protocols.node.party import NodeParty, SharedState
 from veilmesh.protocols.node.recorder import Recorder
+from veilmesh.protocols.node.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.node.trace import TRACE_FILE, Tracer
 from veilmesh.protocols.wire.codec import decode, encode
 from veilmesh.protocols.wire.meter import Meter
@@ -51,6 +52,7 @@ class Session:
         self.public = SharedState(node.store, plan.id)
         machine = node.machine
         self.tracer = Tracer(machine) if machine.traces else None
+        self.snapshots: list[Snapshot] = []
         self.recorder = Recorder(self, machine.transcripts) if machine.transcripts else None
         self.last_mile = machine.last_mile(self) if machine.last_mile else None
         self.asker = Asker(self)
@@ -163,3 +165,5 @@ class Session:
             task.cancel()
         if self.tracer:
             write_private(self.node.folder / TRACE_FILE, encode(self.tracer.spans))
+        if self.snapshots:
+            write_private(self.node.folder / SNAPSHOT_FILE, encode(self.snapshots))

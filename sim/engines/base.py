@@ -38,6 +38,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     seed: int | None = None
     weather: Weather | None = None
     traces: bool = False
+    snapshots: bool = False
     transcripts: str | None = None
     cores: int | None = None  # that the virtual engine models
     slowdown: float | None = None  # likewise
@@ -46,6 +47,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
 
     def equip(self, machine: Machine) -> Machine:
         machine.traces = self.traces
+        machine.snapshots = self.snapshots
         machine.transcripts = Path(self.transcripts) if self.transcripts else None
         if self.weather:
             machine.last_mile = partial(Shaper, self.weather)

@@ -11,6 +11,7 @@ from typing import Any
 from veilmesh.peers.outputs import OUTPUT_FOLDER
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.node.folder import write_private
+from veilmesh.protocols.node.snapshots import SNAPSHOT_FILE
 from veilmesh.sim.engines.base import Setup
 from veilmesh.sim.engines.site import Site, check_capacity
 
@@ -71,7 +72,7 @@ def freeze(site: str, name: str) -> None:
 
 def outputs(site: str) -> dict[str, bytes]:
     root = _sites[site].root
-    paths = root.glob(f"*/{OUTPUT_FOLDER}/*/*")
+    paths = [*root.glob(f"*/{OUTPUT_FOLDER}/*/*"), *root.glob(f"*/{SNAPSHOT_FILE}")]
     return {str(path.relative_to(root)): path.read_bytes() for path in paths}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.node.snapshots import Snapshot
 from veilmesh.sim.pictures import Picture
 
 
@@ -34,6 +35,15 @@ class Scores:
     quality: Mapping[str, float] = field(default_factory=dict)
     baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """What a learning curve can be made from. Parties and friends are places in `users`."""
+
+    users: Sequence[str]
+    friends: Sequence[Sequence[int]] | None
+    snapshots: Sequence[Snapshot]
 
 
 class Task(ABC):
@@ -72,4 +82,8 @@ class Task(ABC):
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
     ) -> list[Picture]:
         """What the report draws besides traffic and rounds. Asked for only if one is written."""
+        return []
+
+    def curves(self, history: History) -> list[Picture]:
+        """Learning curves that take more than the run's outputs. A standing cluster has none."""
         return []

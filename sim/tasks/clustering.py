@@ -16,6 +16,8 @@ from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import LABELS
 from veilmesh.protocols.core.tables import Table
+from veilmesh.sim.pictures import CURVE_TITLE, Absent, Picture
+from veilmesh.sim.tasks import sketches
 from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
 
 UNLABELLED = -1
@@ -29,6 +31,7 @@ class ClusteringTask(Task):
 
     def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
         self._seed = seed or 0
+        self._undirected: bool = settings.undirected
         self._notes: list[str] = []
         self.users = sorted({*data.columns["source"], *data.columns["target"]})
         settings.check_size(len(self.users))
@@ -67,6 +70,16 @@ class ClusteringTask(Task):
             baselines={"one-cluster": metrics(np.zeros_like(found)), "louvain": metrics(reference)},
             notes=notes,
         )
+
+    def pictures(
+        self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
+    ) -> list[Picture]:
+        nodes = np.array([self._index[user] for user in users])
+        arcs, clusters = self._arcs[nodes][:, nodes], np.array(published.clusters)
+        return [
+            Absent(title=CURVE_TITLE, reason="Only the final clusters are published and scored."),
+            sketches.density(arcs, clusters, self._undirected),
+        ]
 
     def _simple_graph(self, data: Table, undirected: bool) -> tuple[Table, sparse.csr_array]:
         """The rows without loops and repeats, and their matrix of arcs."""

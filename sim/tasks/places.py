@@ -9,16 +9,23 @@ from typing import Any
 import numpy as np
 
 from veilmesh.peers.tables import read_table
+from veilmesh.protocols.cdmf.settings import CdmfSettings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Places, Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS, PLACES
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.tasks import ranking
-from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
+from veilmesh.sim.pictures import Curve, Picture, Series
+from veilmesh.sim.tasks import cdmf_replay, ranking, sketches
+from veilmesh.sim.tasks.base import History, Output, Scores, SideInputs, Task
 
 # About 100 m. Rows of one place that differ by less are rounding, and get no note.
 _SAME_SPOT_DEGREES = 1e-3
+_REPLAYED = (
+    "The run's own models cannot be scored before the end without opening them, so the "
+    "experimenter replayed the training in the clear, with no faults, and scored that on the test "
+    "data. The replay draws the same samples as the run only if the run had a seed."
+)
 
 
 class PlacesTask(Task):
@@ -31,6 +38,7 @@ class PlacesTask(Task):
     def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
         if side.test is not None and side.holdout is not None:
             raise InputError("give --test or --holdout, not both")
+        self._settings = settings
         self._top: int = settings.top
         self._factors: int = settings.factors
         self._seed = seed or 0
@@ -89,6 +97,35 @@ class PlacesTask(Task):
             },
             notes=notes,
         )
+
+    def pictures(
+        self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
+    ) -> list[Picture]:
+        """A map for the user with the median number of places, however well they were served."""
+        served = sorted(
+            (len(self._visited[user]), user)
+            for user, own in delivered.items()
+            if user in self._visited and own.items and all(i in self._index for i in own.items)
+        )
+        if not served:
+            return []
+        _, user = served[len(served) // 2]
+        return [sketches.user_map(self.catalogue, self._visited[user], delivered[user].items)]
+
+    def curves(self, history: History) -> list[Picture]:
+        if not self._truth or not isinstance(self._settings, CdmfSettings):
+            return []
+        checkins = defaultdict(list)
+        for user, item in zip(self.table.columns["user"], self.table.columns["item"], strict=True):
+            checkins[user].append(item)
+        lists = cdmf_replay.replay(self._settings, self.catalogue, checkins, history, self._seed)
+        measure = f"recall@{self._top}"
+        points = [
+            (epoch, ranking.ranking_metrics(own, self._truth, self._top)[measure])
+            for epoch, own in lists.items()
+        ]
+        series = [Series(name="a replay of the training", points=points)]
+        return [Curve(measure=measure, series=series, source=_REPLAYED, on_test_data=True)]
 
     def _placed_by_catalogue(self, data: Table) -> Table:
         places = self.catalogue

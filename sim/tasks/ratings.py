@@ -12,10 +12,12 @@ from veilmesh.protocols.core.outputs import ItemModel, Items, Profile
 from veilmesh.protocols.core.ratings import Floats, Positions, Predictor, positions_of
 from veilmesh.protocols.core.schemas import FEEDBACK, FRIENDS, RATED
 from veilmesh.protocols.core.tables import Table
+from veilmesh.sim.pictures import Picture
 from veilmesh.sim.tasks import catalogue, feedback, held_out, ranking, rating_baselines
-from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
+from veilmesh.sim.tasks.base import History, Output, Scores, SideInputs, Task
 from veilmesh.sim.tasks.popularity import most_popular
 from veilmesh.sim.tasks.rating_baselines import Ratings
+from veilmesh.sim.tasks.rating_curves import rating_curve
 
 
 class RatingsTask(Task):
@@ -90,6 +92,13 @@ class RatingsTask(Task):
             notes=notes,
         )
 
+    def curves(self, history: History) -> list[Picture]:
+        if self._test is None:
+            return []
+        known, test = (self._numbered(rows, history.users) for rows in (self._known, self._test))
+        curve = rating_curve(self._settings, history, known, test)
+        return [curve] if curve and curve.series else []
+
     def _ranking(
         self, test: Table, profiles: Mapping[str, Profile], notes: list[str]
     ) -> dict[str, float]:
@@ -115,8 +124,8 @@ class RatingsTask(Task):
     def _item_numbers(self, table: Table) -> Positions:
         return np.array([self._positions.get(item, -1) for item in table.columns["item"]], np.intp)
 
-    def _numbered(self, table: Table) -> Ratings:
-        number = {user: at for at, user in enumerate(self.users)}
+    def _numbered(self, table: Table, roster: Sequence[str] = ()) -> Ratings:
+        number = {user: at for at, user in enumerate(roster or self.users)}
         users = np.array([number.get(user, -1) for user in table.columns["user"]], np.intp)
         values = np.array(table.columns["rating"], np.float64)
         return Ratings(users, self._item_numbers(table), values, len(number), self.catalogue)

@@ -49,6 +49,7 @@ async def paper_collector(party: Party, settings: FesogSettings, catalogue: Item
         updates = (read(*answer) for answer in gathered.answers.items())
         model.descend((update for update in updates if update is not None), settings.rate)
         party.worked(_SECONDS_AN_UPLOAD * len(gathered.answers) + costs.scanning(3 * size))
+        schedule.snapshot(party, step, model.pack)
 
     party.progress("each terminal is computing its own predictions")
     allow = costs.allowance(users, factors, size)
