@@ -75,8 +75,8 @@ def graph(
     arcs = arcs[np.diff(arcs, prepend=-1) > 0]
     labels = community[np.argsort(name)]
     return GeneratedGraph(
-        edges=_write(folder, "edges.csv", "source,target", _pairs(*np.divmod(arcs, nodes))),
-        labels=_write(folder, "labels.csv", "node,label", _pairs(np.arange(nodes), labels)),
+        edges=write_lines(folder, "edges.csv", "source,target", _pairs(*np.divmod(arcs, nodes))),
+        labels=write_lines(folder, "labels.csv", "node,label", _pairs(np.arange(nodes), labels)),
     )
 
 
@@ -132,9 +132,9 @@ def checkins(
                 (train if index < kept else test).append(row * int(random.geometric(0.6)))
     header = "item,lat,lon,city"
     return GeneratedSplit(
-        train=_write(folder, "train.csv", f"user,{header}", train),
-        test=_write(folder, "test.csv", f"user,{header}", test),
-        items=_write(folder, "places.csv", header, (f"{place}\n" for place in described)),
+        train=write_lines(folder, "train.csv", f"user,{header}", train),
+        test=write_lines(folder, "test.csv", f"user,{header}", test),
+        items=write_lines(folder, "places.csv", header, (f"{place}\n" for place in described)),
     )
 
 
@@ -161,7 +161,7 @@ def ratings(
         for friend in range(user + _COURSES, users, _COURSES)[:_FRIENDS]
     )
     files = _write_split(folder, "user,item,rating", rows, each, items)
-    return GeneratedRatings(*files, _write(folder, "friends.csv", "user,friend", friends))
+    return GeneratedRatings(*files, write_lines(folder, "friends.csv", "user,friend", friends))
 
 
 def choices(
@@ -196,9 +196,9 @@ def _write_split(
 ) -> tuple[Path, Path, Path]:
     listed = (f"i{item},c{item % _COURSES}\n" for item in range(items))
     return (
-        _write(folder, "train.csv", header, ("".join(own[:each]) for own in rows)),
-        _write(folder, "test.csv", header, ("".join(own[each:]) for own in rows)),
-        _write(folder, "items.csv", "item,course", listed),
+        write_lines(folder, "train.csv", header, ("".join(own[:each]) for own in rows)),
+        write_lines(folder, "test.csv", header, ("".join(own[each:]) for own in rows)),
+        write_lines(folder, "items.csv", "item,course", listed),
     )
 
 
@@ -208,7 +208,7 @@ def _pairs(left: NDArray[np.integer], right: NDArray[np.integer]) -> Iterator[st
         yield "".join(map("{},{}\n".format, left[part].tolist(), right[part].tolist()))
 
 
-def _write(folder: Path, name: str, header: str, lines: Iterable[str]) -> Path:
+def write_lines(folder: Path, name: str, header: str, lines: Iterable[str]) -> Path:
     path = Path(folder, name)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:

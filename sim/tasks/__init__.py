@@ -6,6 +6,7 @@ from veilmesh.sim.tasks.base import Task
 
 _TASKS = {
     "clustering": "veilmesh.sim.tasks.clustering:ClusteringTask",
+    "explained": "veilmesh.sim.tasks.explained:ExplainedTask",
     "places": "veilmesh.sim.tasks.places:PlacesTask",
     "ratings": "veilmesh.sim.tasks.ratings:RatingsTask",
     "top-n": "veilmesh.sim.tasks.top_n:TopNTask",

@@ -40,15 +40,22 @@ class Interactions:
         return cls(users, items, sparse.csr_array((np.ones(len(columns)), columns, starts), shape))
 
     def recommend(
-        self, fit: Callable[[sparse.csr_array], Scorer], top: int
+        self,
+        fit: Callable[[sparse.csr_array], Scorer],
+        top: int,
+        skipped: Mapping[str, Set[str]] | None = None,
     ) -> dict[str, list[str]]:
-        """Each user's best items among those they lack, and the earliest among equals."""
+        """Each user's best items among those they lack, and the earliest among equals.
+
+        `skipped` has the same users, and stands in for what they have.
+        """
+        had = self.matrix if skipped is None else self.of(skipped, self.items).matrix
         rankings = {}
         with threadpool_limits(1):  # sums of floats depend on how many threads share them
             scorer = fit(self.matrix)
             for rows in _blocks(self.matrix):
                 scores = scorer(rows)
-                scores[self.matrix[rows].nonzero()] = -np.inf
+                scores[had[rows].nonzero()] = -np.inf
                 for row, own in zip(rows, scores, strict=True):
                     rankings[self.users[row]] = [self.items[at] for at in _best(own, top)]
         return rankings

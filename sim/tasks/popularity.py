@@ -15,7 +15,8 @@ def same_for_all(
 
 
 def most_popular(
-    items: Sequence[str], owned: Owned, users: Iterable[str], top: int
+    items: Sequence[str], owned: Owned, users: Iterable[str], top: int, counted: Owned | None = None
 ) -> dict[str, list[str]]:
-    holders = Counter(item for own in owned.values() for item in own)
+    """By how many users have each item, or have it in `counted`."""
+    holders = Counter(item for own in (counted or owned).values() for item in own)
     return same_for_all(sorted(items, key=lambda item: -holders[item]), owned, users, top)

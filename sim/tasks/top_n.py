@@ -11,7 +11,7 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.sim.tasks import held_out, ranking
 from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
 from veilmesh.sim.tasks.catalogue import catalogue_of, courses_for, listed_courses
-from veilmesh.sim.tasks.popularity import most_popular, same_for_all
+from veilmesh.sim.tasks.popularity import Owned, most_popular, same_for_all
 
 Rankings = Mapping[str, Sequence[str]]
 
@@ -30,7 +30,8 @@ class TopNTask(Task):
         self.catalogue = catalogue_of(courses_for(listed, side.items, self._notes))
         self._owned = ranking.items_by_user(self.table)
         self.users = sorted(self._owned)
-        self._truth = {} if test is None else self._new_items(test)
+        items = self.catalogue.items
+        self._truth = {} if test is None else new_items(test, self._owned, items, self._notes)
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> Items:
@@ -51,7 +52,7 @@ class TopNTask(Task):
         baselines = {
             "random": same_for_all([items[at] for at in shuffled], owned, self._truth, self._top),
             "popularity": most_popular(items, owned, self._truth, self._top),
-            **self._central(notes),
+            **central_ease(owned, items, self._top, notes),
         }
         return Scores(
             quality=self._metrics({user: own.items for user, own in delivered.items()}),
@@ -64,34 +65,42 @@ class TopNTask(Task):
         headline = f"ndcg@{self._top}"
         return {headline: metrics[headline]} | metrics
 
-    def _central(self, notes: list[str]) -> dict[str, Rankings]:
-        from veilmesh.sim.tasks import central  # slow to import, and only a scored run needs it
 
-        seen = central.Interactions.of(self._owned, self.catalogue.items)
-        if min(seen.matrix.shape) <= central.EASE_LARGEST_SIDE:
-            return {"central-ease": seen.recommend(central.ease, self._top)}
-        notes.append(
-            f"There is no central-ease baseline: the data has over {central.EASE_LARGEST_SIDE:,} "
-            "users and as many items."
-        )
-        return {}
+def central_ease(
+    owned: Owned, items: Sequence[str], top: int, notes: list[str], skipped: Owned | None = None
+) -> dict[str, Rankings]:
+    """The strong baseline, if the data is small enough. `skipped` is as for `recommend`."""
+    from veilmesh.sim.tasks import central  # slow to import, and only a scored run needs it
 
-    def _new_items(self, test: Table) -> dict[str, set[str]]:
-        wanted = ranking.items_by_user(test)
-        new = {u: items - self._owned[u] for u, items in wanted.items() if u in self._owned}
-        truth = {user: items for user, items in new.items() if items}
-        if not truth:
-            cause = "is of an item new to its user" if new else "is by a user in the data file"
-            raise InputError(f"{test.source}: nothing to score, as no row {cause}")
-        counts = {
-            "users with no training rows, who are not scored": len(wanted) - len(new),
-            "items that their user has in training, which are not scored": sum(
-                len(wanted[user]) - len(new[user]) for user in new
-            ),
-            "test items outside the catalogue, which count as misses": len(
-                set().union(*truth.values()) - set(self.catalogue.items)
-            ),
-        }
-        self._notes += test.notes
-        self._notes += [f"{test.source}: {what}: {n:,}." for what, n in counts.items() if n]
-        return truth
+    seen = central.Interactions.of(owned, items)
+    if min(seen.matrix.shape) <= central.EASE_LARGEST_SIDE:
+        return {"central-ease": seen.recommend(central.ease, top, skipped)}
+    notes.append(
+        f"There is no central-ease baseline: the data has over {central.EASE_LARGEST_SIDE:,} "
+        "users and as many items."
+    )
+    return {}
+
+
+def new_items(
+    test: Table, owned: Owned, items: Sequence[str], notes: list[str]
+) -> dict[str, set[str]]:
+    """What each user's list is scored against."""
+    wanted = ranking.items_by_user(test)
+    new = {u: own - owned[u] for u, own in wanted.items() if u in owned}
+    truth = {user: own for user, own in new.items() if own}
+    if not truth:
+        cause = "is of an item new to its user" if new else "is by a user in the data file"
+        raise InputError(f"{test.source}: nothing to score, as no row {cause}")
+    counts = {
+        "users with no training rows, who are not scored": len(wanted) - len(new),
+        "items that their user has in training, which are not scored": sum(
+            len(wanted[user]) - len(new[user]) for user in new
+        ),
+        "test items outside the catalogue, which count as misses": len(
+            set().union(*truth.values()) - set(items)
+        ),
+    }
+    notes += test.notes
+    notes += [f"{test.source}: {what}: {n:,}." for what, n in counts.items() if n]
+    return truth
