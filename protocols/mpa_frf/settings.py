@@ -40,11 +40,11 @@ class MpaFrfSettings(Settings, frozen=True, kw_only=True):
         Meta(description="The lowest rating that is a like; by default the scale's top quarter"),
     ] = None
     groups: Annotated[int, Meta(description="Groups of users with like tastes")] = 4
-    eta: Annotated[float, Meta(description="The group's share in an attribute's weight")] = 0.8
+    eta: Annotated[float, Meta(description="The group's share in an attribute's weight")] = 0.2
     gamma: Annotated[float, Meta(description="The group's share in a value's liking")] = 0.2
     popularity: Annotated[
         float, Meta(description="The share of the score that is popularity within the group")
-    ] = 0.2
+    ] = 0.35
     tune: Annotated[
         bool, Meta(description="Choose eta, gamma and popularity on held-out training rows")
     ] = False

@@ -62,7 +62,7 @@ def place_alone(history: History, groups: Positions) -> Positions:
     own = coding.counts(history.liked)
     members = [history.active & (groups == group) for group in range(count)]
     counts = np.array([own[chosen].sum(axis=0) for chosen in members]) + 1
-    shares = counts / np.add.reduceat(counts, coding.starts[:-1], axis=1)[:, coding.attribute_of]
+    shares = counts / coding.totals(counts)
     with np.errstate(divide="ignore"):  # nobody joins an empty group
         fit = own @ np.log(shares).T + np.log([chosen.sum() for chosen in members])
     return np.where(groups == UNPLACED, fit.argmax(axis=1), groups)
@@ -71,13 +71,13 @@ def place_alone(history: History, groups: Positions) -> Positions:
 def _tastes(coding: Coding, item_sets: Sequence[Positions]) -> Floats:
     """For each set, the share with each flag or category, and the mean rank of each number."""
     counts = coding.counts(item_sets)
-    usual = coding.has.mean(axis=0)  # stands in where a set says nothing
     columns = []
     for attribute, first, blank in zip(
-        coding.attributes, coding.starts, coding.blanks, strict=False
+        coding.attributes, coding.starts, coding.blanks, strict=True
     ):
         known = counts[:, first:blank]
-        known = np.where(known.any(axis=1, keepdims=True), known, usual[first:blank] + 1e-9)
+        usual = coding.shares[first:blank] + 1e-9  # stands in where a set says nothing
+        known = np.where(known.any(axis=1, keepdims=True), known, usual)
         shares = known / known.sum(axis=1, keepdims=True)
         if attribute.kind == "category":
             columns.append(shares / np.sqrt(2))  # two values are then as far apart as yes and no

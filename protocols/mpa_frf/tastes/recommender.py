@@ -9,8 +9,10 @@ from veilmesh.protocols.core.ratings import Positions
 from veilmesh.protocols.mpa_frf.records import Advice, Explained, Mix
 from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.mpa_frf.tastes.history import History
-
-_CHUNK = 256
+from veilmesh.protocols.mpa_frf.tastes.model import Model
+from veilmesh.protocols.mpa_frf.tastes.profiles import profiles
+from veilmesh.protocols.mpa_frf.tastes.reasons import explain
+from veilmesh.protocols.mpa_frf.tastes.tuning import tuned
 
 
 class Recommender:
@@ -19,27 +21,36 @@ class Recommender:
     def __init__(
         self, history: History, groups: Positions | None, settings: MpaFrfSettings, random: Random
     ) -> None:
-        self._history, self._top = history, settings.top
-        self._groups = np.zeros(len(history.users), np.intp) if groups is None else groups
-        self._likes = np.zeros((self._groups.max() + 1, len(history.coding.items)))
-        for group, liked in zip(self._groups, history.liked, strict=True):
-            self._likes[group, liked] += 1
+        self._settings = settings
+        if groups is None or not settings.uses_groups:
+            groups = np.zeros(len(history.users), np.intp)
+            self._mix = Mix(eta=0.0, gamma=0.0, popularity=0.0)
+        else:
+            self._mix = Mix(eta=settings.eta, gamma=settings.gamma, popularity=settings.popularity)
+        if settings.tune:
+            self._mix = tuned(history, groups, self._mix, settings, random.child("tuning"))
+        self._model = Model(history, groups, settings, random.child("model"))
 
     def chunks(self) -> list[range]:
-        users = range(len(self._history.users))
-        return [users[first : first + _CHUNK] for first in users[::_CHUNK]]
+        return self._model.chunks(len(self._model.history.users))
 
     def recommend(self, chunk: range) -> dict[str, Explained]:
-        history, lists = self._history, {}
-        for user in chunk:
-            ranked = np.argsort(-self._likes[self._groups[user]], kind="stable")
-            best = ranked[~np.isin(ranked, history.seen(user))][: self._top]
-            lists[history.users[user]] = Explained(
+        model, history = self._model, self._model.history
+        plain = self._settings.method == "forest"
+        scorer = model.votes(chunk) if plain else model.mixture(chunk, self._mix)
+        return {
+            history.users[user]: Explained(
                 items=[history.coding.items[at] for at in best],
-                why=["Popular among people with tastes like yours"] * len(best),
+                why=explain(history.coding, history.liked[user], best, scorer.parts(row, best)),
             )
-        return lists
+            for row, (user, best) in enumerate(zip(chunk, model.best(chunk, scorer), strict=True))
+        }
 
     def advice(self, chunks: Iterable[Mapping[str, Explained]]) -> Advice:
-        users = {user: own for chunk in chunks for user, own in chunk.items()}
-        return Advice(users=users, profiles=[], mix=Mix(eta=1, gamma=1, popularity=1))
+        model = self._model
+        found = profiles(model.history.coding, model.of_groups, model.groups)
+        return Advice(
+            users={user: own for chunk in chunks for user, own in chunk.items()},
+            profiles=found if self._settings.uses_groups else [],
+            mix=self._mix,
+        )
