@@ -1,5 +1,7 @@
 """The terminal of the paper's method. It has no state: an upload follows from its question."""
 
+from functools import partial
+
 import numpy as np
 
 from veilmesh.protocols.core.outputs import Items, Profile
@@ -16,6 +18,7 @@ from veilmesh.protocols.fesog.paper import gradient
 from veilmesh.protocols.fesog.paper.model import Embeddings
 from veilmesh.protocols.fesog.schedule import Schedule
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.sums.leaks import NON_FINITE
 
 
 class PaperTerminal:
@@ -45,7 +48,7 @@ class PaperTerminal:
         party.count("examples", len(positions))
         parts = (update.to_network, update.to_items, update.to_users)
         if not all(np.isfinite(part).all() for part in parts):  # such as the root of a zero loss
-            party.count("non_finite_uploads", 1)
+            party.count(NON_FINITE, 1)
             return SparseGradient()
         noised = [
             gradient.perturbed(random, part, settings.bound, settings.laplace) for part in parts
@@ -54,7 +57,7 @@ class PaperTerminal:
             arrays.pack_indices(update.items), arrays.pack(np.concatenate(noised))
         )
 
-    def _finish(self, request: Request[PaperFinish]) -> Done:
+    async def _finish(self, request: Request[PaperFinish]) -> Done:
         party, catalogue = self._party, self._catalogue
         model = self._model(request.digest, request.message.model)
         predictor = latest(
@@ -63,7 +66,8 @@ class PaperTerminal:
             request.digest,
             lambda: Predictor(model.exported(catalogue), catalogue),
         )
-        profile = predictor.profile(
+        rank = partial(
+            predictor.profile,
             bias=0.0,
             factors=gradient.representation(model, self._positions, self._circle),
             usual=predictor.usual,
@@ -71,7 +75,8 @@ class PaperTerminal:
             top=self._settings.top,
         )
         rows = len(self._positions) + len(self._circle)
-        party.worked(costs.fitting(rows, self._settings.factors) + costs.scanning(model.items.size))
+        party.worked(costs.fitting(rows, self._settings.factors))
+        profile = await party.offload(rank, costs.scanning(model.items.size))
         party.once("profile", Profile, lambda: profile)
         return Done()
 

@@ -12,6 +12,7 @@ from tests.protocols.fesog.village import FRIENDLESS, PAPER, SECURE, SILENT, out
 from veilmesh.protocols.core.outputs import ItemModel
 from veilmesh.protocols.fesog import FESOG
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.node.party import NodeParty
 
 VILLAGE = village()
 METHODS = {"secure": SECURE, "paper": PAPER, "noised": SECURE | {"epsilon": 50.0}}
@@ -130,3 +131,17 @@ def test_noise_that_drowns_the_census_leaves_a_finite_model_of_no_item():
     played = VILLAGE.play({"epsilon": 0.01, "epochs": 2})
     assert "the 0 most popular" in played.returns.outcome.notes[-1]
     assert np.isfinite(VILLAGE.predictions(played)).all()
+
+
+@pytest.mark.parametrize("settings", [SECURE, PAPER], ids=["secure", "paper"])
+def test_ranking_is_offloaded_so_that_a_large_catalogue_stops_no_heartbeat(monkeypatch, settings):
+    offloaded, offload = [], NodeParty.offload
+
+    async def spy(party, work, cost):
+        offloaded.append(await offload(party, work, cost))
+        return offloaded[-1]
+
+    monkeypatch.setattr(NodeParty, "offload", spy)
+    profiles = VILLAGE.play(settings).delivered.values()
+    assert len(profiles) == 12
+    assert all(profile in offloaded for profile in profiles)
