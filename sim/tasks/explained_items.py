@@ -106,7 +106,7 @@ def _number(name: str, cells: Sequence[float | None]) -> list[Attribute]:
     if len(floors) < 2:
         return []
     if len(floors) > _BINS:
-        cuts = np.quantile(known, np.arange(_BINS) / _BINS, method="lower")
+        cuts = np.sort(known)[np.arange(_BINS) * len(known) // _BINS]
         # A value that fills several bins, such as 0, gets one to itself.
         crowded, repeats = np.unique(cuts, return_counts=True)
         after = np.searchsorted(floors, crowded[repeats > 1], side="right")

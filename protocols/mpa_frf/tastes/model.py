@@ -51,7 +51,9 @@ class Model:
 
     def _preferences(self, sets: Sequence[Samples]) -> Preferences:
         branches = grow(sets, self._questions, self._settings)
-        return read_preferences(branches, sets, self.history.coding, self._questions)
+        return read_preferences(
+            branches, [own.liked for own in sets], self.history.coding, self._questions
+        )
 
     def _own(self, users: Sequence[int]) -> list[Samples]:
         history = self.history

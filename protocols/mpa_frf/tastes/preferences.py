@@ -11,7 +11,6 @@ from veilmesh.protocols.core.ratings import Floats, Positions
 from veilmesh.protocols.mpa_frf.records import MOST_VALUES
 from veilmesh.protocols.mpa_frf.tastes.coding import Bits, Coding, Questions
 from veilmesh.protocols.mpa_frf.tastes.forests import UNASKED, Branches
-from veilmesh.protocols.mpa_frf.tastes.samples import Samples
 
 _SET_BITS = MOST_VALUES + 1
 
@@ -28,9 +27,9 @@ class Preferences:
 
 
 def read_preferences(
-    branches: Branches, sets: Sequence[Samples], coding: Coding, questions: Questions
+    branches: Branches, likes: Sequence[Positions], coding: Coding, questions: Questions
 ) -> Preferences:
-    weights, liked, cast = tally(branches, len(sets), coding, questions)
+    weights, liked, cast = tally(branches, len(likes), coding, questions)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
 
     # The paper divides a value's liked votes by its share of all its attribute's votes. That is
@@ -44,8 +43,8 @@ def read_preferences(
     likings[:, coding.blanks] = 0
 
     # A branch can end in "liked" for its other conditions. A value counts in an item's favour only
-    # if the likes themselves lean to it, so that a reason which names it is true.
-    lean = _shares(coding, [s.liked for s in sets]) - _shares(coding, [s.others for s in sets])
+    # if it is commoner among the likes than in the catalogue, so a reason that names it is true.
+    lean = coding.counts(likes) - np.outer([len(own) for own in likes], coding.shares)
     leaning = lean @ coding.nearness.T > 1e-9
     return Preferences(weights, np.where(leaning, likings, np.minimum(likings, 0)))
 
@@ -93,8 +92,3 @@ def _ballots(kinds: Bits, coding: Coding) -> sparse.csr_array:
     value = coding.starts[kinds >> np.uint64(_SET_BITS)][kind] + code
     shape = (len(kinds), len(coding.shares))
     return sparse.csr_array((1 / members.sum(axis=1)[kind], (kind, value)), shape)
-
-
-def _shares(coding: Coding, item_sets: Sequence[Positions]) -> Floats:
-    shares: Floats = coding.counts(item_sets) / np.maximum([[len(own)] for own in item_sets], 1)
-    return shares

@@ -74,10 +74,14 @@ class _Clause(NamedTuple):
 
 
 def _joined(clauses: Iterable[_Clause]) -> str:
-    return " ".join(
-        sentence.format(" and ".join(clause.thing for clause in alike))
-        for sentence, alike in groupby(clauses, lambda clause: clause.sentence)
-    )
+    sentences: list[str] = []
+    for template, alike in groupby(clauses, lambda clause: clause.sentence):
+        if sentences and _PEERS in sentences[-1].lower():
+            template = template.replace(_PEERS, "they").replace(_PEERS.capitalize(), "They")
+        things = [clause.thing for clause in alike]
+        between = ", and " if " " in things[0] else " and "
+        sentences.append(template.format(between.join(things)))
+    return " ".join(sentences)
 
 
 def _clause(
