@@ -201,12 +201,12 @@ class CollectorParty(NodeParty):
         waited = f"the collector waited for {expect.__name__} ({step.name}, round {step.round})"
         if not partial and timing.answered < self.run.needed(timing.asked):
             raise RunFailed(
-                f"{waited}: {timing.answered} of {timing.asked} terminals answered, and the "
-                f"quorum is {self.run.needed(timing.asked)}; "
+                f"{waited}: {timing.answered} of {timing.asked} {self.run.noun}s answered, and "
+                f"the quorum is {self.run.needed(timing.asked)}; "
                 + name_absent(self.run, finished.absences)
             )
         if present < self.run.needed(enrolled):
             raise RunFailed(
-                f"{waited}: {present} of {enrolled} terminals are left, and the quorum is "
+                f"{waited}: {present} of {enrolled} {self.run.noun}s are left, and the quorum is "
                 f"{self.run.needed(enrolled)}; " + name_absent(self.run, self._still_absent)
             )

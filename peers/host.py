@@ -6,11 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from veilmesh.peers.features import typed_features
 from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import split_rows
 from veilmesh.peers.tables import read_table
+from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.core.tables import Rows
@@ -129,6 +131,8 @@ class Host(Follower):
         placed = [plan.users[terminal] for terminal in placement.terminals]
         if sorted(placed) != sorted(self._users_in(plan.dataset)):
             raise Refused("the plan gives it other users than its own")
+        if session.protocol.partner and (tuple(plan.users) != ORGANISATIONS or len(placed) != 1):
+            raise Refused(f"{plan.protocol} needs the users A and B alone, on separate hosts")
         self._policy.check(plan.protocol, session.privacy)
         if missing := session.protocol.missing_extra():
             raise Refused(missing)
@@ -171,6 +175,11 @@ class Host(Follower):
     def _load(self, session: Session) -> dict[str, Rows]:
         protocol, dataset = session.protocol, session.plan.dataset
         protocol.role("terminal")  # import it here, off the event loop
+        if protocol.partner:
+            (name,) = self._users_in(dataset)
+            schema = protocol.schema_of(name)
+            table = read_table(self._data[dataset], schema, allow_empty=schema.attributes)
+            return {name: typed_features(table) if schema.attributes else table.columns}
         table = read_table(self._data[dataset], protocol.schema, allow_empty=True)
         owners = protocol.owners(session.settings)
         rows = split_rows(table, owners, self._users_in(dataset))

@@ -124,6 +124,7 @@ def prepare(
         settings=settings,
         table=task.table,
         users=task.users,
+        partner=task.partner,
         catalogue=task.catalogue,
         delivered=task.delivered,
         friends=scene.topology.friends,

@@ -69,10 +69,14 @@ def write_shards(
     owned = rows_by_owner(table, owner_columns, (u for users in placement.values() for u in users))
     for name, users in placement.items():
         rows = sorted({row for user in users for row in owned[user]})
-        draft = root / name / DATA_FOLDER / f".{dataset}.csv"
-        draft.touch(mode=0o600)
-        write_table(draft, table.take(rows), schema)
-        draft.replace(draft.with_name(f"{dataset}.csv"))
+        write_data(root / name, dataset, table.take(rows), schema)
+
+
+def write_data(folder: Path, dataset: str, table: Table, schema: Schema) -> None:
+    draft = folder / DATA_FOLDER / f".{dataset}.csv"
+    draft.touch(mode=0o600)
+    write_table(draft, table, schema)
+    draft.replace(draft.with_name(f"{dataset}.csv"))
 
 
 def _private_folder(path: Path) -> Path:

@@ -16,7 +16,7 @@ from veilmesh.peers.host import Users
 from veilmesh.peers.outputs import read_outputs
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import Run
 from veilmesh.protocols.core.tables import Table
@@ -32,7 +32,7 @@ from veilmesh.sim.engines.base import Engine, Setup, run_to_end
 from veilmesh.sim.engines.dask import DaskEngine
 from veilmesh.sim.engines.processes import ProcessEngine
 from veilmesh.sim.engines.virtual import VirtualEngine
-from veilmesh.sim.folders import Issuer, deal, in_roster_order, write_shards
+from veilmesh.sim.folders import Issuer, deal, in_roster_order, write_data, write_shards
 from veilmesh.sim.operator import Operator, Order, Returns
 from veilmesh.sim.roles import VITAL
 
@@ -50,6 +50,7 @@ class Job:
     settings: object
     table: Table
     users: Sequence[str]
+    partner: Table | None = None  # organisation B's table; `table` is then A's
     catalogue: object = None
     delivered: type | None = None  # the type of a terminal's output
     friends: list[list[int]] | None = None  # by place in roster order
@@ -122,7 +123,10 @@ async def _launch(job: Job, engine: Engine) -> tuple[Returns, dict[str, Any]]:
         delivered: dict[str, Any] = {}
         for name in placement if job.delivered else ():
             delivered |= read_outputs(engine.root / name, returns.plan.id, job.delivered or object)
-        return _without_undelivered(returns, delivered) if job.delivered else returns, delivered
+        if job.delivered:  # organisation B has no output to lose
+            spared = ORGANISATIONS[1:] if job.protocol.partner else ()
+            returns = _without_undelivered(returns, {*delivered, *spared})
+        return returns, delivered
 
 
 def _without_undelivered(returns: Returns, delivered: Collection[str]) -> Returns:
@@ -180,8 +184,13 @@ async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]
     for name, users in placement.items():
         issuer.add_host(name, Users(users=users), policy, engine.address(name))
         await asyncio.sleep(0)  # let Ctrl-C through
-    owners = job.protocol.owners(job.settings)
-    write_shards(engine.root, _DATASET, job.table, job.protocol.schema, owners, placement)
+    if job.partner is None:
+        owners = job.protocol.owners(job.settings)
+        write_shards(engine.root, _DATASET, job.table, job.protocol.schema, owners, placement)
+        return
+    tables = dict(zip(ORGANISATIONS, (job.table, job.partner), strict=True))
+    for name, (holder,) in placement.items():
+        write_data(engine.root / name, _DATASET, tables[holder], job.protocol.schema_of(holder))
 
 
 async def _operate(job: Job, engine: Engine, hosts: list[str]) -> Returns:

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 LONGEST_WAIT_S = 1e6
 MOST_CORES = 4096
+FIXED_BY_PARTNER = {"hosts": 2, "quorum": 1.0, "dropout": 0.0}
 
 Patience = Annotated[
     float, Meta(description="Seconds of silence after which a process counts as lost.")
@@ -33,6 +34,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         str | None, Meta(description="The public scale of ratings, as LOW:HIGH, such as 1:5.")
     ] = None
     friends: Annotated[Path | None, Meta(description="A table of user, friend.")] = None
+    partner: Annotated[
+        Path | None, Meta(description="The other organisation's table: user, then features.")
+    ] = None
     labels: Annotated[Path | None, Meta(description="True clusters to score against.")] = None
     test: Annotated[Path | None, Meta(description="Held-out rows to score against.")] = None
     preset: Annotated[
@@ -166,6 +170,20 @@ def friends_option(protocol: Protocol[Any]) -> str | None:
     return "friends" if protocol.task == "ratings" else "topology"
 
 
+def for_organisations(protocol: Protocol[Any], options: OptionsT) -> OptionsT:
+    """Each of two organisations has a host of its own, and the run needs both."""
+    if protocol.partner is None:
+        return options
+    fixed = {name: value for name, value in FIXED_BY_PARTNER.items() if hasattr(options, name)}
+    for name, value in fixed.items():
+        if getattr(options, name) not in (value, getattr(type(options)(), name), "all"):
+            raise InputError(
+                f"{flag(name)} is not an option of {protocol.name}: it runs between two "
+                "organisations, each on its own host, and needs both to the end"
+            )
+    return msgspec.structs.replace(options, **fixed)
+
+
 def resolve(
     protocol: Protocol[Any], kind: type[OptionsT], given: Mapping[str, object]
 ) -> tuple[OptionsT, Any]:
@@ -182,7 +200,7 @@ def resolve(
         offered = ", ".join(protocol.presets) or "none"
         raise InputError(f"{protocol.name} has no preset {options.preset!r}; it has {offered}")
     preset = protocol.presets.get(options.preset or "", {})
-    return options, protocol.settings(**{**preset, **values})
+    return for_organisations(protocol, options), protocol.settings(**{**preset, **values})
 
 
 def _field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:

@@ -102,6 +102,11 @@ class Provisioner:
     ) -> None:
         """Split a table among the peers just added. A known user stays with their ledger."""
         check_name(dataset, "the data set's name")
+        if protocol.partner:
+            raise InputError(
+                f"the tables of {protocol.name} are not dealt. Add the organisations with --peer A "
+                "--peer B and no --data, and start each with `veilmesh peer --data DATASET=FILE`"
+            )
         table = read_table(data, protocol.schema)
         task = find_task(protocol.task)(table, side, settings, None)
         holder, among = self._holders(), list(self._touched)

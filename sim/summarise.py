@@ -49,7 +49,7 @@ def summarise(
         seed=seed,
         settings=msgspec.to_builtins(settings),
         processes=_processes(returns) if has_processes else [],
-        terminals=_terminals(returns),
+        terminals=_terminals(returns, protocol.partner is not None),
         quality=dict(scores.quality),
         baselines={name: dict(metrics) for name, metrics in scores.baselines.items()},
         privacy=_privacy(protocol.privacy(settings), returns),
@@ -95,7 +95,7 @@ def _processes(returns: Returns) -> list[result.Process]:
     ]
 
 
-def _terminals(returns: Returns) -> result.Terminals:
+def _terminals(returns: Returns, organisations: bool) -> result.Terminals:
     users, absences = returns.plan.users, returns.outcome.absences
     gone = [absences[terminal] for terminal in absences.keys() - set(returns.outcome.returned)]
     refused = sum(absence.refused for absence in gone)
@@ -106,6 +106,7 @@ def _terminals(returns: Returns) -> result.Terminals:
         refused=refused,
         returned=len(absences) - len(gone),
         missing={users[terminal]: absences[terminal].reason for terminal in sorted(absences)},
+        organisations=organisations,
     )
 
 

@@ -14,6 +14,7 @@ Weakness = Literal["plaintext", "short-key", "small-cohort", "tree-walk"]
 RoleCode = Callable[..., Coroutine[Any, Any, object]]
 
 WHOLE_USER = "user"  # the unit of a budget that covers all of a user's data
+ORGANISATIONS = ("A", "B")  # the whole roster of a protocol that has a partner
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -72,6 +73,16 @@ class Protocol(Generic[S]):
     # How many of the collector's questions every terminal gets: `--dropout` strikes at one.
     questions: Callable[[S], int] = lambda _: 1
     extra: str | None = None  # an optional package that terminals import, and the extra that has it
+    # With this, the terminals are two organisations on separate hosts, and no user is in the
+    # roster. A's rows are a whole table of `schema`, and B's a whole table of `partner`.
+    partner: Schema | None = None
+
+    @property
+    def noun(self) -> str:
+        return "organisation" if self.partner else "terminal"
+
+    def schema_of(self, user: str) -> Schema:
+        return self.partner if self.partner and user == ORGANISATIONS[1] else self.schema
 
     def missing_extra(self) -> str | None:
         """What to install before a terminal can run here, if anything."""

@@ -47,6 +47,7 @@ class Run:
     index: Mapping[str, int]  # the inverse of `users`
     quorum: float
     friends: Sequence[Sequence[int]] | None  # sorted and symmetric; None is the complete graph
+    noun: str = "terminal"  # what messages call one
 
     def needed(self, asked: int) -> int:
         """How many of `asked` terminals make a quorum."""
@@ -54,7 +55,7 @@ class Run:
 
     def describe(self, party: int) -> str:
         if party >= 0:
-            return f"terminal {self.users[party]}"
+            return f"{self.noun} {self.users[party]}"
         return "the collector" if party == COLLECTOR else "the key server"
 
 

@@ -17,6 +17,7 @@ LOCATIONS = {
     "dp-bias": "veilmesh.protocols.dpbias:DP_BIAS",
     "dp-cooccurrence": "veilmesh.protocols.cooccurrence:DP_COOCCURRENCE",
     "fesog": "veilmesh.protocols.fesog:FESOG",
+    "mpa-frf": "veilmesh.protocols.mpa_frf:MPA_FRF",
 }
 _OWN = frozenset(LOCATIONS)
 

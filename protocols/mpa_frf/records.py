@@ -60,9 +60,20 @@ class Mix(Record, frozen=True, kw_only=True):
     popularity: float
 
 
+class Placing(Record, frozen=True, kw_only=True):
+    """Counts of users, which say what the partner added."""
+
+    shared: int
+    together: int = 0  # placed with the partner's help
+    held_out: int = 0  # active users whom the vertical forest did not learn from
+    right: int = 0  # those of them whom it put in their own cluster
+    majority: int = 0  # those of them in the cluster that was commonest in training
+
+
 class Advice(Record, frozen=True, kw_only=True):
     """Organisation A's own output."""
 
     users: dict[str, Explained]
     profiles: list[GroupProfile]  # none if the method uses no groups
     mix: Mix  # as given, or as tuned
+    placing: Placing | None = None

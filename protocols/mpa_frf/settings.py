@@ -4,9 +4,11 @@ import math
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from veilmesh.protocols.core.description import Settings
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.ranges import check_ranges
 
 PAPER = {"groups": 2, "eta": 0.8, "gamma": 0.2, "popularity": 0.0}
 
@@ -19,21 +21,21 @@ _RANGES: dict[str, tuple[float, float]] = {
     "trees": (1, 200),
     "depth": (1, 8),
     "leaf": (1, 1000),
-    "key_bits": (512, 8192),
+    "insecure_key_bits": (256, 2046),
     "vertical_trees": (1, 200),
-    "vertical_depth": (1, 10),
+    "vertical_depth": (1, 8),
     "buckets": (2, 64),
 }
 
 
 class MpaFrfSettings(Settings, frozen=True, kw_only=True):
     method: Annotated[
-        Literal["full", "static", "own", "forest"],
+        Literal["full", "static", "own", "forest"] | None,
         Meta(
-            description="MPA-FRF, or what its paper compares it with: groups from the --static "
+            description="By default full: MPA-FRF. Its paper compares it with groups from static "
             "columns (stc-MPA-FRF), own preferences only (PA-FRF), or a plain forest's votes"
         ),
-    ] = "full"
+    ] = None
     top: Annotated[int, Meta(description="Recommendations for each user")] = 10
     like: Annotated[
         float | None,
@@ -54,27 +56,44 @@ class MpaFrfSettings(Settings, frozen=True, kw_only=True):
         int, Meta(description="Their fewest samples in a leaf; less for users with few likes")
     ] = 5
 
-    key_bits: Annotated[int, Meta(description="Size of A's Paillier key")] = 2048
+    key_bits: Annotated[
+        Literal[2048, 3072, 4096], Meta(description="Length of A's Paillier key")
+    ] = 2048
+    key: Annotated[
+        Literal["subgroup", "standard"],
+        Meta(description="subgroup is faster, and adds the hidden-subgroup assumption"),
+    ] = "subgroup"
+    insecure_key_bits: Annotated[
+        int | None, Meta(description="Use a key this short, which can be broken; for tests")
+    ] = None
+    plaintext: Annotated[
+        bool, Meta(description="The same messages with no cipher: B reads the labels")
+    ] = False
     target_domain: Annotated[
         str | None, Meta(description="The partner keeps only the columns most like this one")
     ] = None
     static: Annotated[
-        str | None, Meta(description="The partner's static columns, separated by commas")
+        str | list[str] | None,
+        Meta(description="Group by these columns of the partner's, as --method static"),
     ] = None
-    vertical_trees: Annotated[int, Meta(description="Trees in the vertical forest")] = 15
+    vertical_trees: Annotated[int, Meta(description="Trees in the vertical forest")] = 40
     vertical_depth: Annotated[int, Meta(description="Their greatest depth")] = 4
     buckets: Annotated[int, Meta(description="Buckets for each feature in its histograms")] = 8
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            if not low <= (value := getattr(self, name)) <= high:
-                raise InputError(
-                    f"{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}"
-                )
+        check_ranges(self, _RANGES)
+        if self.method is None:
+            force_setattr(self, "method", "static" if self.static else "full")
+        if self.modulus_bits % 2:
+            raise InputError(f"--insecure-key-bits must be even, not {self.modulus_bits}")
         if self.like is not None and not math.isfinite(self.like):
             raise InputError(f"like must be a rating, not {self.like}")
         if self.tune and not self.uses_groups:
             raise InputError(f"--method {self.method} mixes in no group, so it has nothing to tune")
+
+    @property
+    def modulus_bits(self) -> int:
+        return self.insecure_key_bits or self.key_bits
 
     @property
     def uses_groups(self) -> bool:

@@ -39,7 +39,8 @@ class Session:
         self.catalogue = decode(plan.catalogue, catalogue_type) if catalogue_type else None
         self.privacy = self.protocol.privacy(self.settings)
         index = {user: terminal for terminal, user in enumerate(plan.users)}
-        self.run = Run(plan.id, plan.users, index, plan.limits.quorum, plan.friends)
+        quorum, noun = plan.limits.quorum, self.protocol.noun
+        self.run = Run(plan.id, plan.users, index, quorum, plan.friends, noun)
         self.hosts = {host.name: host for host in plan.hosts}
         self._process_of = {COLLECTOR: "collector", KEYSERVER: "keyserver"}
         for host in plan.hosts:

@@ -9,7 +9,7 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim import generate
+from veilmesh.sim import generate, generate_tastes
 
 SMALL_SIZES = {
     "clustering": (300, 1200),
@@ -30,7 +30,15 @@ def generated(protocol: Protocol[Any], users: int, folder: Path) -> Path:
         return generate.ratings(folder, users=users).train
     if protocol.task == "top-n":
         return generate.choices(folder, users=users).train
+    if protocol.task == "explained":  # with as many rows a user as its paper has
+        return generate_tastes.tastes(folder, users=users, rows=users * 82 // 22).train
     return generate.checkins(folder, users=users, places=150).train
+
+
+def side_files(protocol: Protocol[Any], data: Path) -> dict[str, Path]:
+    """By option, those that a run on `generated` data cannot do without."""
+    names = ("items", "partner") if protocol.partner else ()
+    return {name: data.with_name(f"{name}.csv") for name in names}
 
 
 def generated_table(protocol: Protocol[Any], users: int) -> Table:

@@ -21,7 +21,7 @@ from veilmesh.sim.bench import samples
 from veilmesh.sim.report import units
 from veilmesh.sim.result import Summary
 
-USUAL_SIZES = {"clustering": (8000, 80_000), "places": (20, 200)}
+USUAL_SIZES = {"clustering": (8000, 80_000), "places": (20, 200), "explained": (2200, 22_000)}
 _POLL_S = 0.2
 
 
@@ -61,6 +61,8 @@ def measure(
             progress(f"{protocol.name} on {file.parent.name}/{file.name}")
             out = Path(tempfile.mkdtemp(dir=folder))
             arguments = [protocol.name, f"--out={out}", *[f"--config={config}"] * bool(config)]
+            side = {} if data else samples.side_files(protocol, file)
+            arguments += [f"--{name}={path}" for name, path in side.items()]
             runs.append(_watch(["run", *arguments, "--", str(file)], out))
     return Measurement(protocol=protocol.name, runs=runs)
 

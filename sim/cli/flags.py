@@ -10,13 +10,14 @@ import typer
 from msgspec import inspect as types
 
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.sim.options import Options, flag, friends_option
+from veilmesh.sim.options import FIXED_BY_PARTNER, Options, flag, friends_option
 
 _SIDE_INPUTS = {
     "clustering": ("labels",),
     "places": ("items", "test", "holdout"),
     "ratings": ("items", "scale", "test", "holdout"),
     "top-n": ("items", "test", "holdout"),
+    "explained": ("items", "partner", "test", "holdout"),
 }
 _METAVARS = {types.IntType: "N", types.FloatType: "X", types.CustomType: "PATH"}
 
@@ -34,7 +35,7 @@ def with_flags(
     parameters = [
         *own_parameters(command),
         *_parameters(protocol.settings, ()),
-        *_parameters(options, unused),
+        *_parameters(options, unused, FIXED_BY_PARTNER if protocol.partner else ()),
         _parameter("config", Annotated[Path | None, config]),
     ]
     return set_signature(command, parameters)
@@ -58,7 +59,10 @@ def _parameter(name: str, annotation: object) -> inspect.Parameter:
     )
 
 
-def _parameters(kind: type[msgspec.Struct], unused: Collection[str]) -> Iterator[inspect.Parameter]:
+def _parameters(
+    kind: type[msgspec.Struct], unused: Collection[str], hidden: Collection[str] = ()
+) -> Iterator[inspect.Parameter]:
+    """A hidden flag is still parsed, so that giving it gets a reason."""
     described = types.type_info(kind)
     assert isinstance(described, types.StructType)
     for field in described.fields:
@@ -72,9 +76,13 @@ def _parameters(kind: type[msgspec.Struct], unused: Collection[str]) -> Iterator
             continue
         if field.default is not None:
             help_text += f"  [default: {field.default}]"
-        metavar = "|".join(map(_metavar, leaves))
-        option = typer.Option(name, metavar=metavar, help=help_text, show_default=False)
-        yield _parameter(field.name, Annotated[str | None, option])
+        several = isinstance(leaves[-1], types.ListType)
+        metavar = "NAME..." if several else "|".join(map(_metavar, leaves))
+        option = typer.Option(
+            name, metavar=metavar, help=help_text, show_default=False, hidden=field.name in hidden
+        )
+        given = list[str] if several else str
+        yield _parameter(field.name, Annotated[given | None, option])
 
 
 def _unwrap(kind: types.Type) -> tuple[list[types.Type], str]:

@@ -59,6 +59,11 @@ def read_choices(environment: Mapping[str, str]) -> Choices:
     except InputError as error:
         raise InputError(f"VEILMESH_PROTOCOL: {error}") from None
     for protocol in protocols:
+        if protocol.partner:
+            raise InputError(
+                f"VEILMESH_PROTOCOL: {protocol.name} runs between two organisations, and this "
+                "cluster deals one table among users; start its roles with `veilmesh init`"
+            )
         if protocol.missing_extra():
             raise InputError(
                 f"VEILMESH_PROTOCOL: {protocol.name} needs {protocol.extra}, which the image "

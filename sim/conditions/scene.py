@@ -37,6 +37,7 @@ class Scene:
         for name in ("topology", "friends"):
             if getattr(options, name) is not None and name != accepted:
                 why = f"give --{accepted}" if accepted else "peers never talk"
+                why = "its two organisations talk to each other" if protocol.partner else why
                 raise InputError(f"--{name} is not an option of {protocol.name}: {why}")
         seed = getattr(options, "seed", None)
         random = Random(os.urandom(32)) if seed is None else Random.from_seed(seed, "conditions")

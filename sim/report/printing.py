@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 _LEAKS_SHOWN = 4
+_METRICS_ACROSS = 5  # more do not fit 80 columns, and get a row each
 _TONES = {"ahead": "green", "behind": "yellow", "level": "", "unscored": ""}
 # Control characters and direction overrides, with which an id could redraw the terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -63,12 +64,18 @@ def _scores(summary: Summary) -> Table:
     from rich.table import Table
 
     table = Table(box=None, pad_edge=False, header_style="dim")
-    table.add_column(overflow="fold")
-    for name in summary.quality:
-        table.add_column(literal(units.metric(name)), justify="right", overflow="fold")
+    rows = [("", *map(units.metric, summary.quality))]
     for who, scores in ((summary.protocol, summary.quality), *summary.baselines.items()):
-        cells = (units.score(scores[name]) if name in scores else "" for name in summary.quality)
-        table.add_row(literal(who), *cells, style="bold" if scores is summary.quality else "")
+        rows.append(
+            (who, *(units.score(scores[n]) if n in scores else "" for n in summary.quality))
+        )
+    sideways = len(summary.quality) > _METRICS_ACROSS
+    header, *rows = zip(*rows, strict=True) if sideways else rows
+    table.add_column(overflow="fold")
+    for name in header[1:]:
+        table.add_column(literal(name), justify="right", overflow="fold")
+    for at, row in enumerate(rows):
+        table.add_row(*map(literal, row), style="" if at or sideways else "bold")
     return table
 
 

@@ -16,6 +16,8 @@ _GUARANTEES = {
     "central-dp": "Differential privacy",
     "secure-sum": "A secure sum",
     "paillier": "Paillier encryption",
+    "psi": "A private set intersection",
+    "no-exchange": "Exchanging nothing",
 }
 
 
@@ -87,7 +89,8 @@ def conditions(summary: Summary) -> str | None:
 
 def terminals(summary: Summary) -> str:
     counts = summary.terminals
-    text = f"{counts.finished:,} of {counts.enrolled:,} finished"
+    text = f"{counts.finished:,} of {counts.enrolled:,}{' organisations' * counts.organisations}"
+    text += " finished"
     if counts.returned:
         text += f" ({counts.returned:,} after missing a round)"
     for count, what in ((counts.dropped, "dropped out"), (counts.refused, "refused")):
@@ -117,6 +120,9 @@ def traffic(summary: Summary) -> str:
         f"busiest {units.size(counts.per_terminal_bytes.max)}. "
         f"{units.counted(counts.messages, 'message')}"
     )
+    if summary.terminals.organisations:
+        between = units.size(counts.by_link.get("terminal>terminal", 0))
+        text = f"The organisations exchanged {between}. {units.counted(counts.messages, 'message')}"
     if counts.wire_bytes:
         return f"{text}; {units.size(counts.wire_bytes)} on the wire."
     return f"{text}."

@@ -16,6 +16,7 @@ class SideInputs:
     items: Path | None = None
     scale: str | None = None
     friends: Path | None = None
+    partner: Path | None = None
     labels: Path | None = None
     test: Path | None = None
     holdout: float | None = None
@@ -55,6 +56,7 @@ class Task(ABC):
 
     table: Table  # the rows that terminals get
     users: Sequence[str]  # everyone who gets a terminal, in any order
+    partner: Table | None = None  # organisation B's table, if the protocol has a partner
     catalogue: object = None
 
     @abstractmethod

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import PAIRS, RATINGS
 from veilmesh.protocols.core.tables import Table
@@ -17,6 +18,7 @@ from veilmesh.sim.pictures import Absent, Group, Groups, Picture, Trait
 from veilmesh.sim.tasks import held_out, ranking
 from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
 from veilmesh.sim.tasks.explained_items import read_catalogue
+from veilmesh.sim.tasks.partner import read_partner, with_placing
 from veilmesh.sim.tasks.popularity import most_popular
 from veilmesh.sim.tasks.top_n import Rankings, central_ease, new_items
 
@@ -25,7 +27,7 @@ _TEST = replace(PAIRS, columns=(*PAIRS.columns, replace(RATINGS.columns[2], requ
 
 
 class ExplainedTask(Task):
-    side_inputs = ("items", "test", "holdout")
+    side_inputs = ("items", "partner", "test", "holdout")
     delivered = Advice
     catalogue: Catalogue
 
@@ -47,7 +49,8 @@ class ExplainedTask(Task):
         if settings.uses_groups:
             history = History.of(self.catalogue, self.table.columns, self._like)
             check_enough_active(history, settings.groups)
-        self.users = ["A", "B"]
+        self.users = ORGANISATIONS
+        self.partner = read_partner(side.partner, self.table, settings, self._notes)
         self._owned = ranking.items_by_user(self.table)
         likes = self._likes(self.table)
         self._liked = {user: set[str]() for user in self._owned} | ranking.items_by_user(likes)
@@ -77,7 +80,11 @@ class ExplainedTask(Task):
         return Output(filename="recommendations.csv", header=header, rows=rows)
 
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
-        notes, advice = list(self._notes), _advice(delivered)
+        advice = _advice(delivered)
+        return with_placing(self._scores(advice), advice.placing if advice else None)
+
+    def _scores(self, advice: Advice | None) -> Scores:
+        notes = list(self._notes)
         if advice and self._settings.tune:
             notes.append(
                 f"Tuning chose --eta {advice.mix.eta:g} --gamma {advice.mix.gamma:g} "

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
-from veilmesh.sim import generate
+from veilmesh.sim import generate, generate_tastes
 from veilmesh.sim.experiment import prepare
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import FIXED_BY_PARTNER, RunOptions, resolve
 
 USERS = 9
 _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "public_rate": 0.3}
 _ONE_PARCEL = {"insecure_key_bits": 384, "negatives": 1}  # holds all of a user's gradient
 _FESOG = {"factors": 2, "epochs": 2, "min_cohort": 2}
+_MPA_FRF = {"insecure_key_bits": 256, "vertical_trees": 3, "groups": 2, "trees": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ CASES = {
     "cdmf tour": Case("cdmf", "checkins", _CDMF),
     "cdmf ring": Case("cdmf", "checkins", _CDMF | {"topology": "ring", "epochs": 2}),
     "cdmf tree": Case("cdmf", "checkins", _CDMF | _ONE_PARCEL | {"walk": "tree", "walk_steps": 2}),
+    "mpa-frf": Case("mpa-frf", "tastes", _MPA_FRF),
 }
 
 
@@ -47,7 +49,9 @@ class Bench:
         choices = generate.choices(folder / "choices", users=USERS, items=10, each=4)
         checkins = generate.checkins(folder / "checkins", users=6, places=10, visits=2, held_out=1)
         rated = {"items": ratings.items, "scale": "1:5"}
+        cars = generate_tastes.tastes(folder / "tastes", users=50, rows=700, items=60)
         self._data = {
+            "tastes": (cars.train, {"items": cars.items, "partner": cars.partner}),
             "graph": (generate.graph(folder / "few", nodes=USERS, communities=2).edges, {}),
             # Past the smallest core, so that it has degrees and waves.
             "large graph": (generate.graph(folder / "many", nodes=120, communities=2).edges, {}),
@@ -61,5 +65,6 @@ class Bench:
         """The task, scene and job."""
         protocol, (path, side) = registry.find(case.protocol), self._data[case.data]
         given = {"engine": "virtual", "cores": 2, **side, **case.options, **options}
+        given |= FIXED_BY_PARTNER if protocol.partner else {}
         table = read_table(path, protocol.schema)
         return prepare(protocol, table, *resolve(protocol, RunOptions, given))

@@ -133,7 +133,8 @@ def _cpu_limit():
 
 
 def _names_someone(failure):
-    return any(who in failure for who in ("terminal", "host-", "collector", "key server"))
+    names = ("terminal", "organisation", "host-", "collector", "key server")
+    return any(who in failure for who in names)
 
 
 def _check_spending(played):

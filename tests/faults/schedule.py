@@ -8,6 +8,7 @@ import msgspec
 
 from tests.faults.cases import CASES
 from tests.harness import crash_at_commit
+from veilmesh.protocols.core import registry
 
 SEED = 1  # of the roles, so that one clean run serves all of a case's schedules
 PATIENCE_S, DEADLINE_S = 10, 20
@@ -57,6 +58,8 @@ class Schedule:
     def draw(cls, seed):
         dice = random.Random(seed)
         mild, hosts = dice.random() < 0.3, dice.choice([1, 2, 3, 3, 4, 4])
+        case = list(CASES)[seed % len(CASES)]
+        hosts = 2 if registry.find(CASES[case].protocol).partner else hosts
         menu = _MILD if mild else _HARSH
         spells, shares = menu["spells"], menu["adversaries"]
         options = {"hosts": hosts, "quorum": dice.choice([0.3, 0.3, 0.5, 0.5, 0.8])}
@@ -75,7 +78,7 @@ class Schedule:
             down = None if for_good else dice.choice(spells)
             blows.append(Blow(victim, dice.choice(menu["verbs"]), dice.random(), down))
         blows.sort(key=lambda blow: blow.moment)
-        return cls(seed, list(CASES)[seed % len(CASES)], mild, options, tactics, blows)
+        return cls(seed, case, mild, options, tactics, blows)
 
     def meddler(self, witness, frames):
         async def strike(engine, victim):

@@ -73,6 +73,13 @@ def measure(
     names = [find_links(profile).name for profile in links]
     if len(set(names)) < len(names):
         raise InputError("--links names two profiles alike")
+    if protocol.partner:
+        if sizes or data is None:
+            raise InputError(
+                f"{protocol.name} always has two terminals, so it takes no --sizes. Give DATA, "
+                "--items, and a --config that names its partner"
+            )
+        sizes = [len(samples.users_of(read_table(data, protocol.schema)))]
     cases: list[Case] = []
     tables, slowdown = _tables(protocol, data, sizes, options.seed or 0), options.slowdown
     if options.engine != "virtual":

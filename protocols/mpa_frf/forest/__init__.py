@@ -1,0 +1,1 @@
+"""The vertical forest's mathematics, with no messages in it."""

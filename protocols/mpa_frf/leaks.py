@@ -1,0 +1,48 @@
+"""What a run of `mpa-frf` protects, and what it still gives away."""
+
+from veilmesh.protocols.core.description import Privacy, Weakness
+from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
+
+_UNIT = "each organisation's table"
+_CATALOGUE = (
+    "The items' attributes and the names of columns in the settings are public. The collector and "
+    "the key server see only when each stage ends; the operator also sees bytes, and so sizes."
+)
+_INTERSECTION = (
+    "Both organisations learn which users they share, and how many the other has. A dishonest one "
+    "can list ids that it does not hold, and so test whether the other has them."
+)
+_BUCKETS = (
+    "A sees the histograms and who is in each node. From them it can work out a shared user's "
+    "bucket, one of {buckets}, in B's columns, though not a column's name or a bucket's values. A "
+    "dishonest A can read those buckets directly."
+)
+_GROUPS = (
+    "B sees which shared users are labelled, and so active at A, and who is in each node. From "
+    "that it can guess who shares a group. A dishonest B can steer the splits to learn more."
+)
+_STATIC = (
+    "A is told each shared user's group under B's static columns. With few values, such as one "
+    "for each sex, the group is the value without its name."
+)
+
+
+def privacy(settings: MpaFrfSettings) -> Privacy:
+    if not settings.uses_groups:
+        return Privacy(guarantee="no-exchange", unit=_UNIT, leaks=(_CATALOGUE,))
+    if settings.method == "static":
+        return Privacy(guarantee="psi", unit=_UNIT, leaks=(_STATIC, _INTERSECTION, _CATALOGUE))
+    leaks = [_BUCKETS.format(buckets=settings.buckets), _GROUPS, _INTERSECTION, _CATALOGUE]
+    weaknesses: tuple[Weakness, ...] = ()
+    if settings.plaintext:
+        weaknesses = ("plaintext",)
+        leaks.insert(0, "Nothing is encrypted: B reads each labelled user's group.")
+    elif settings.insecure_key_bits:
+        weaknesses = ("short-key",)
+        leaks.insert(0, f"B can break a key of {settings.modulus_bits} bits, and read the labels.")
+    return Privacy(
+        guarantee="none" if weaknesses else "paillier",
+        unit=_UNIT,
+        leaks=tuple(leaks),
+        weaknesses=weaknesses,
+    )

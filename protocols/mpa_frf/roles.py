@@ -1,0 +1,36 @@
+"""Each process's way into the protocol."""
+
+from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.party import Party, Step
+from veilmesh.protocols.core.records import Done
+from veilmesh.protocols.core.tables import Rows
+from veilmesh.protocols.mpa_frf.holder import holder
+from veilmesh.protocols.mpa_frf.messages import A, Advance, B
+from veilmesh.protocols.mpa_frf.partner import partner
+from veilmesh.protocols.mpa_frf.records import Advice, Catalogue
+from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.mpa_frf.stages import stages_of
+
+# The collector is not told the tables' sizes. A lost organisation is found by its silence.
+_STAGE_ALLOWANCE_S = 3600.0
+
+
+async def organisation(
+    party: Party, settings: MpaFrfSettings, catalogue: Catalogue, rows: Rows
+) -> Advice | None:
+    if party.me == A:
+        return await holder(party, settings, catalogue, rows)
+    await partner(party, settings, rows)
+    return None
+
+
+async def collector(party: Party, settings: MpaFrfSettings, catalogue: Catalogue) -> None:
+    for number, stage in enumerate(stages_of(settings)):
+        party.progress(stage.doing)
+        step = Step(number + 1, stage.name)
+        asked = [A] if stage.name == "recommend" else [A, B]
+        ended = await party.broadcast(
+            step, Advance(number), Done, to=asked, allow=_STAGE_ALLOWANCE_S
+        )
+        for lost, why in ended.missing.items():  # whatever the quorum
+            raise RunFailed(f"the collector waited for {party.run.describe(lost)}: {why}")
