@@ -19,7 +19,7 @@ def typed_features(table: Table) -> Rows:
             for name, cells in table.columns.items()
         }
     except Unreadable as problem:
-        raise InputError(f"{table.source}, line {problem.line}: {problem.cause}") from None
+        raise InputError(f"{table.source}, {table.unit} {problem.line}: {problem.cause}") from None
 
 
 def _typed(

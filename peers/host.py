@@ -11,11 +11,11 @@ from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import split_rows
-from veilmesh.peers.tables import read_table
+from veilmesh.peers.tables import Readable, Source, account, read_table
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.records import Record
-from veilmesh.protocols.core.tables import Rows
+from veilmesh.protocols.core.tables import Rows, Schema, Table
 from veilmesh.protocols.node.endpoint import Contact
 from veilmesh.protocols.node.folder import read_toml, write_private
 from veilmesh.protocols.node.follower import Follower
@@ -29,6 +29,7 @@ from veilmesh.protocols.wire.plan import Member, users_digest
 USERS_FILE = "users.toml"
 DATA_FOLDER = "data"
 PROBLEM_FILE = "data-problem.txt"
+UNDERSTOOD_FILE = "data-read.txt"
 
 
 class Users(Record, frozen=True, kw_only=True):
@@ -86,7 +87,7 @@ class Host(Follower):
         seed: int | None = None,
         *,
         policy: Policy | None = None,
-        data: Mapping[str, Path] | None = None,
+        data: Mapping[str, Readable] | None = None,
         export: Callable[[Path, Session, dict[str, object]], None] | None = None,
     ) -> None:
         """`data` names data sets' files, besides those in the folder's `data`.
@@ -95,7 +96,7 @@ class Host(Follower):
         """
         self._policy = policy or read_toml(folder / POLICY_FILE, Policy)
         self._users = read_toml(folder / USERS_FILE, Users)
-        self._data = _data_files(folder / DATA_FOLDER) | dict(data or {})
+        self._data = {**_data_files(folder / DATA_FOLDER), **(data or {})}
         self._export = export
         self._seats: dict[Session, _Seats] = {}
         super().__init__(folder, machine, seed)
@@ -178,14 +179,26 @@ class Host(Follower):
         if protocol.partner:
             (name,) = self._users_in(dataset)
             schema = protocol.schema_of(name)
-            table = read_table(self._data[dataset], schema, allow_empty=schema.attributes)
+            table = self._read(dataset, schema, allow_empty=schema.attributes)
             return {name: typed_features(table) if schema.attributes else table.columns}
-        table = read_table(self._data[dataset], protocol.schema, allow_empty=True)
+        table = self._read(dataset, protocol.schema, allow_empty=True)
         owners = protocol.owners(session.settings)
+        if table.undirected and len(owners) == 1:
+            table = table.both_ways()
         rows = split_rows(table, owners, self._users_in(dataset))
         if len(table) and not any(own[owners[0]] for own in rows.values()):
             self.log.warning("data-names-none-of-its-users", dataset=dataset)
         return rows
+
+    def _read(self, dataset: str, schema: Schema, *, allow_empty: bool) -> Table:
+        source = self._data[dataset]
+        table = read_table(source, schema, allow_empty=allow_empty)
+        if isinstance(source, Source):  # not a shard. Like a problem, the account can quote it
+            text = "\n".join([*account.describe(table), *table.notes, ""])
+            with suppress(OSError):
+                write_private(self.folder / UNDERSTOOD_FILE, text.encode(errors="replace"))
+                self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))
+        return table
 
     async def wind_up(self, session: Session) -> float:
         seats = self._seats[session]

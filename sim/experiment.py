@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
@@ -25,6 +24,7 @@ from veilmesh.sim.conditions.scene import Scene
 from veilmesh.sim.destination import claimed
 from veilmesh.sim.estimates import forecast
 from veilmesh.sim.folders import in_roster_order
+from veilmesh.sim.inputs import TABLE_OPTIONS, Inputs, set_apart, suited
 from veilmesh.sim.launcher import ENGINES, Job, launch
 from veilmesh.sim.notice import Notice
 from veilmesh.sim.operator import Returns
@@ -37,6 +37,7 @@ from veilmesh.sim.tasks.base import History, Output, SideInputs, Task
 from veilmesh.sim.transcripts import RECORDING_LEAK, recording
 
 if TYPE_CHECKING:
+    import networkx
     import pandas
 
 ShowProgress = Callable[[str], None]
@@ -71,29 +72,35 @@ class Result:
 
 def run(
     protocol: str,
-    data: str | os.PathLike[str],
+    data: "str | os.PathLike[str] | pandas.DataFrame | networkx.Graph",
     *,
     progress: ShowProgress | None = None,
     **options: Any,
 ) -> Result:
     """Run a protocol on a table. Options are the command line's flags, with `_` for `-`.
 
+    `data`, and each option that names a table, takes a path, a DataFrame or a networkx graph.
     Files are written only if `out` is given. Raises `InputError` or `RunFailed`.
     """
     description = registry.find(protocol)
-    run_options, settings = resolve(description, RunOptions, options)
-    return run_experiment(description, Path(data), run_options, settings, progress or _quiet)
+    given, in_memory = set_apart(options)
+    run_options, settings = resolve(description, RunOptions, given)
+    return run_experiment(description, data, run_options, settings, progress or _quiet, in_memory)
 
 
 def _quiet(text: str) -> None:
     pass
 
 
-def side_inputs(protocol: Protocol[Any], options: Options) -> SideInputs:
+def side_inputs(
+    protocol: Protocol[Any], options: Options, inputs: Inputs | None = None
+) -> SideInputs:
     given = {name: getattr(options, name, None) for name in SideInputs.__dataclass_fields__}
     for name, value in given.items():
         if value is not None and name not in find_task(protocol.task).side_inputs:
             raise InputError(f"{flag(name)} is not an option of {protocol.name}")
+    inputs = inputs or Inputs(options)
+    given.update({name: inputs.get(name) for name in given.keys() & TABLE_OPTIONS})
     return SideInputs(**given)
 
 
@@ -113,12 +120,19 @@ def published_by(returns: Returns, task: type[Task]) -> object:
 
 
 def prepare(
-    protocol: Protocol[Any], table: Table, options: RunOptions, settings: Any
+    protocol: Protocol[Any],
+    table: Table,
+    options: RunOptions,
+    settings: Any,
+    inputs: Inputs | None = None,
 ) -> tuple[Task, Scene, Job]:
     if missing := protocol.missing_extra():
         raise InputError(missing)
-    task = find_task(protocol.task)(table, side_inputs(protocol, options), settings, options.seed)
-    scene = Scene.of(protocol, options, in_roster_order(task.users), task.table)
+    side = side_inputs(protocol, options, inputs)
+    task = find_task(protocol.task)(table, side, settings, options.seed)
+    scene = Scene.of(protocol, options, in_roster_order(task.users), task.table, inputs)
+    if inputs:
+        inputs.check_columns_used()
     job = Job(
         protocol=protocol,
         settings=settings,
@@ -142,14 +156,22 @@ def prepare(
 
 
 def run_experiment(
-    protocol: Protocol[Any], data: Path, options: RunOptions, settings: Any, progress: ShowProgress
+    protocol: Protocol[Any],
+    data: object,
+    options: RunOptions,
+    settings: Any,
+    progress: ShowProgress,
+    in_memory: Mapping[str, object] | None = None,
 ) -> Result:
     began = time.monotonic()
     out = options.out
     with claimed(out, options.overwrite), recording(out, options.record) as transcripts:
-        progress(f"reading {data.name}")
-        task, scene, job = prepare(protocol, read_table(data, protocol.schema), options, settings)
-        for note in filter(None, [forecast(job), *scene.topology.notes]):
+        progress(f"reading {data.name if isinstance(data, Path) else 'the data'}")
+        inputs = Inputs(options, in_memory)
+        table, settings = suited(inputs.read_data(data, protocol.schema), settings)
+        task, scene, job = prepare(protocol, table, options, settings, inputs)
+        understood = inputs.understood(task.table, task.notes, scene.topology.notes)
+        for note in filter(None, [*understood, forecast(job)]):
             progress(Notice(note))
 
         def play(job: Job, began: float) -> Played:
@@ -173,6 +195,7 @@ def run_experiment(
                 wall_s=time.monotonic() - began,
                 table=task.table,
                 scene=scene,
+                inputs=inputs,
             )
             pictures = task.pictures(users, published, delivered) if out else []
             if snapshots is not None:

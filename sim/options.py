@@ -1,6 +1,8 @@
 """A run's options and its protocol's settings, from a preset, a file and flags, in that order."""
 
 import math
+import os
+import reprlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -10,6 +12,7 @@ from msgspec import Meta
 
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.sim.columns import COLUMNS_HELP, parse_columns, spell_columns
 
 T = TypeVar("T")
 
@@ -39,6 +42,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     ] = None
     labels: Annotated[Path | None, Meta(description="True clusters to score against.")] = None
     test: Annotated[Path | None, Meta(description="Held-out rows to score against.")] = None
+    columns: Annotated[str | None, Meta(description=COLUMNS_HELP)] = None
     preset: Annotated[
         str | None, Meta(description="'paper': the published settings, not the tuned defaults.")
     ] = None
@@ -57,6 +61,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     timeout: Annotated[float, Meta(description="Seconds for the whole run.")] = 86_400.0
 
     def __post_init__(self) -> None:
+        parse_columns(self.columns)
         if not 0 < self.quorum <= 1:
             raise InputError(f"--quorum must be above 0 and at most 1, not {self.quorum:g}")
         for name in ("deadline", "patience", "timeout"):
@@ -229,9 +234,11 @@ def _read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[st
 def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, where: str) -> Any:
     if name not in known:
         raise InputError(f"{where} is not an option of {protocol}")
-    if isinstance(value, Path):
-        value = str(value)
-    if hasattr(value, "item"):  # a NumPy scalar
+    if isinstance(value, os.PathLike):
+        value = os.fsdecode(value)
+    if name == "columns" and isinstance(value, Mapping):
+        value = spell_columns(value)
+    if hasattr(value, "item") and getattr(value, "size", None) == 1:  # a NumPy scalar
         value = value.item()
     # A flag's text may spell a number, which a union with words would take for a wrong word.
     spellings = [value, int(value)] if isinstance(value, str) and value.isdecimal() else [value]
@@ -242,4 +249,4 @@ def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, 
             )
         except msgspec.ValidationError as error:
             problem = str(error)
-    raise InputError(f"{where}: {value!r} will not do ({problem})")
+    raise InputError(f"{where}: {reprlib.repr(value)} will not do ({problem})")

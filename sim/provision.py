@@ -15,6 +15,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
+from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.node.folder import NodeConfig, read_toml
 from veilmesh.protocols.node.identity import CERTIFICATE_FILE
 from veilmesh.protocols.node.machine import split_address
@@ -22,7 +23,7 @@ from veilmesh.protocols.wire.plan import NAME_PATTERN, Member
 from veilmesh.sim.folders import AUTHORITY_FOLDER, Issuer, in_roster_order, write_shards, write_toml
 from veilmesh.sim.register import REGISTER_FILE, Dealt, Register
 from veilmesh.sim.tasks import find_task
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.tasks.base import SideInputs, Task
 
 DEFAULT_KEYSERVER = "127.0.0.1:7401"
 DEFAULT_COLLECTOR = "127.0.0.1:7402"
@@ -98,8 +99,13 @@ class Provisioner:
             self._touched.append(name)
 
     def deal(
-        self, dataset: str, data: Path, protocol: Protocol[Any], settings: Any, side: SideInputs
-    ) -> None:
+        self,
+        dataset: str,
+        data: Path | Table,
+        protocol: Protocol[Any],
+        settings: Any,
+        side: SideInputs,
+    ) -> Task:
         """Split a table among the peers just added. A known user stays with their ledger."""
         check_name(dataset, "the data set's name")
         if protocol.partner:
@@ -107,7 +113,7 @@ class Provisioner:
                 f"the tables of {protocol.name} are not dealt. Add the organisations with --peer A "
                 "--peer B and no --data, and start each with `veilmesh peer --data DATASET=FILE`"
             )
-        table = read_table(data, protocol.schema)
+        table = data if isinstance(data, Table) else read_table(data, protocol.schema)
         task = find_task(protocol.task)(table, side, settings, None)
         holder, among = self._holders(), list(self._touched)
         placement: dict[str, list[str]] = {
@@ -126,6 +132,7 @@ class Provisioner:
         held = ACTIVITY if is_log else protocol.schema.name
         self.register.dealt[dataset] = Dealt(schema=held, owners=owners)
         self._shards.append((dataset, task.table, protocol.schema, owners, placement))
+        return task
 
     def apply(self, policy_changes: Mapping[str, Any]) -> list[str]:
         """Returns the folders that were written."""

@@ -73,7 +73,7 @@ class Time(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Data(msgspec.Struct, frozen=True, kw_only=True):
-    """What was understood of a table. Counts are of the rows kept, without those held out."""
+    """What was understood of a table. Counts are of the rows that were kept."""
 
     source: str
     rows: int
@@ -81,7 +81,7 @@ class Data(msgspec.Struct, frozen=True, kw_only=True):
     columns: dict[str, str | int] = {}  # the header taken for each, or its position from 1
     unused: list[str | int] = []  # the other columns, likewise
     counts: dict[str, int] = {}  # users and items; for a graph, nodes and arcs or friendships
-    held_out: int = 0  # rows
+    held_out: int = 0  # those of the dropped rows that --holdout set aside
     side: "dict[str, Data]" = {}  # the run's other tables, by option: labels, test, items...
 
 

@@ -1,6 +1,7 @@
 """A run on a standing cluster, from the operator's folder."""
 
 import hashlib
+import os
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
 from veilmesh.protocols.core.records import Record
-from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
+from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK, FRIENDS
 from veilmesh.protocols.node.folder import write_private
 from veilmesh.protocols.node.identity import Credentials
 from veilmesh.protocols.node.machine import RealMachine
@@ -25,8 +26,10 @@ from veilmesh.sim.conditions.scene import Scene
 from veilmesh.sim.destination import claimed
 from veilmesh.sim.engines.base import run_to_end
 from veilmesh.sim.experiment import Result, ShowProgress, limits_of, published_by, side_inputs
+from veilmesh.sim.inputs import Inputs
+from veilmesh.sim.notice import Notice
 from veilmesh.sim.operator import Operator, Order, Returns
-from veilmesh.sim.options import SubmitOptions
+from veilmesh.sim.options import SubmitOptions, friends_option
 from veilmesh.sim.register import Register
 from veilmesh.sim.report import write_results
 from veilmesh.sim.summarise import summarise
@@ -59,19 +62,28 @@ def submit(
         register = Register.read(folder)
         _check_dealt(register, dataset, protocol, settings)
         kind = find_task(protocol.task)
-        task = _scorer(protocol, options, settings, peer_folders)
+        inputs = Inputs(options)
+        task = _scorer(protocol, options, settings, peer_folders, inputs)
         order = Order(
             protocol=protocol.name,
             dataset=dataset,
             settings=settings,
             catalogue=task.catalogue
             if task
-            else kind.public_catalogue(side_inputs(protocol, options)),
+            else kind.public_catalogue(side_inputs(protocol, options, inputs)),
             limits=limits_of(options),
         )
 
+        # Friends are placed only once the roster is known, but a bad file can be told now.
+        friends = inputs.get(friends_option(protocol) or "friends")
+        if friends and os.path.isfile(friends.name):
+            read_table(friends, FRIENDS)
+        inputs.check_columns_used()
+        for line in inputs.understood(task.table if task else None, task.notes if task else ()):
+            progress(Notice(line))
+
         def scene_of(users: Sequence[str]) -> Scene:
-            return Scene.of(protocol, options, users, None)
+            return Scene.of(protocol, options, users, None, inputs)
 
         graph = str(options.friends) if options.friends else options.topology
         identity = encode(
@@ -103,6 +115,7 @@ def submit(
             wall_s=time.monotonic() - began,
             table=task.table if task else None,
             scene=scene_of(users),
+            inputs=inputs,
         )
         output = kind.tabulate(users, published, delivered)
         answers = task.answers(published, delivered) if task else []
@@ -130,7 +143,11 @@ def _check_dealt(register: Register, dataset: str, protocol: Protocol[Any], sett
 
 
 def _scorer(
-    protocol: Protocol[Any], options: SubmitOptions, settings: Any, peer_folders: Sequence[Path]
+    protocol: Protocol[Any],
+    options: SubmitOptions,
+    settings: Any,
+    peer_folders: Sequence[Path],
+    inputs: Inputs,
 ) -> Task | None:
     kind, side = find_task(protocol.task), side_inputs(protocol, options)
     if options.score_with is None:
@@ -142,7 +159,8 @@ def _scorer(
     for peer_folder in peer_folders:
         if not peer_folder.is_dir():
             raise InputError(f"{peer_folder}: no such folder")
-    return kind(read_table(options.score_with, protocol.schema), side, settings, None)
+    table = inputs.read_data(options.score_with, protocol.schema)
+    return kind(table, side_inputs(protocol, options, inputs), settings, None)
 
 
 async def _follow(

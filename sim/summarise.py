@@ -15,6 +15,7 @@ from veilmesh.protocols.sums.leaks import NON_FINITE
 from veilmesh.protocols.wire.meter import Meter
 from veilmesh.sim import result
 from veilmesh.sim.conditions.scene import Scene
+from veilmesh.sim.inputs import Inputs, figures_of
 from veilmesh.sim.operator import Returns
 from veilmesh.sim.roles import VITAL, role_of_process
 from veilmesh.sim.tasks.base import Scores
@@ -38,6 +39,7 @@ def summarise(
     wall_s: float,
     table: Table | None,
     scene: Scene,
+    inputs: Inputs | None = None,
 ) -> result.Summary:
     total = Meter()
     for account in returns.accounts.values():
@@ -60,9 +62,7 @@ def summarise(
             rounds=[result.Round(**msgspec.structs.asdict(timing)) for timing in outcome.rounds],
         ),
         work={"examples": 0} | dict(sorted(total.work.items())),
-        data=None
-        if table is None
-        else result.Data(source=table.source, rows=len(table), dropped=dict(table.dropped)),
+        data=None if table is None else inputs.figures(table) if inputs else figures_of(table),
         conditions=scene.describe(returns.plan),
         notes=[
             *(table.notes if table else ()),

@@ -1,12 +1,13 @@
-"""Which column of a file is which: by name, or by position."""
+"""Which column of a table is which: as its owner says, by name, or by position."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 from veilmesh.peers.tables.numbers import BLANKS, is_number
 from veilmesh.peers.tables.problems import Unreadable, show
-from veilmesh.peers.tables.rows import Row
+from veilmesh.peers.tables.source import Choices
 from veilmesh.peers.tables.times import is_date
 from veilmesh.protocols.core.schemas import SCHEMAS
 from veilmesh.protocols.core.tables import Column, Schema
@@ -16,6 +17,59 @@ Positions = dict[str, int]
 # A unit in brackets, a type after a colon (`user_id:token`), and punctuation.
 _DECORATION = re.compile(r"\(.*\)$|\[.*\]$|:(token|float)$|[\W_]")
 _ROW_COUNTERS = ("", "unnamed0", "index")
+_POSITION = re.compile(r"[0-9]{1,9}")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    schema: Schema
+    choices: Choices
+
+    @cached_property
+    def required(self) -> list[Column]:
+        return [column for column in self.schema.columns if column.required]
+
+    @property
+    def header(self) -> str:
+        return ",".join(column.name for column in self.required)
+
+    @cached_property
+    def given(self) -> dict[str, str]:
+        given = self.choices.given
+        return {c.name: given[c.name] for c in self.schema.columns if c.name in given}
+
+    @cached_property
+    def given_names(self) -> list[str]:
+        return [name for name in self.given.values() if name and not _POSITION.fullmatch(name)]
+
+    def advice(self, columns: Sequence[Column] = (), value: str = "NAME") -> str:
+        pairs = [f"{self.choices.prefix}{c.name}={value}" for c in columns or self.required]
+        return f"say which is which with --columns {','.join(pairs)}"
+
+    def count_named(self, cells: Sequence[str]) -> int:
+        """How many required columns these cells name."""
+        names = [_plain(cell) for cell in cells]
+        return sum(
+            bool(_candidates(column, names))
+            or any(
+                isinstance(name, str) and not name.isdecimal() and _called(name, cells)
+                for name in (self.given.get(column.name), self.choices.hints.get(column.name))
+            )
+            for column in self.required
+        )
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        if self.given_names and all(_called(name, cells) for name in self.given_names):
+            return True
+        return self.count_named(cells) == len(self.required)
+
+    def id_positions(self) -> list[int]:
+        """Where the ids are if there is no header."""
+        return [
+            int(given) - 1 if _POSITION.fullmatch(given := self.given.get(column.name, "")) else at
+            for at, column in enumerate(self.required)
+            if column.kind == "id"
+        ]
 
 
 def _plain(name: str) -> str:
@@ -35,21 +89,72 @@ def _candidates(column: Column, names: Sequence[str]) -> list[int]:
     return []
 
 
-def required(schema: Schema) -> list[Column]:
-    return [column for column in schema.columns if column.required]
+def _called(name: str, cells: Sequence[str]) -> list[int]:
+    if not name:
+        return []
+    exact = [at for at, cell in enumerate(cells) if cell == name]
+    plain = _plain(name)
+    return exact or [at for at, cell in enumerate(cells) if plain and _plain(cell) == plain]
 
 
-def count_named(cells: Sequence[str], schema: Schema) -> int:
-    """How many required columns these cells name."""
-    names = [_plain(cell) for cell in cells]
-    return sum(bool(_candidates(column, names)) for column in required(schema))
+def is_numbering(cells: Sequence[str]) -> bool:
+    """pandas numbers unnamed columns from 0."""
+    return bool(cells) and all(cell == str(at) for at, cell in enumerate(cells))
 
 
-def by_name(header: Row, schema: Schema) -> Positions:
-    line, _, cells = header
-    names = [_plain(cell) for cell in cells]
-    positions = {}
-    for column in schema.columns:
+def _listed(cells: Sequence[str]) -> str:
+    return ", ".join(map(show, cells[:12])) + ", ..." * (len(cells) > 12)
+
+
+def _chosen(
+    header: Sequence[str] | None, width: int, line: int | None, wanted: Wanted
+) -> tuple[Positions, list[Column]]:
+    """The columns that the owner placed, and those that are left to find."""
+    positions: Positions = {}
+    left = []
+    for column in wanted.schema.columns:
+        given, hint = wanted.given.get(column.name), wanted.choices.hints.get(column.name)
+        choice = f"--columns {wanted.choices.prefix}{column.name}={given}"
+        if given is None and hint != "":
+            if header is None and isinstance(hint, int) and hint <= width:
+                positions[column.name] = hint - 1
+            elif header is None and isinstance(hint, int) and column.required:
+                cause = f"has no column {hint}, the data's {column.name}"
+                raise Unreadable(line, f"{cause}; {wanted.advice(value='POSITION')}")
+            elif header and isinstance(hint, str) and len(found := _called(hint, header)) == 1:
+                positions[column.name] = found[0]
+            else:
+                left.append(column)
+        elif not given:
+            if column.required and given is None:
+                left.append(column)
+            elif column.required:
+                raise Unreadable(None, f"{choice}: the {column.name} cannot be left out")
+        elif _POSITION.fullmatch(given) and 1 <= int(given) <= width:
+            positions[column.name] = int(given) - 1
+        elif header and len(found := _called(given, header)) == 1:
+            positions[column.name] = found[0]
+        elif _POSITION.fullmatch(given):
+            raise Unreadable(line, f"{choice}: positions here go from 1 to {width}")
+        elif header is None:
+            raise Unreadable(line, f"{choice}: no header was found; give a position, from 1")
+        elif found:
+            raise Unreadable(line, f"{choice}: several columns have that name; give a position")
+        else:
+            raise Unreadable(line, f"{choice}: no such column in the header ({_listed(header)})")
+    holders: dict[int, str] = {}
+    for name, at in positions.items():
+        if holders.setdefault(at, name) != name:
+            raise Unreadable(line, f"--columns gives column {at + 1} to {holders[at]} and {name}")
+    return positions, left
+
+
+def by_header(cells: Sequence[str], line: int | None, wanted: Wanted) -> tuple[Positions, str]:
+    """The positions, and what was assumed if ids had to be placed by their order."""
+    positions, left = _chosen(cells, len(cells), line, wanted)
+    chosen = set(positions.values())
+    names = ["" if at in chosen else _plain(cell) for at, cell in enumerate(cells)]
+    for column in left:
         found = _candidates(column, names)
         if len(found) > 1:  # an attribute may differ from the real column only in its spelling
             found = [position for position in found if cells[position] == column.name] or found
@@ -57,43 +162,28 @@ def by_name(header: Row, schema: Schema) -> Positions:
             positions[column.name] = found[0]
         elif found and not column.advisory:
             both = " and ".join(show(cells[position]) for position in found[:2])
-            raise Unreadable(line, f"{both} could each be the {column.name} column; rename one")
-    return positions
-
-
-def attribute_positions(header: Row, taken: Positions) -> Positions:
-    line, _, cells = header
-    positions: Positions = {}
-    for position, name in enumerate(cells):
-        if position not in taken.values() and name not in ("", "Unnamed: 0"):
-            if name in positions or name in taken:
-                raise Unreadable(line, f"two columns are called {show(name)}; rename one")
-            positions[name] = position
-    return positions
-
-
-def by_unknown_header(header: Row, schema: Schema) -> Positions:
-    """Ids may be placed by order if just enough columns are left. Numbers never are."""
-    line, _, cells = header
-    positions = by_name(header, schema)
-    missing = [column for column in required(schema) if column.name not in positions]
+            value = "POSITION" if cells[found[0]] == cells[found[1]] else "NAME"
+            cause = f"{both} could each be the {column.name} column"
+            raise Unreadable(line, f"{cause}; {wanted.advice([column], value)}")
+    missing = [column for column in wanted.required if column.name not in positions]
+    if not missing:
+        return positions, ""
+    # Ids may be placed by order if just enough columns are left. Numbers never are.
     unclaimed = [
         position
-        for position, name in enumerate(map(_plain, cells))
+        for position, name in enumerate(names)
         if position not in positions.values() and name not in _names_that_are_not_ids()
     ]
     if len(unclaimed) != len(missing) or any(column.kind != "id" for column in missing):
         raise Unreadable(
             line,
             f"no column for {' or '.join(column.name for column in missing)} in the header "
-            f"({', '.join(show(cell) for cell in cells[:12])}); a table of {schema.name} needs "
-            f"{header_for(schema)}",
+            f"({_listed(cells)}); a table of {wanted.schema.name} needs {wanted.header}, so "
+            f"{wanted.advice(missing)}",
         )
-    return positions | {column.name: at for column, at in zip(missing, unclaimed, strict=True)}
-
-
-def header_for(schema: Schema) -> str:
-    return ",".join(column.name for column in required(schema))
+    guessed = {column.name: at for column, at in zip(missing, unclaimed, strict=True)}
+    taken = ", ".join(f"{show(cells[at])} as {name}" for name, at in guessed.items())
+    return positions | guessed, f"took {taken}; if that is wrong, {wanted.advice(missing)}"
 
 
 @cache
@@ -103,23 +193,38 @@ def _names_that_are_not_ids() -> frozenset[str]:
     return frozenset(map(_plain, (*names, *_ROW_COUNTERS, "weight", "count", "date")))
 
 
-def by_position(columns: Sequence[Sequence[str]], line: int, schema: Schema) -> Positions:
+def by_position(
+    sample: Callable[[int], Sequence[str]], free: range, line: int | None, wanted: Wanted
+) -> Positions:
     """Required columns come first. Each later one goes to the next optional column of its kind."""
-    needed = required(schema)
-    kinds = [_kind_of(cells) for cells in columns]
-    for number, (column, kind) in enumerate(zip(needed, kinds, strict=False), 1):
+    positions, left = _chosen(None, free.stop, line, wanted)
+    if wanted.schema.attributes and not positions:
+        raise Unreadable(
+            line,
+            f"needs a header that names {wanted.header} and each other column; without one, "
+            f"{wanted.advice(value='POSITION')}",
+        )
+    needed = [column for column in left if column.required]
+    rest = [at for at in free if at not in positions.values()]
+    if len(rest) < len(needed):
+        raise Unreadable(line, f"has too few columns; {wanted.header} are needed")
+    for column, at in zip(needed, rest, strict=False):
+        kind = _kind_of(sample(at))
         if kind == "date" or (kind == "unix" and column.kind == "number"):
             raise Unreadable(
                 line,
-                f"there is no header, and column {number} holds times, not the {column.name}; "
-                f"add a header that names {header_for(schema)}",
+                f"there is no header, and column {at + 1} holds times, not the {column.name}; "
+                f"{wanted.advice(value='POSITION')}",
             )
-    positions = {column.name: position for position, column in enumerate(needed)}
-    optional = [column for column in schema.columns if not column.required]
-    for position in range(len(needed), len(columns)):
-        kind = "time" if kinds[position] in ("date", "unix") else kinds[position]
+        positions[column.name] = at
+    optional = [] if wanted.schema.attributes else [c for c in left if not c.required]
+    for at in rest[len(needed) :]:
+        if not optional:
+            break
+        kind = _kind_of(sample(at))
+        kind = "time" if kind in ("date", "unix") else kind
         if fitting := next((c for c in optional if kind in (c.kind, "blank")), None):
-            positions[fitting.name] = position
+            positions[fitting.name] = at
             optional.remove(fitting)
     return positions
 

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from veilmesh.peers.tables.headers import count_named, header_for, required
+from veilmesh.peers.tables import limits
+from veilmesh.peers.tables.headers import Wanted, is_numbering
 from veilmesh.peers.tables.numbers import is_number
 from veilmesh.peers.tables.problems import Unreadable, show
 from veilmesh.peers.tables.rows import (
@@ -17,7 +18,6 @@ from veilmesh.peers.tables.rows import (
     is_remark,
     split_rows,
 )
-from veilmesh.protocols.core.tables import Schema
 
 _SAMPLE_CHARACTERS = 2 << 20
 _SAMPLE_ROWS = 100
@@ -50,13 +50,13 @@ class _Sample:
         return width, widths[width] / max(len(self.rows), 1)
 
 
-def find_layout(text: str, schema: Schema) -> Layout | None:
+def find_layout(text: str, wanted: Wanted) -> Layout | None:
     """None if the file holds nothing but comments and blank lines."""
     samples, problems, headed = [], [], []
     top = text[:_SAMPLE_CHARACTERS]
     for separator in SEPARATORS:
         sample, problem = _sample(top, separator)
-        if header := _known_header(sample, schema):
+        if header := _known_header(sample, wanted):
             if header[0] == 1 and len(header[2]) > 1 and separator != SPACES:
                 return Layout(separator, header, named=True)
             headed.append((sample, header))
@@ -75,7 +75,7 @@ def find_layout(text: str, schema: Schema) -> Layout | None:
         if (comment := samples[0].comment) and not is_remark(comment[1]):
             raise comment_or_row(comment)
         return None
-    sample = _likeliest(samples, schema, problems)
+    sample = _likeliest(samples, wanted, problems)
     titles = 0
     while titles < len(sample.rows) - 1 and _is_title(sample.rows[titles], sample):
         titles += 1
@@ -107,17 +107,19 @@ def _sample(text: str, separator: str) -> tuple[_Sample, Unreadable | None]:
     return _Sample(separator, comment, rows), problem
 
 
-def _known_header(sample: _Sample, schema: Schema) -> Row | None:
-    needed = len(required(schema))
+def _known_header(sample: _Sample, wanted: Wanted) -> Row | None:
+    needed = len(wanted.required)
 
     def heads(header: Row, below: Sequence[Row]) -> bool:
-        if count_named(header[2], schema) < needed:
+        if not wanted.is_header(header[2]):
             return False
         if sample.separator == SPACES:  # any title splits into words, so ask for more
             return 2 * sum(len(row[2]) == len(header[2]) for row in below) >= len(below)
         return 2 * sum(len(row[2]) >= needed for row in below) >= len(below)
 
     for index, row in enumerate(sample.rows[:_TITLE_ROWS]):
+        if len(row[2]) > limits.MAX_COLUMNS:
+            return None
         if heads(row, sample.rows[index + 1 :]):
             return row
     if sample.comment:
@@ -154,8 +156,8 @@ def _all_numbers(rows: Sequence[Row], position: int) -> bool:
     return bool(rows) and all(len(c) > position and is_number(c[position]) for _, _, c in rows)
 
 
-def _likeliest(samples: Sequence[_Sample], schema: Schema, problems: list[Unreadable]) -> _Sample:
-    needed = max(len(required(schema)), 2)
+def _likeliest(samples: Sequence[_Sample], wanted: Wanted, problems: list[Unreadable]) -> _Sample:
+    needed = max(len(wanted.required), 2)
     most = max(len(sample.rows) for sample in samples)
 
     def fit(sample: _Sample) -> float:
@@ -184,7 +186,7 @@ def _likeliest(samples: Sequence[_Sample], schema: Schema, problems: list[Unread
         raise Unreadable(
             chosen.rows[0][0],
             f"cells may be separated by {first!r} or by {rivals[0]!r}; add a header that names "
-            f"{header_for(schema)}",
+            f"{wanted.header}",
         )
     return fitting[first]
 
@@ -198,22 +200,23 @@ def _is_title(row: Row, sample: _Sample) -> bool:
     return filled_width(cells) == 1 < sample.usual_width()[0]
 
 
-def starts_with_header(first: Row, columns: Sequence[Sequence[str]], schema: Schema) -> bool:
+def starts_with_header(first: Row, columns: Sequence[Sequence[str]], wanted: Wanted) -> bool:
     """Whether a first row without known names is a header. `columns` hold the rows below it."""
     line, bare, cells = first
-    needed = required(schema)
     below = [column[:_SAMPLE_ROWS] for column in columns]
     pairs = list(zip(cells, below, strict=False))
     if not columns[0]:
-        return count_named(cells, schema) > 0
+        return wanted.count_named(cells) > 0
     if any(map(is_number, cells)):
-        # pandas numbers unnamed columns from 0.
-        counting = cells == [str(number) for number in range(len(cells))]
-        return counting and any(not any(map(is_number, column)) for column in below)
-    ids = [at for at, column in enumerate(needed) if column.kind == "id" and at < len(cells)]
+        if wanted.count_named(cells) > 1:  # its other columns may be years
+            return True
+        if not cells[0] and is_numbering(cells[1:]):  # above pandas' index
+            return True
+        return is_numbering(cells) and any(not any(map(is_number, column)) for column in below)
+    ids = [at for at in wanted.id_positions() if at < len(cells)]
     if any(cells[at] and cells[at] in columns[other] for at in ids for other in ids):
         return False
-    if count_named(cells, schema) or any(
+    if wanted.count_named(cells) or any(
         2 * sum(map(is_number, column)) > len(column) for column in below
     ):
         return True
@@ -221,8 +224,8 @@ def starts_with_header(first: Row, columns: Sequence[Sequence[str]], schema: Sch
         return False
     raise Unreadable(
         line,
-        f"{show(bare)} may be a header or a row; start the file with the header "
-        f"{header_for(schema)}, in place of this line or above it",
+        f"{show(bare)} may be a header or a row; if it is a header, {wanted.advice()}, and if "
+        f"not, put the header {wanted.header} above it",
     )
 
 

@@ -1,141 +1,151 @@
-"""`read_table`: from a file to typed columns."""
+"""`read_table`: from a file, a DataFrame or a graph to typed columns."""
 
-import re
+import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from veilmesh.peers.tables import headers
-from veilmesh.peers.tables.layout import Layout, comment_or_row, find_layout, starts_with_header
+from veilmesh.peers.tables import delimited, formats, limits
+from veilmesh.peers.tables.files import load_bytes
+from veilmesh.peers.tables.headers import Wanted
+from veilmesh.peers.tables.ids import check_ids
 from veilmesh.peers.tables.numbers import parse_numbers
 from veilmesh.peers.tables.problems import Unreadable, show
-from veilmesh.peers.tables.rows import COMMENT_MARKS, SPACES, filled_width, is_remark, split_rows
-from veilmesh.peers.tables.text import load_text
+from veilmesh.peers.tables.sheet import Sheet
+from veilmesh.peers.tables.source import Readable, Source
+from veilmesh.peers.tables.text import decode
 from veilmesh.peers.tables.times import parse_times
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.schemas import FRIENDS
 from veilmesh.protocols.core.tables import Column, Schema, Table
 
-_REFORMATTED_ID = re.compile(r"[0-9]+\.0|[0-9][.,][0-9]+E\+[0-9]+")
 
-
-@dataclass(frozen=True)
-class _Grid:
-    """The rows below the header, or all rows if no header is known, as text."""
-
-    columns: list[list[str]]
-    lines: list[int]
-    repeated_headers: int
-
-
-def read_table(path: Path, schema: Schema, *, allow_empty: bool = False) -> Table:
-    """Read a text table, or raise `InputError` with the file, the line and the cause."""
+def read_table(source: Readable, schema: Schema, *, allow_empty: bool = False) -> Table:
+    """Read a table, or raise `InputError` with its name, the line and the cause."""
+    if not isinstance(source, Source):
+        source = Source(Path(source), str(source))
+    wanted = Wanted(schema, source.choices)
+    sheet = None
     try:
-        table = _read(Path(path), schema)
+        sheet = _sheet(source.content, wanted)
+        if sheet is None:
+            table = Table(source.name, {column.name: [] for column in wanted.required}, [])
+        else:
+            table = _table(source.name, sheet, wanted)
         if not table and not allow_empty:
             raise Unreadable(None, f"has no rows; a table of {schema.name} was expected")
-        return table
     except Unreadable as problem:
-        place = f"{path}, line {problem.line}" if problem.line else str(path)
+        unit = sheet.unit if sheet else "line"
+        place = f"{source}, {unit} {problem.line}" if problem.line else source.name
         raise InputError(f"{place}: {problem.cause}") from None
+    if source.on_read:
+        source.on_read(table, schema)
+    return table.both_ways() if table.undirected and schema == FRIENDS else table
 
 
-def _read(path: Path, schema: Schema) -> Table:
-    text, encoding = load_text(path)
-    layout = find_layout(text, schema)
-    if layout is None:
-        return Table(str(path), {column.name: [] for column in headers.required(schema)}, [])
-    notes = []
-    if encoding == "cp1252":
-        notes.append(f"{path} is not UTF-8, so it was read as Windows-1252.")
-    if layout.titles:
-        notes.append(f"{path}: the lines above line {layout.first[0]} were taken for a title.")
+def _sheet(content: Any, wanted: Wanted) -> Sheet | None:
+    """Each format's library is imported only when it is met."""
+    if isinstance(content, Path):
+        return _file_sheet(load_bytes(content), wanted)
+    if _is_a(content, "pandas", "DataFrame"):
+        from veilmesh.peers.tables.frames import frame_sheet
 
-    grid = _collect(text, layout, schema)
-    if layout.named:
-        positions = headers.by_name(layout.first, schema)
-    elif starts_with_header(layout.first, [cells[1:] for cells in grid.columns], schema):
-        positions = headers.by_unknown_header(layout.first, schema)
-        layout = replace(layout, named=True)
-        grid = _collect(text, layout, schema)
-        taken = ", ".join(f"{show(layout.first[2][at])} as {n}" for n, at in positions.items())
-        notes.append(f"{path}, line {layout.first[0]}: took {taken}.")
-    elif schema.attributes:
-        cause = f"needs a header that names {headers.header_for(schema)} and each other column"
-        raise Unreadable(layout.first[0], cause)
+        return frame_sheet(content, wanted)
+    if _is_a(content, "networkx", "Graph"):
+        from veilmesh.peers.tables.graphs import graph_sheet
+
+        return graph_sheet(content, wanted)
+    kind = type(content)
+    name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
+    cause = f"give a path, a pandas DataFrame or a networkx graph, not {name}"
+    if _is_a(content, "pandas", "Series"):
+        cause += f"; .reset_index() makes a DataFrame, whose columns can be {wanted.header}"
+    raise Unreadable(None, cause)
+
+
+def _is_a(content: object, library: str, name: str) -> bool:
+    return library in sys.modules and isinstance(content, getattr(sys.modules[library], name))
+
+
+def _file_sheet(data: bytes, wanted: Wanted) -> Sheet | None:
+    if formats.is_parquet(data):
+        from veilmesh.peers.tables.parquet import parquet_sheet
+
+        return parquet_sheet(data, wanted)
+    formats.refuse_other_binary(data)
+    text, encoding = decode(data)
+    notes = [" is not UTF-8, so it was read as Windows-1252"] * (encoding == "cp1252")
+    if (kind := formats.text_format(text)) == "delimited":
+        delimited.check_lines(data)
+        sheet = delimited.text_sheet(text, wanted)
     else:
-        positions = headers.by_position(grid.columns, layout.first[0], schema)
+        limits.check_bytes(len(data), "a GML or GraphML file this size", limits.MAX_GRAPH_BYTES)
+        from veilmesh.peers.tables.graph_files import parse_graph
+        from veilmesh.peers.tables.graphs import graph_sheet
 
-    wanted = [column for column in schema.columns if column.name in positions]
+        graph, remarks = parse_graph(text, kind)
+        notes += remarks
+        sheet = graph_sheet(graph, wanted)
+    return sheet and replace(sheet, notes=[*notes, *sheet.notes])
+
+
+def _table(name: str, sheet: Sheet, wanted: Wanted) -> Table:
+    schema, lines = wanted.schema, sheet.lines
+    placed = {c: sheet.positions[c.name] for c in schema.columns if c.name in sheet.positions}
     if schema.attributes:
-        attributes = headers.attribute_positions(layout.first, positions)
-        wanted += [Column(name, "text", required=False) for name in attributes]
-        positions |= attributes
-
+        placed |= _attributes(sheet, wanted)
+    notes = list(sheet.notes)
     columns = {}
-    for column in wanted:
-        cells = grid.columns[positions[column.name]]
-        if column.kind == "id" and cells:
-            notes += [f"{path}, {doubt}" for doubt in _odd_ids(cells, grid.lines, column.name)]
+    size = 0
+    for column, at in placed.items():
         try:
-            columns[column.name] = _convert(cells, grid.lines, column, layout.separator)
+            cells = sheet.cells(at, column)
+            if column.kind == "id":
+                doubts = check_ids(cells, lines, column.name)
+                notes += [f", {sheet.unit} {line}: {doubt}" for line, doubt in doubts]
+            columns[column.name] = _convert(cells, lines, column, sheet.separator)
         except Unreadable as problem:
+            cause = problem.cause
+            if column.kind == "time" and not column.required and not column.advisory:
+                cause += f", or leave it out with --columns {wanted.choices.prefix}{column.name}="
             if not column.advisory:
-                raise
-            notes.append(f"{path}: {column.name} is not needed and was left out (line "
-                         f"{problem.line}: {problem.cause}).")  # fmt: skip
-    dropped = {"repeated header": grid.repeated_headers} if grid.repeated_headers else {}
-    table = Table(str(path), columns, grid.lines, dropped, tuple(notes))
+                raise Unreadable(problem.line, cause) from None
+            place = f"{sheet.unit} {problem.line}: " if problem.line else ""
+            notes.append(f": {column.name} is not needed and was left out ({place}{cause})")
+        else:
+            size += sum(map(len, cells))
+            limits.check_bytes(size, "the table, as text,")
+    used = {at: column.name for column, at in placed.items() if column.name in columns}
+    table = Table(
+        name,
+        columns,
+        lines,
+        dropped=dict(sheet.dropped),
+        notes=tuple(f"{name}{note}." for note in notes),
+        unit=sheet.unit,
+        taken={own: sheet.names[at] or at + 1 for at, own in used.items()},
+        unused=[header for at, header in enumerate(sheet.names) if header and at not in used],
+        nodes=sheet.nodes,
+        undirected=sheet.undirected,
+    )
     return _one_row_a_key(table, schema) if schema.key else table
 
 
-def _collect(text: str, layout: Layout, schema: Schema) -> _Grid:
-    first_line, first_text, first_cells = layout.first
-    needed = len(headers.required(schema))
-    width = max(len(first_cells), needed)
-    header = first_text if layout.named else None
-    start = first_line + layout.named
-    flat: list[str] = []  # one list, because a million small ones keep the collector busy
-    lines: list[int] = []
-    repeated_headers = 0
-    for row in split_rows(text, layout.separator):
-        line, bare, cells = row
-        if bare.startswith(COMMENT_MARKS):
-            has_shape_of_row = needed <= filled_width(cells) <= width and not is_remark(bare)
-            if has_shape_of_row and (line >= start or not layout.named):
-                raise comment_or_row(row)
-        elif line < start:
+def _attributes(sheet: Sheet, wanted: Wanted) -> dict[Column, int]:
+    """Every other column that has a name."""
+    taken = set(sheet.positions.values())
+    found: dict[Column, int] = {}
+    for at, header in enumerate(sheet.names):
+        name = header if isinstance(header, str) else f"column {header}"
+        if at in taken or name in ("", "Unnamed: 0") or wanted.choices.given.get(name) == "":
             continue
-        elif bare == header:
-            repeated_headers += 1
-        elif not lines and bare[0] == "-" and set(cells[:needed]) == {"-"}:
-            raise Unreadable(line, "this looks like a row of units or dashes; delete it")
-        else:
-            if len(cells) != width:
-                cut_off = len(cells) < filled_width(first_cells) and text.endswith(bare)
-                cells = _fit(cells, width, line, layout, needed, cut_off)
-            flat += cells
-            lines.append(line)
-    return _Grid([flat[at::width] for at in range(width)], lines, repeated_headers)
-
-
-def _fit(
-    cells: list[str], width: int, line: int, layout: Layout, needed: int, at_end: bool
-) -> list[str]:
-    """Spreadsheets add or leave out blank cells at a row's end. Nothing else is mended."""
-    count = filled_width(cells)
-    found = f"has {count} {'cell' if count == 1 else 'cells'}"
-    expected = f"line {layout.first[0]} has {len(layout.first[2])}"
-    if count > width:
-        raise Unreadable(line, f"{found}, but {expected}; quote any cell that holds the separator")
-    if at_end and line != layout.first[0]:
-        raise Unreadable(line, f"{found}, but {expected}; the file seems to be cut off")
-    if count < needed:
-        raise Unreadable(line, f"{found}, but {needed} are needed")
-    if layout.separator == SPACES:
-        raise Unreadable(line, f"{found}, but {expected}")
-    return cells[:count] + [""] * (width - count)
+        column = Column(name, "text", required=False)
+        if column in found or name in sheet.positions:
+            raise Unreadable(sheet.header_line, f"two columns are called {show(name)}; rename one")
+        found[column] = at
+    return found
 
 
 def _convert(
@@ -151,22 +161,6 @@ def _convert(
     return list(map(shared.setdefault, cells, cells))
 
 
-def _odd_ids(cells: list[str], lines: Sequence[int], name: str) -> Iterator[str]:
-    """Any text is a valid id, so these are read as they stand, and only pointed out."""
-    if _REFORMATTED_ID.fullmatch(cells[0]):
-        yield (
-            f"line {lines[0]}: {name} {show(cells[0])} looks like a reformatted number. Ids are "
-            "text, so it matches only ids that are spelled the same."
-        )
-    if len(cells) > 3 and all(map(str.isdigit, cells[1:-1])):
-        for row in (0, -1):
-            if not cells[row].isdigit():
-                yield (
-                    f"line {lines[row]}: {show(cells[row])} was read as the {name}, though the "
-                    "others are numbers. If this line is a title or a total, delete it."
-                )
-
-
 def _one_row_a_key(table: Table, schema: Schema) -> Table:
     keys = list(zip(*(table.columns[name] for name in schema.key), strict=True))
     last = {key: row for row, key in enumerate(keys)}
@@ -179,7 +173,7 @@ def _one_row_a_key(table: Table, schema: Schema) -> Table:
                 if values[row] != values[last[key]]:
                     raise Unreadable(
                         table.lines[last[key]],
-                        f"{subject} {', '.join(map(show, key))} is also on line "
+                        f"{subject} {', '.join(map(show, key))} is also on {table.unit} "
                         f"{table.lines[row]}, with another {name}",
                     )
     dropped = Counter(table.dropped) + Counter({f"repeated {subject}": len(keys) - len(last)})

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from veilmesh.peers.tables.limits import MAX_LINE_BYTES
 from veilmesh.peers.tables.problems import Unreadable
-from veilmesh.peers.tables.text import MAX_LINE_BYTES
 
 SPACES = " "  # any run of spaces and tabs
 SEPARATORS = ("\t", "::", ";", ",", "|", SPACES)

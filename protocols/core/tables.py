@@ -1,7 +1,7 @@
 """What a table must hold, and a table once read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 # One user's rows by column, in file order. An optional column that the file lacks is absent.
@@ -37,6 +37,11 @@ class Table:
     lines: Sequence[int]  # the line of the file that each row came from
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
     notes: Sequence[str] = ()  # what the reader assumed, in sentences that name the file
+    unit: Literal["line", "row"] = "line"  # what `lines` counts, from 1
+    taken: Mapping[str, str | int] = field(default_factory=dict)  # a header, or a position from 1
+    unused: Sequence[str | int] = ()  # the file's other columns, likewise
+    nodes: Sequence[str] = ()  # all of a graph's, even those that no row names
+    undirected: bool = False  # the file itself says that each row is a friendship
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -44,4 +49,18 @@ class Table:
     def take(self, rows: Sequence[int]) -> "Table":
         columns = {name: [values[row] for row in rows] for name, values in self.columns.items()}
         lines = [self.lines[row] for row in rows]
-        return Table(self.source, columns, lines, self.dropped, self.notes)
+        return replace(self, columns=columns, lines=lines)
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, {self.unit} {self.lines[row]}"
+
+    def both_ways(self) -> "Table":
+        """A table of friendships, which has two columns, as one of arcs."""
+        (first, ones), (second, others) = self.columns.items()
+        back = [row for row, one in enumerate(ones) if one != others[row]]
+        columns = {
+            first: [*ones, *(others[row] for row in back)],
+            second: [*others, *(ones[row] for row in back)],
+        }
+        lines = [*self.lines, *(self.lines[row] for row in back)]
+        return replace(self, columns=columns, lines=lines, undirected=False)

@@ -78,6 +78,7 @@ def _parameters(
             help_text += f"  [default: {field.default}]"
         several = isinstance(leaves[-1], types.ListType)
         metavar = "NAME..." if several else "|".join(map(_metavar, leaves))
+        metavar = "NAME=COLUMN,..." if field.name == "columns" else metavar
         option = typer.Option(
             name, metavar=metavar, help=help_text, show_default=False, hidden=field.name in hidden
         )

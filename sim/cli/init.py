@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
 from veilmesh.sim.cli.terminal import printable
+from veilmesh.sim.columns import COLUMNS_HELP
 from veilmesh.sim.options import RunOptions, resolve
 
 _DEFAULT_PEERS = 3
@@ -58,18 +60,22 @@ def init(
     undirected: Annotated[
         bool, typer.Option("--undirected", help="Give each row of --data to both of its ends.")
     ] = False,
+    columns: Annotated[
+        str | None, typer.Option(metavar="NAME=COLUMN,...", help=COLUMNS_HELP)
+    ] = None,
     budget: Budget = None,
     accept: Accept = None,
     allow: Allow = None,
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
     from veilmesh.sim.experiment import side_inputs
+    from veilmesh.sim.inputs import Inputs, suited
     from veilmesh.sim.provision import Provisioner
     from veilmesh.sim.tasks import find_task
 
     changes = policy_changes(budget, accept, allow)
     if (data is None) != (protocol is None) or (
-        not data and (dataset or items or scale or undirected)
+        not data and (dataset or items or scale or undirected or columns)
     ):
         raise InputError("--data and --protocol go together, and the flags about --data need them")
     if user and (data or len(peer or ()) != 1):
@@ -81,10 +87,22 @@ def init(
         cluster.add_peer(name, address or None, user or own_name)
     if data and protocol:
         description = registry.find(protocol)
-        given = {"undirected": undirected or None, "items": items, "scale": scale}
+        given = {
+            "undirected": undirected or None,
+            "items": items,
+            "scale": scale,
+            "columns": columns,
+        }
         options, settings = resolve(description, RunOptions, given)
         dataset = dataset or re.sub(r"[^A-Za-z0-9_-]", "-", data.name.partition(".")[0])
-        cluster.deal(dataset, data, description, settings, side_inputs(description, options))
+        inputs = Inputs(options)
+        table, settings = suited(inputs.read_data(data, description.schema), settings)
+        undirected = getattr(settings, "undirected", False)
+        side = side_inputs(description, options, inputs)
+        task = cluster.deal(dataset, table, description, settings, side)
+        inputs.check_columns_used()
+        for line in inputs.understood(task.table, task.notes):
+            print(printable(line), file=sys.stderr)
     try:
         written = cluster.apply(changes)
     except OSError as error:

@@ -1,16 +1,18 @@
 """The commands that run one role of a standing cluster, and check on it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
+from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
 from veilmesh.sim.cli.terminal import complain
+from veilmesh.sim.columns import parse_columns, split_columns
 from veilmesh.sim.threads import ONE_THREAD
 
 if TYPE_CHECKING:
@@ -61,6 +63,14 @@ def peer(
         list[str] | None,
         typer.Option(metavar="DATASET=FILE", help="A user's own file, or a shard. Repeatable."),
     ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=COLUMN,...",
+            help="Which column of --data is which, by header or by position from 1: "
+            "user=uid,item=3. DATASET.user=id is for one file.",
+        ),
+    ] = None,
     budget: Budget = None,
     accept: Accept = None,
     allow: Allow = None,
@@ -70,8 +80,11 @@ def peer(
     os.environ.update(ONE_THREAD)
     from veilmesh.peers.host import Host
     from veilmesh.peers.policy import POLICY_FILE, Policy
+    from veilmesh.peers.tables import Source
+    from veilmesh.peers.tables.source import Choices
     from veilmesh.protocols.node.folder import read_toml
 
+    chosen = parse_columns(columns)
     files = {}
     for entry in data or ():
         dataset, _, path = entry.partition("=")
@@ -79,7 +92,9 @@ def peer(
             raise InputError(f"--data takes DATASET=FILE, not {entry!r}")
         if not Path(path).is_file():
             raise InputError(f"{path}: no such file")
-        files[dataset] = Path(path)
+        general, own = split_columns(chosen, dataset)
+        files[dataset] = Source(Path(path), path, Choices(general | own))
+    _check_columns(chosen, files.keys())
     policy = read_toml(folder / POLICY_FILE, Policy)
     policy = msgspec.structs.replace(policy, **policy_changes(budget, accept, allow))
     _serve(
@@ -88,6 +103,17 @@ def peer(
             folder, machine, seed, policy=policy, data=files, export=_export_table
         ),
     )
+
+
+def _check_columns(chosen: Iterable[str], datasets: Collection[str]) -> None:
+    """No run has said yet what kind of table each file is, so any protocol's names will do."""
+    for key in chosen:
+        dataset, _, name = key.rpartition(".")
+        if not datasets or (dataset and dataset not in datasets):
+            raise InputError(f"--columns: {key!r} is about no file of --data")
+        schemas = (protocol.schema for protocol in registry.usable(complain))
+        if not any(column.name == name for schema in schemas for column in schema.columns):
+            raise InputError(f"--columns: no protocol reads a column {name!r}")
 
 
 def _export_table(folder: Path, session: "Session", outputs: dict[str, object]) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.compare import table
@@ -15,6 +14,7 @@ from veilmesh.sim.compare.worker import Request
 from veilmesh.sim.destination import RUNS
 from veilmesh.sim.engines.base import cores
 from veilmesh.sim.experiment import prepare
+from veilmesh.sim.inputs import Inputs, suited
 from veilmesh.sim.pool import Failure, run_all
 from veilmesh.sim.report.units import counted
 
@@ -34,7 +34,7 @@ def compare(grid: Grid, jobs: int | None, say: Say) -> Comparison:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     store, planned = _plan(grid)
-    _check_inputs(grid)
+    _check_inputs(grid, say)
     try:
         with store.locked():
             keys = {request.key for _, request in planned}
@@ -87,12 +87,18 @@ def _plan(grid: Grid) -> tuple[Store, Planned]:
     ]
 
 
-def _check_inputs(grid: Grid) -> None:
+def _check_inputs(grid: Grid, say: Say) -> None:
     """A bad table is one message now, and not a failure of every run."""
     uses = {(point.protocol.schema, point.options): point for point in grid.points}
-    tables = {schema: read_table(grid.data, schema) for schema in {schema for schema, _ in uses}}
+    said: list[list[str]] = []
     for (schema, options), point in uses.items():
-        prepare(point.protocol, tables[schema], options, point.settings)
+        inputs = Inputs(options)
+        data, settings = suited(inputs.read_data(grid.data, schema), point.settings)
+        task, _, _ = prepare(point.protocol, data, options, settings, inputs)
+        if (lines := inputs.understood(task.table, task.notes)) not in said:
+            said.append(lines)
+            for line in lines:
+                say(line)
 
 
 def _default_jobs(grid: Grid) -> int:

@@ -16,6 +16,7 @@ from veilmesh.sim.conditions.links import find_links
 from veilmesh.sim.conditions.shaping import Weather
 from veilmesh.sim.conditions.topology import Topology, build_topology, social_graph
 from veilmesh.sim.engines.base import cores
+from veilmesh.sim.inputs import Inputs
 from veilmesh.sim.options import Options, RunOptions, friends_option
 from veilmesh.sim.result import Conditions
 
@@ -30,7 +31,12 @@ class Scene:
 
     @classmethod
     def of(
-        cls, protocol: Protocol[Any], options: Options, users: Sequence[str], table: Table | None
+        cls,
+        protocol: Protocol[Any],
+        options: Options,
+        users: Sequence[str],
+        table: Table | None,
+        inputs: Inputs | None = None,
     ) -> "Scene":
         """`users` is in roster order."""
         accepted = friends_option(protocol)
@@ -41,12 +47,13 @@ class Scene:
                 raise InputError(f"--{name} is not an option of {protocol.name}: {why}")
         seed = getattr(options, "seed", None)
         random = Random(os.urandom(32)) if seed is None else Random.from_seed(seed, "conditions")
+        file = (inputs or Inputs(options)).get(accepted or "topology")
         if accepted == "friends":
-            named = str(options.friends or "none")
-            topology = social_graph(options.friends, users)
+            named = str(file or "none")
+            topology = social_graph(file, users)
         else:
             named = options.topology or ""
-            topology = build_topology(named or "complete", users, table, random)
+            topology = build_topology(named or "complete", users, table, random, file)
         if not isinstance(options, RunOptions):
             return cls(named or None, topology)
         weather = None

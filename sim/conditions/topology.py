@@ -1,5 +1,6 @@
 """The graph of friends, along which peers may talk."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmesh.peers.tables import read_table
+from veilmesh.peers.tables import Readable, Source, read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import FRIENDS
@@ -33,14 +34,23 @@ class Topology(NamedTuple):
 
 
 def build_topology(
-    wanted: str, users: Sequence[str], table: Table | None, random: Random
+    wanted: str,
+    users: Sequence[str],
+    table: Table | None,
+    random: Random,
+    file: Readable | None = None,
 ) -> Topology:
-    """`users` is in roster order. A named shape is built inside each city."""
+    """`users` is in roster order. A named shape is built inside each city.
+
+    `file` is what to read if `wanted` names no shape.
+    """
     shape, _, count = wanted.lower().partition(":")
     if shape not in SHAPES:
-        if not Path(wanted).exists():
+        file = file or Path(wanted)
+        content = file.content if isinstance(file, Source) else file
+        if isinstance(content, Path) and not os.path.exists(content):
             raise InputError(f"--topology: {wanted!r} is not {', '.join(SHAPES)} or a file")
-        return _from_file(Path(wanted), users)
+        return _from_file(file, users)
     if count and (shape == "complete" or not count.isdecimal() or len(count) > 9):
         raise InputError("--topology: write a shape, or small-world:8 for about 8 friends each")
     if shape == "complete":
@@ -62,7 +72,7 @@ def build_topology(
     return Topology(friends, [located] * (shape == "geographic"))
 
 
-def social_graph(path: Path | None, users: Sequence[str]) -> Topology:
+def social_graph(path: Readable | None, users: Sequence[str]) -> Topology:
     """The graph of `--friends`. Without a file, no one has any."""
     return Topology([[] for _ in users], []) if path is None else _from_file(path, users)
 
@@ -120,15 +130,15 @@ def _nearest_neighbours(points: Points, degree: int) -> "networkx.Graph":
     return graph
 
 
-def _from_file(path: Path, users: Sequence[str]) -> Topology:
+def _from_file(path: Readable, users: Sequence[str]) -> Topology:
     table = read_table(path, FRIENDS)
     index = {user: terminal for terminal, user in enumerate(users)}
     friends: list[set[int]] = [set() for _ in users]
-    unknown = []
+    unknown: dict[int, None] = {}  # a friendship in a graph comes twice
     ends = table.columns.values()
     for line, one, other in zip(table.lines, *ends, strict=True):
         if one not in index or other not in index:
-            unknown.append(line)
+            unknown[line] = None
         elif one != other:
             friends[index[one]].add(index[other])
             friends[index[other]].add(index[one])
@@ -138,7 +148,7 @@ def _from_file(path: Path, users: Sequence[str]) -> Topology:
     if unknown:
         notes.append(
             f"{table.source}: rows left out because they name someone who is not in the run: "
-            f"{len(unknown):,}, the first on line {unknown[0]}."
+            f"{len(unknown):,}, the first on {table.unit} {min(unknown)}."
         )
     if alone := [user for user, own in zip(users, friends, strict=True) if not own]:
         more = f" and {len(alone) - _NAMES_SHOWN:,} more" * (len(alone) > _NAMES_SHOWN)

@@ -3,22 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
+from veilmesh.peers.tables import Readable
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.node.snapshots import Snapshot
 from veilmesh.sim.pictures import Picture
 
+HELD_OUT = "held out for testing"  # as a reason for dropping a row
+
 
 @dataclass(frozen=True, kw_only=True)
 class SideInputs:
-    items: Path | None = None
+    items: Readable | None = None
     scale: str | None = None
-    friends: Path | None = None
-    partner: Path | None = None
-    labels: Path | None = None
-    test: Path | None = None
+    friends: Readable | None = None
+    partner: Readable | None = None
+    labels: Readable | None = None
+    test: Readable | None = None
     holdout: float | None = None
 
 
@@ -58,9 +60,15 @@ class Task(ABC):
     users: Sequence[str]  # everyone who gets a terminal, in any order
     partner: Table | None = None  # organisation B's table, if the protocol has a partner
     catalogue: object = None
+    _notes: Sequence[str] = ()
 
     @abstractmethod
     def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None: ...
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What the constructor assumed or left out."""
+        return self._notes
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> object:

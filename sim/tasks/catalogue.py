@@ -1,9 +1,8 @@
 """The public catalogue of items, and the public scale of ratings."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
-from veilmesh.peers.tables import read_table
+from veilmesh.peers.tables import Readable, read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import LARGEST_RATING, Items
 from veilmesh.protocols.core.schemas import ITEMS
@@ -15,7 +14,7 @@ def catalogue_of(courses: Mapping[str, str], scale: tuple[float, float] = (0.0, 
     return Items(items=items, courses=[courses[i] for i in items], low=scale[0], high=scale[1])
 
 
-def listed_courses(path: Path | None, notes: list[str]) -> dict[str, str]:
+def listed_courses(path: Readable | None, notes: list[str]) -> dict[str, str]:
     """Each item of `--items`, with its course."""
     if path is None:
         raise InputError("give the catalogue of items with --items")
@@ -25,7 +24,7 @@ def listed_courses(path: Path | None, notes: list[str]) -> dict[str, str]:
     return {item: name or "" for item, name in zip(listed.columns["item"], courses, strict=True)}
 
 
-def courses_for(data: Table, path: Path | None, notes: list[str]) -> dict[str, str]:
+def courses_for(data: Table, path: Readable | None, notes: list[str]) -> dict[str, str]:
     """`listed_courses`, which must cover the data; without a file, the data's own items."""
     if path is None:
         notes.append(
@@ -34,10 +33,10 @@ def courses_for(data: Table, path: Path | None, notes: list[str]) -> dict[str, s
         )
         return dict.fromkeys(data.columns["item"], "")
     courses = listed_courses(path, notes)
-    for line, item in zip(data.lines, data.columns["item"], strict=True):
+    for row, item in enumerate(data.columns["item"]):
         if item not in courses:
             raise InputError(
-                f"{data.source}, line {line}: item {item!r} is not in {path}; add it there, or "
+                f"{data.where(row)}: item {item!r} is not in {path}; add it there, or "
                 "leave out --items"
             )
     return courses
@@ -54,11 +53,10 @@ def parse_scale(text: str) -> tuple[float, float]:
 
 
 def check_scale(table: Table, low: float, high: float, advice: str) -> None:
-    for line, rating in zip(table.lines, table.columns["rating"], strict=True):
+    for row, rating in enumerate(table.columns["rating"]):
         if not low <= rating <= high:
             raise InputError(
-                f"{table.source}, line {line}: rating {rating:g} is outside {low:g} to {high:g}; "
-                f"{advice}"
+                f"{table.where(row)}: rating {rating:g} is outside {low:g} to {high:g}; {advice}"
             )
 
 

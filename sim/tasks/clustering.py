@@ -33,9 +33,11 @@ class ClusteringTask(Task):
         self._seed = seed or 0
         self._undirected: bool = settings.undirected
         self._notes: list[str] = []
-        self.users = sorted({*data.columns["source"], *data.columns["target"]})
+        self.users = sorted({*data.columns["source"], *data.columns["target"], *data.nodes})
         settings.check_size(len(self.users))
         self._index = {node: at for at, node in enumerate(self.users)}
+        if data.undirected and not settings.undirected:
+            data = data.both_ways()
         self.table, self._arcs = self._simple_graph(data, settings.undirected)
         self._truth = np.full(len(self.users), UNLABELLED)
         if side.labels is not None:
@@ -97,7 +99,12 @@ class ClusteringTask(Task):
             {"self-loop": len(data) - len(proper), repeat: len(proper) - len(kept)}
         )
         arcs = sparse.csr_array((np.ones(len(kept)), (tails[kept], heads[kept])), (size, size))
-        table = replace(data.take(np.sort(kept).tolist()), dropped=dict(dropped))
+        table = replace(
+            data.take(np.sort(kept).tolist()),
+            dropped=dict(dropped),
+            nodes=self.users,
+            undirected=undirected,
+        )
         return table, arcs + arcs.T if undirected else arcs
 
     def _match_labels(self, listed: Table) -> None:
@@ -107,7 +114,7 @@ class ClusteringTask(Task):
         nodes = [node for node in self.users if node in label_of]
         if not nodes:
             raise InputError(
-                f"{listed.source}, line {listed.lines[0]}: {listed.columns['node'][0]!r} is not a "
+                f"{listed.where(0)}: {listed.columns['node'][0]!r} is not a "
                 f"node of {self.table.source}, and nor is any other id in the file"
             )
         if strangers := len(label_of) - len(nodes):

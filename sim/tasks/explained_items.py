@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from veilmesh.peers.tables import read_table
+from veilmesh.peers.tables import Readable, read_table
 from veilmesh.peers.tables.numbers import BLANKS, is_number, parse_numbers
 from veilmesh.peers.tables.problems import Unreadable
 from veilmesh.protocols.core.errors import InputError
@@ -26,7 +25,7 @@ _EMPTY = BLANKS - {"none"} | {"?", "(no genres listed)"}  # "none" is a fair val
 _SEPARATOR = re.compile(r"\s*[|;]\s*")
 
 
-def read_catalogue(path: Path | None, notes: list[str]) -> Catalogue:
+def read_catalogue(path: Readable | None, notes: list[str]) -> Catalogue:
     if path is None:
         raise InputError("give the items and their attributes with --items")
     table = read_table(path, _SCHEMA)
@@ -41,7 +40,7 @@ def read_catalogue(path: Path | None, notes: list[str]) -> Catalogue:
         try:
             found = _attributes(name, known, table.lines, notes)
         except Unreadable as problem:
-            raise InputError(f"{path}, line {problem.line}: {problem.cause}") from None
+            raise InputError(f"{path}, {table.unit} {problem.line}: {problem.cause}") from None
         attributes += found
         unused += [] if found else [name]
     if not attributes:

@@ -14,8 +14,7 @@ def is_activity(table: Table) -> bool:
     if "rating" in table.columns:
         ratings = table.columns["rating"]
         if None in ratings:
-            line = table.lines[ratings.index(None)]
-            raise InputError(f"{table.source}, line {line}: the rating is blank")
+            raise InputError(f"{table.where(ratings.index(None))}: the rating is blank")
         return False
     if not any(name in table.columns for name in activity.MEASURES):
         raise InputError(
@@ -47,7 +46,7 @@ def activity_notes(log: Table, settings: Any) -> list[str]:
     if above := [line for line, share in watched if (share or 0) > settings.watched_cap]:
         notes.append(
             f"{log.source}: rows whose share watched is above {settings.watched_cap:g}, and counts "
-            f"as that: {len(above):,}, the first on line {above[0]}. For percentages, give "
-            "--watched-cap 100."
+            f"as that: {len(above):,}, the first on {log.unit} {above[0]}. For percentages, "
+            "give --watched-cap 100."
         )
     return notes

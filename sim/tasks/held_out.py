@@ -22,4 +22,4 @@ def split(
     kept, held = ranking.hold_out(data, side.holdout, random.child("holdout"))
     pairs = enumerate(zip(data.columns["user"], data.columns["item"], strict=True))
     test = data.take([row for row, (user, item) in pairs if item in held.get(user, ())])
-    return kept, Table(test.source, test.columns, test.lines)
+    return kept, Table(test.source, test.columns, test.lines, unit=test.unit)

@@ -1,10 +1,9 @@
 """The experimenter's side of a run with a partner: checking its table, and scoring the placing."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from veilmesh.peers.features import typed_features
-from veilmesh.peers.tables import read_table
+from veilmesh.peers.tables import Readable, read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import PARTNER
 from veilmesh.protocols.core.tables import Table
@@ -19,7 +18,7 @@ ACCURACY = "group_accuracy"
 
 
 def read_partner(
-    path: Path | None, data: Table, settings: MpaFrfSettings, notes: list[str]
+    path: Readable | None, data: Table, settings: MpaFrfSettings, notes: list[str]
 ) -> Table:
     """B's table. What B would refuse without a cause, or run on to no purpose, is named here."""
     if path is None and settings.uses_groups:

@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -143,10 +144,10 @@ class PlacesTask(Task):
         if moved.any():
             self._notes.append(
                 f"{data.source}: rows whose coordinates or city differ from the catalogue's, which "
-                f"were used instead: {moved.sum():,}, the first on line "
+                f"were used instead: {moved.sum():,}, the first on {data.unit} "
                 f"{data.lines[int(moved.argmax())]}."
             )
-        return Table(data.source, columns, data.lines, data.dropped, data.notes)
+        return replace(data, columns=columns)
 
     def _read_truth(self, test: Table) -> dict[str, set[str]]:
         wanted = ranking.items_by_user(test)
@@ -274,17 +275,17 @@ def _listed_catalogue(listed: Table) -> Places:
         for name, values in listed.columns.items():
             if values[row] != values[earlier]:
                 raise InputError(
-                    f"{listed.source}, line {listed.lines[row]}: place {item!r} is also on line "
-                    f"{listed.lines[earlier]}, with another {name}"
+                    f"{listed.where(row)}: place {item!r} is also on "
+                    f"{listed.unit} {listed.lines[earlier]}, with another {name}"
                 )
     return _catalogue(listed)
 
 
 def _check_listed(data: Table, catalogue: Places, source: str) -> None:
     listed = set(catalogue.items)
-    for line, item in zip(data.lines, data.columns["item"], strict=True):
+    for row, item in enumerate(data.columns["item"]):
         if item not in listed:
             raise InputError(
-                f"{data.source}, line {line}: place {item!r} is not in {source}; add it there, or "
+                f"{data.where(row)}: place {item!r} is not in {source}; add it there, or "
                 "leave out --items"
             )

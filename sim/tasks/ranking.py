@@ -10,7 +10,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.tasks.base import Output
+from veilmesh.sim.tasks.base import HELD_OUT, Output
 
 
 def items_by_user(table: Table) -> dict[str, set[str]]:
@@ -37,7 +37,7 @@ def hold_out(table: Table, share: float, random: Random) -> tuple[Table, dict[st
         raise InputError(f"{table.source}: nothing can be held out, as no user has two items")
     pairs = zip(table.columns["user"], table.columns["item"], strict=True)
     kept = [row for row, (user, item) in enumerate(pairs) if item not in held.get(user, ())]
-    dropped = {**table.dropped, "held out for testing": len(table) - len(kept)}
+    dropped = {**table.dropped, HELD_OUT: len(table) - len(kept)}
     return replace(table.take(kept), dropped=dropped), held
 
 

@@ -113,7 +113,7 @@ def test_the_last_of_a_repeated_rating_wins_and_is_counted(tmp_path: Path) -> No
         ("von,nach\n1,2\n", EDGES, "took 'von' as source, 'nach' as target"),
         (HEADED.encode("cp1252"), EDGES, "read as Windows-1252"),
         (f"Our graph\n{PLAIN}", EDGES, "taken for a title"),
-        ("1,2\n2,3\n3,4\nTotal,3\n", EDGES, "line 4: 'Total' was read as the source"),
+        ("1,2\n2,3\n3,4\nAll,3\n", EDGES, "line 4: 'All' was read as the source"),
         ("1.0,2.0\n", EDGES, "reformatted number"),
         ("user,item,lat,lon,time\nu,p,1,2,01/02/2024\n", CHECKINS, "time is not needed"),
     ],

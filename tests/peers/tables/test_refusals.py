@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.peers.tables.samples import read
-from veilmesh.peers.tables import read_table, text
+from veilmesh.peers.tables import limits, read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import (
     CHECKINS,
@@ -100,7 +100,7 @@ def test_paths_that_cannot_be_read(tmp_path: Path) -> None:
 def test_size_limit_holds_before_and_after_decompression(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(text, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     fits = b"1 2\n" * 250
     assert len(read(tmp_path, gzip.compress(fits), EDGES)) == 250
     with pytest.raises(InputError, match="the file is larger than the limit"):
@@ -110,7 +110,7 @@ def test_size_limit_holds_before_and_after_decompression(
 
 
 def test_line_limit(tmp_path: Path) -> None:
-    longest = "a," + "b" * (text.MAX_LINE_BYTES - 2)
+    longest = "a," + "b" * (limits.MAX_LINE_BYTES - 2)
     assert len(read(tmp_path, f"source,target\n{longest}\n", EDGES)) == 1
     with pytest.raises(InputError, match="line 2: longer than the limit"):
         read(tmp_path, f"source,target\n{longest}b\n", EDGES)
