@@ -5,7 +5,7 @@ from typing import Literal
 from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.records import Record
 
-MOST_ATTRIBUTES = 256
+MOST_VALUES_IN_ALL = 600  # a forest's time grows with them
 MOST_VALUES = 47  # with one more for a blank, a set of values fits 48 bits
 
 
@@ -30,8 +30,9 @@ class Catalogue(Record, frozen=True, kw_only=True):
     attributes: list[Attribute]
 
     def __post_init__(self) -> None:
-        if not self.items or not 1 <= len(self.attributes) <= MOST_ATTRIBUTES:
-            raise ValueError(f"a catalogue needs items, and 1 to {MOST_ATTRIBUTES} attributes")
+        values = sum(len(attribute.values) for attribute in self.attributes)
+        if not self.items or not 0 < values <= MOST_VALUES_IN_ALL:
+            raise ValueError(f"a catalogue needs items, and 1 to {MOST_VALUES_IN_ALL} values")
         if any(len(attribute.codes) != len(self.items) for attribute in self.attributes):
             raise ValueError("a catalogue needs each attribute of each item")
 

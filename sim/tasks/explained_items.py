@@ -1,7 +1,7 @@
 """The item table as a catalogue: what kind each attribute is, and its values in words."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from veilmesh.peers.tables.problems import Unreadable
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import ITEMS
 from veilmesh.protocols.core.tables import Column
-from veilmesh.protocols.mpa_frf.records import MOST_ATTRIBUTES, MOST_VALUES, Attribute, Catalogue
+from veilmesh.protocols.mpa_frf.records import MOST_VALUES, MOST_VALUES_IN_ALL, Attribute, Catalogue
 
 Cells = Sequence[str | None]
 
@@ -22,7 +22,11 @@ _BINS = 8
 _YES = frozenset({"yes", "y", "true", "t", "1", "1.0", "x"})
 _NO = frozenset({"no", "n", "false", "f", "0", "0.0"})
 _EMPTY = BLANKS - {"none"} | {"?", "(no genres listed)"}  # "none" is a fair value of a category
-_SEPARATOR = re.compile(r"\s*[|;]\s*")
+_DATE = re.compile(r"[0-9]{4}-[01][0-9]-[0-3][0-9]([ T].*)?")
+_ID = re.compile(r".*([_ ](id|ID)|[a-z](Id|ID))|id|ID")
+_KINDS = {"flag": "yes or no", "number": "numbers", "category": "categories"}
+_UNUSED = "not used, being ids or the same for all items or for none"
+_MOST_NAMED = 6
 
 
 def read_catalogue(path: Readable | None, notes: list[str]) -> Catalogue:
@@ -31,7 +35,7 @@ def read_catalogue(path: Readable | None, notes: list[str]) -> Catalogue:
     table = read_table(path, _SCHEMA)
     table = table.take(sorted(range(len(table)), key=table.columns["item"].__getitem__))
     notes += table.notes
-    attributes, unused = [], []
+    attributes, read_as = [], defaultdict(list)
     for name, column in table.columns.items():
         if name in ("item", "name"):
             continue
@@ -40,23 +44,24 @@ def read_catalogue(path: Readable | None, notes: list[str]) -> Catalogue:
         try:
             found = _attributes(name, known, table.lines, notes)
         except Unreadable as problem:
-            raise InputError(f"{path}, {table.unit} {problem.line}: {problem.cause}") from None
+            where = f"{table.source}, {table.unit} {problem.line}"
+            raise InputError(f"{where}: {problem.cause}") from None
         attributes += found
-        unused += [] if found else [name]
+        kind = _UNUSED if not found else _KINDS[found[0].kind] if found[0].name == name else "lists"
+        read_as[kind].append(name)
     if not attributes:
         raise InputError(
-            f"{path}: no attribute to learn tastes from; add a column, such as a genre or a price, "
-            "whose values differ and are shared by several items"
+            f"{table.source}: no attribute to learn tastes from; add a column, such as a genre or "
+            "a price, whose values differ and are shared by several items"
         )
-    if len(attributes) > MOST_ATTRIBUTES:
+    if (values := sum(len(a.values) for a in attributes)) > MOST_VALUES_IN_ALL:
         raise InputError(
-            f"{path}: there are {len(attributes):,} attributes, counting each value of a list, "
-            f"and the limit is {MOST_ATTRIBUTES}; leave out some columns"
+            f"{table.source}: the attributes have {values:,} values in all, where each yes or no "
+            f"and each entry of a list has two. The limit is {MOST_VALUES_IN_ALL}; leave out some "
+            "columns"
         )
-    if unused:
-        notes.append(
-            f"{path}: not used, as their values never differ or never repeat: {', '.join(unused)}."
-        )
+    readings = "; ".join(f"{kind}: {_some(names)}" for kind, names in read_as.items())
+    notes.append(f"{table.source}: {readings}.")
     return Catalogue(items=list(table.columns["item"]), attributes=attributes)
 
 
@@ -66,11 +71,15 @@ def _attributes(name: str, cells: Cells, lines: Sequence[int], notes: list[str])
         # Where only "yes" is ever written, a blank is how the file says no.
         blank = 2 if spelt & _NO else 0
         return _flag(name, [blank if c is None else int(c.lower() in _YES) for c in cells])
+    if _ID.fullmatch(name) and len(spelt) == len(cells) - cells.count(None):
+        return []
+    if all(map(_DATE.fullmatch, filter(None, cells))):
+        return _number(name, [float(cell[:4]) if cell else None for cell in cells])
     numbers = sum(is_number(cell) for cell in cells if cell is not None)
     if numbers > 0.9 * sum(cell is not None for cell in cells):  # a stray word is then an error
         column = Column(name, "number", required=False)
         return _number(name, parse_numbers([cell or "" for cell in cells], lines, column, ","))
-    lists = [{part for part in _SEPARATOR.split(cell or "") if part} for cell in cells]
+    lists = _lists(cells)
     values = _commonest(name, lists, notes)
     if any(len(own) > 1 for own in lists):
         codes = {v: [int(v in own) if own else 2 for own in lists] for v in values}
@@ -78,8 +87,17 @@ def _attributes(name: str, cells: Cells, lines: Sequence[int], notes: list[str])
     position = {value: at for at, value in enumerate(values)}
     coded = bytes(position.get(min(own, default=""), len(values)) for own in lists)
     if len(values) < 2:
-        return _flag(f"{name} {values[0]}", [1 - code for code in coded]) if values else []
+        return _flag(values[0], [1 - code for code in coded]) if values else []
     return [Attribute(name=name, kind="category", values=values, codes=coded)]
+
+
+def _lists(cells: Cells) -> list[set[str]]:
+    """Commas separate only where that leaves fewer values, so "Paris, Texas" stays whole."""
+    ways = [
+        [{part.strip() for part in re.split(marks, cell or "")} - {""} for cell in cells]
+        for marks in ("[|;]", "[|;,]")
+    ]
+    return min(ways, key=lambda lists: len(set().union(*lists)))
 
 
 def _commonest(name: str, lists: Sequence[set[str]], notes: list[str]) -> list[str]:
@@ -120,3 +138,8 @@ def _number(name: str, cells: Sequence[float | None]) -> list[Attribute]:
 def _span(low: float, high: float) -> str:
     ends = (f"{end:,.10g}" if abs(end) >= 10_000 else f"{end:.6g}" for end in (low, high))
     return " to ".join(dict.fromkeys(ends))
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

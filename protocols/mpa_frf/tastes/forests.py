@@ -20,7 +20,7 @@ UNASKED = -1
 _IN_BAG = 162  # of 256: the share of distinct samples in a bootstrap, 1 − 1/e
 _OFFERED = 0.8  # of the attributes; with fewer, one that only goes with the true one gains weight
 _LEAVES_OF_LIKES = 4  # a sparse user's leaves shrink until their likes could fill this many
-_BATCH_CELLS = 1 << 16  # at the roots; small enough for the processor's cache
+_MOST_CELLS = 1 << 16  # words counted at once; few enough for the processor's cache
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,13 @@ def _batches(
 ) -> Iterator[Positions]:
     words = np.array([samples.words for samples in sets])
     for width in np.unique(words):
-        alike = np.flatnonzero(words == width)
-        step = max(_BATCH_CELLS // (settings.trees * len(questions) * width), 1)
-        yield from np.split(alike, range(step, len(alike), step))
+        at_roots = settings.trees * len(questions) * width
+        yield from _pieces(np.flatnonzero(words == width), _MOST_CELLS // at_roots)
+
+
+def _pieces(rows: Positions, size: int) -> list[Positions]:
+    step = max(size, 1)
+    return np.split(rows, range(step, len(rows), step))
 
 
 def _grow(
@@ -123,22 +127,23 @@ def _grow(
             yield paths
             return
         mixed = np.flatnonzero((liked > 0) & (liked < size) & (size >= 2 * least[forest]))
-        answers = yeses[forest[mixed]]
-        gains = _gains(
-            size[mixed, None],
-            liked[mixed, None],
-            _count(answers & nodes[mixed, None]),
-            _count(answers & liked_nodes[mixed, None]),
-            least[forest[mixed], None],
-        )
-        merits = gains + precedence(salts[forest[mixed], tree[mixed], place[mixed]], questions)
-        useful = gains > 0
-        splits = useful.any(axis=1)
-        parents, best = mixed[splits], (merits * useful).argmax(axis=1)[splits]
-        yield paths.take(np.delete(np.arange(len(nodes)), parents))
+        chosen = np.full(len(nodes), UNASKED)
+        for some in _pieces(mixed, _MOST_CELLS // yeses[0].size):
+            answers = yeses[forest[some]]
+            gains = _gains(
+                size[some, None],
+                liked[some, None],
+                _count(answers & nodes[some, None]),
+                _count(answers & liked_nodes[some, None]),
+                least[forest[some], None],
+            )
+            merits = gains + precedence(salts[forest[some], tree[some], place[some]], questions)
+            useful = gains > 0
+            chosen[some] = np.where(useful.any(axis=1), (merits * useful).argmax(axis=1), UNASKED)
+        yield paths.take(chosen == UNASKED)
 
-        parents, best = np.repeat(parents, 2), np.repeat(best, 2)
-        answer = np.arange(len(parents)) % 2 == 1
+        parents = np.repeat(np.flatnonzero(chosen != UNASKED), 2)
+        best, answer = chosen[parents], np.arange(len(parents)) % 2 == 1
         forest, tree, place = forest[parents], tree[parents], 2 * place[parents] + answer
         yes = yeses[forest, best]
         nodes = nodes[parents] & np.where(answer[:, None], yes, ~yes)

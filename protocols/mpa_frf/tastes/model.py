@@ -17,7 +17,7 @@ from veilmesh.protocols.mpa_frf.tastes.scoring import Mixture, Popularity, best_
 from veilmesh.protocols.mpa_frf.tastes.voting import Votes
 
 _CHUNK_USERS = 128
-_CHUNK_CELLS = 1 << 21
+_CHUNK_CELLS = 1 << 21  # of scores, or of steps on branches
 
 
 class Model:
@@ -33,7 +33,8 @@ class Model:
         self.of_groups = self._preferences([self._pooled(g) for g in range(groups.max() + 1)])
 
     def chunks(self, users: int) -> list[range]:
-        size = min(max(_CHUNK_CELLS // len(self._order), 1), _CHUNK_USERS)
+        steps = self._settings.trees * self._settings.depth << self._settings.depth
+        size = min(max(_CHUNK_CELLS // max(len(self._order), steps), 1), _CHUNK_USERS)
         return [range(first, min(first + size, users)) for first in range(0, users, size)]
 
     def mixture(self, users: Sequence[int], mix: Mix) -> Mixture:

@@ -1,5 +1,6 @@
 """Why an item was recommended: the largest parts of its score, in its user's words."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
@@ -65,7 +66,8 @@ def explain(coding: Coding, liked: Positions, items: Positions, parts: Parts) ->
 
 
 def label(attribute: Attribute) -> str:
-    return attribute.name.replace("_", " ")
+    """A column called `has_tow_bar` is about a tow bar."""
+    return re.sub("(?i)^(is|has)_(?=.)", "", attribute.name).replace("_", " ")
 
 
 class _Clause(NamedTuple):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from veilmesh.peers.tables import read_table
@@ -57,6 +59,15 @@ def test_kinds_of_attribute(attributes):
         "Comedy": ("flag", ["yes", "yes", "no", None]),
         "War": ("flag", ["yes", "no", "yes", None]),
     }
+    assert attributes("War, Comedy", "Comedy", "War").keys() == {"Comedy", "War"}
+    assert attributes(*["Paris, Texas", "Rome"] * 2)["it"][1][0] == "Paris, Texas"
+    assert attributes("1995-10-30", "2001-01-02") == {"it": ("number", ["1995", "2001"])}
+
+
+def test_a_note_says_how_each_column_was_read(file):
+    text = "item,imdbId,size,tags,kind\na,7,1,p|q,film\nb,8,2,p,film\nc,9,3,q,film\n"
+    read_catalogue(file("items.csv", text), notes := [])
+    assert re.search(r"not used.*: imdbId, kind; numbers: size; lists: tags\.$", notes[-1])
 
 
 @pytest.mark.parametrize("cells", [("", ""), ("7", "7"), ("no", "no"), ("a", "a"), ("a", "b")])
@@ -76,6 +87,9 @@ def test_bad_item_tables_are_refused(attributes, file):
         attributes(*range(20), "cheap")
     with pytest.raises(InputError, match="no attribute to learn"):
         read_catalogue(file("items.csv", "item,name,kind\na,A,film\nb,B,film\n"), [])
+    wide = "".join(f"{item}{f',{mark}' * 301}\n" for item, mark in ("a0", "b1"))
+    with pytest.raises(InputError, match="602 values in all"):
+        read_catalogue(file("items.csv", f"item,c{',c'.join(map(str, range(301)))}\n{wide}"), [])
     with pytest.raises(InputError, match="--items"):
         read_catalogue(None, [])
 
