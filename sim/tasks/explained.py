@@ -38,10 +38,10 @@ class ExplainedTask(Task):
         self._notes: list[str] = []
         self.catalogue = read_catalogue(side.items, self._notes)
         listed = set(self.catalogue.items)
-        for line, item in zip(data.lines, data.columns["item"], strict=True):
+        for row, item in enumerate(data.columns["item"]):
             if item not in listed:
                 raise InputError(
-                    f"{data.source}, line {line}: item {item!r} is not in {side.items}; add it "
+                    f"{data.where(row)}: item {item!r} is not in {side.items}; add it "
                     "there, with blanks for the attributes that are not known"
                 )
         self.table, test = held_out.split(data, side, _TEST, seed)

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmesh.peers.features import typed_features
 from veilmesh.peers.tables import Readable, read_table
-from veilmesh.peers.tables.numbers import BLANKS, is_number, parse_numbers
-from veilmesh.peers.tables.problems import Unreadable
+from veilmesh.peers.tables.numbers import BLANKS
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import ITEMS
-from veilmesh.protocols.core.tables import Column
+from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.mpa_frf.records import MOST_VALUES, MOST_VALUES_IN_ALL, Attribute, Catalogue
 
 Cells = Sequence[str | None]
@@ -41,11 +41,7 @@ def read_catalogue(path: Readable | None, notes: list[str]) -> Catalogue:
             continue
         cells = [" ".join((cell or "").split()) for cell in column]
         known = [None if cell.lower() in _EMPTY else cell for cell in cells]
-        try:
-            found = _attributes(name, known, table.lines, notes)
-        except Unreadable as problem:
-            where = f"{table.source}, {table.unit} {problem.line}"
-            raise InputError(f"{where}: {problem.cause}") from None
+        found = _attributes(name, known, table, notes)
         attributes += found
         kind = _UNUSED if not found else _KINDS[found[0].kind] if found[0].name == name else "lists"
         read_as[kind].append(name)
@@ -65,7 +61,7 @@ def read_catalogue(path: Readable | None, notes: list[str]) -> Catalogue:
     return Catalogue(items=list(table.columns["item"]), attributes=attributes)
 
 
-def _attributes(name: str, cells: Cells, lines: Sequence[int], notes: list[str]) -> list[Attribute]:
+def _attributes(name: str, cells: Cells, table: Table, notes: list[str]) -> list[Attribute]:
     spelt = {cell.lower() for cell in cells if cell is not None}
     if spelt <= _YES | _NO:
         # Where only "yes" is ever written, a blank is how the file says no.
@@ -75,10 +71,9 @@ def _attributes(name: str, cells: Cells, lines: Sequence[int], notes: list[str])
         return []
     if all(map(_DATE.fullmatch, filter(None, cells))):
         return _number(name, [float(cell[:4]) if cell else None for cell in cells])
-    numbers = sum(is_number(cell) for cell in cells if cell is not None)
-    if numbers > 0.9 * sum(cell is not None for cell in cells):  # a stray word is then an error
-        column = Column(name, "number", required=False)
-        return _number(name, parse_numbers([cell or "" for cell in cells], lines, column, ","))
+    typed = typed_features(replace(table, columns={name: cells}))[name]
+    if any(isinstance(cell, float) for cell in typed):
+        return _number(name, typed)
     lists = _lists(cells)
     values = _commonest(name, lists, notes)
     if any(len(own) > 1 for own in lists):
