@@ -15,11 +15,10 @@ from veilmesh.protocols.mpa_frf.tastes.scoring import Fans, Parts
 POPULARITY = -1  # among the attributes that `named` gives
 NO_REASON = "Nothing that you liked points to it; it only fills the list."
 
-_PEERS = "people with tastes like yours"
 _POPULAR = {
-    Fans.FEW: "Someone else liked it",
-    Fans.EVERYONE: "Popular among users in general",
-    Fans.GROUP: f"Popular among {_PEERS}",
+    Fans.FEW: "Someone else liked it.",
+    Fans.EVERYONE: "Popular among users in general.",
+    Fans.GROUP: "Popular among {who}.",
 }
 _MOST_ATTRIBUTES = 2
 _OF_SCORE = 0.1  # a part is named if it is this much of all that counted for the item
@@ -42,12 +41,16 @@ def named(parts: Parts) -> list[list[int]]:
     return chosen
 
 
-def explain(coding: Coding, liked: Positions, items: Positions, parts: Parts) -> list[str]:
+def explain(
+    coding: Coding, liked: Positions, items: Positions, parts: Parts, *, by_taste: bool = True
+) -> list[str]:
+    """`by_taste` is false if groups came from static columns, which say nothing of tastes."""
+    peers = "people with tastes like yours" if by_taste else "people like you"
     likes = np.bincount(coding.values[liked].ravel(), minlength=len(coding.shares))
 
     def clause(row: int, cause: int) -> _Clause:
         if cause == POPULARITY:
-            return _Clause("{}.", _POPULAR[parts.fans[row]])
+            return _Clause(_POPULAR[parts.fans[row]], "")
         own, group = parts.own[row, cause], parts.group[row, cause]
         enough = _OF_PART * (own + group)
         count = likes[coding.values[items[row], cause]]
@@ -60,7 +63,7 @@ def explain(coding: Coding, liked: Positions, items: Positions, parts: Parts) ->
         )
 
     return [
-        _joined(clause(row, cause) for cause in causes) or NO_REASON
+        _joined((clause(row, cause) for cause in causes), peers) or NO_REASON
         for row, causes in enumerate(named(parts))
     ]
 
@@ -71,18 +74,17 @@ def label(attribute: Attribute) -> str:
 
 
 class _Clause(NamedTuple):
-    sentence: str  # with {} for the thing, which is the user's text and never a template
+    sentence: str  # with {who} for the group, and {} for the thing, whose text is the catalogue's
     thing: str
 
 
-def _joined(clauses: Iterable[_Clause]) -> str:
+def _joined(clauses: Iterable[_Clause], peers: str) -> str:
     sentences: list[str] = []
     for template, alike in groupby(clauses, lambda clause: clause.sentence):
-        if sentences and _PEERS in sentences[-1].lower():
-            template = template.replace(_PEERS, "they").replace(_PEERS.capitalize(), "They")
+        who = "they" if sentences and peers in sentences[-1].lower() else peers
         things = [clause.thing for clause in alike]
         between = ", and " if " " in things[0] else " and "
-        sentences.append(template.format(between.join(things)))
+        sentences.append(template.format(between.join(things), who=who, Who=who.capitalize()))
     return " ".join(sentences)
 
 
@@ -94,16 +96,16 @@ def _clause(
     if code == len(attribute.values):  # only a plain forest gives a blank any credit
         return _Clause("It lists no {} that you tend to pass over.", name)
     if attribute.kind == "flag" and code == 0:
-        who = _PEERS.capitalize() if likes is None else f"You and {_PEERS}" if peers else "You"
+        who = "{Who}" if likes is None else "You and {who}" if peers else "You"
         return _Clause(who + " tend to pass over {}, which this avoids.", name)
     value = attribute.values[code]
     thing = name if attribute.kind == "flag" else f"ones whose {name} is {value}"
     if likes is None:
-        return _Clause(_PEERS.capitalize() + " like {}.", thing)
+        return _Clause("{Who} like {}.", thing)
     if likes:
         mine = "You often like {}" if often else "You have already liked {}"
     elif attribute.kind == "number":
         mine = "What you liked comes close to {}"
     else:  # again only a plain forest, by ruling other values out
         mine = "You pass over others more than {}"
-    return _Clause(f"{mine}; {_PEERS} like that too." if peers else f"{mine}.", thing)
+    return _Clause(mine + ("; {who} like that too." if peers else "."), thing)

@@ -37,11 +37,18 @@ class Recommender:
     def recommend(self, chunk: range) -> dict[str, Explained]:
         model, history = self._model, self._model.history
         plain = self._settings.method == "forest"
+        by_taste = self._settings.method != "static"
         scorer = model.votes(chunk) if plain else model.mixture(chunk, self._mix)
         return {
             history.users[user]: Explained(
                 items=[history.coding.items[at] for at in best],
-                why=explain(history.coding, history.liked[user], best, scorer.parts(row, best)),
+                why=explain(
+                    history.coding,
+                    history.liked[user],
+                    best,
+                    scorer.parts(row, best),
+                    by_taste=by_taste,
+                ),
             )
             for row, (user, best) in enumerate(zip(chunk, model.best(chunk, scorer), strict=True))
         }

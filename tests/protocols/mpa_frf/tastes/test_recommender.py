@@ -58,6 +58,7 @@ def test_reasons_credit_only_what_is_in_the_mix(history):
 
     assert all(re.fullmatch(r"Popular among [a-z ]+\.", why) for why in whys(popularity=1.0))
     assert not any("Popular" in why for why in whys(**PAPER))
+    assert not any("tastes" in why for why in whys(method="static"))
     assert not any("You" in why for why in whys(gamma=1.0))
     assert not any(re.search("opular|eople", why) for why in whys(method="own"))
 
