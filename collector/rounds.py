@@ -18,6 +18,7 @@ from veilmesh.protocols.wire.accounts import Absence, RoundTiming
 from veilmesh.protocols.wire.codec import decode, encode
 from veilmesh.protocols.wire.frames import Answer
 
+T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
 _CHECKS_PER_TICK = 2048
@@ -77,6 +78,16 @@ class CollectorParty(NodeParty):
 
     def note(self, text: str) -> None:
         self.notes.append(text)
+
+    def save_training(self, state: object) -> None:
+        if checkpoint := self.session.node.machine.checkpoint:
+            checkpoint.save(encode(state))
+
+    def saved_training(self, kind: type[T]) -> T | None:
+        checkpoint = self.session.node.machine.checkpoint
+        # A restarted collector must replay its rounds from where this run began.
+        state = self.once("taken up", bytes, lambda: (checkpoint and checkpoint.load()) or b"")
+        return decode(state, kind) if state else None
 
     async def gather(
         self,

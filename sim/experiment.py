@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from veilmesh.protocols.wire.plan import Limits
 from veilmesh.sim.adversaries import injections
 from veilmesh.sim.adversaries.damage import Played, assess, stopped
 from veilmesh.sim.adversaries.injection import Evidence
+from veilmesh.sim.central import CentralRun, check_options
 from veilmesh.sim.conditions.scene import Scene
 from veilmesh.sim.destination import claimed
 from veilmesh.sim.estimates import forecast
@@ -31,7 +33,8 @@ from veilmesh.sim.operator import Returns
 from veilmesh.sim.options import Options, RunOptions, flag, resolve
 from veilmesh.sim.report import write_results
 from veilmesh.sim.result import Summary, Traffic
-from veilmesh.sim.summarise import summarise
+from veilmesh.sim.resuming import resumable
+from veilmesh.sim.summarise import summarise, summarise_central
 from veilmesh.sim.tasks import find_task
 from veilmesh.sim.tasks.base import History, Output, SideInputs, Task
 from veilmesh.sim.transcripts import RECORDING_LEAK, recording
@@ -162,22 +165,31 @@ def run_experiment(
     settings: Any,
     progress: ShowProgress,
     in_memory: Mapping[str, object] | None = None,
+    shelf: Path | None = None,
 ) -> Result:
+    """`shelf` keeps unfinished training, if the same command would not give the same `out`."""
+    check_options(protocol, options)
     began = time.monotonic()
     out = options.out
-    with claimed(out, options.overwrite), recording(out, options.record) as transcripts:
+    with ExitStack() as stack:
+        stack.enter_context(claimed(out, options.overwrite))
+        transcripts = stack.enter_context(recording(out, options.record))
         progress(f"reading {data.name if isinstance(data, Path) else 'the data'}")
         inputs = Inputs(options, in_memory)
         table, settings = suited(inputs.read_data(data, protocol.schema), settings)
         task, scene, job = prepare(protocol, table, options, settings, inputs)
         understood = inputs.understood(task.table, task.notes, scene.topology.notes)
-        for note in filter(None, [*understood, forecast(job)]):
+        for note in filter(None, [*understood, None if options.central else forecast(job)]):
             progress(Notice(note))
+        job = replace(job, progress=progress)
+        job = replace(job, checkpoint=stack.enter_context(resumable(job, options, shelf)))
+        if options.central:
+            return _run_centrally(task, job, options, inputs, began)
 
         def play(job: Job, began: float) -> Played:
             draws_curve = out is not None and (options.test or options.holdout) is not None
             snapshots: list[Snapshot] | None = [] if draws_curve else None
-            returns, delivered = launch(replace(job, progress=progress, snapshots=snapshots))
+            returns, delivered = launch(replace(job, snapshots=snapshots))
             progress("scoring the output and the baselines")
             users, published = returns.plan.users, published_by(returns, type(task))
             outputs = [
@@ -214,6 +226,19 @@ def run_experiment(
         if out is not None:
             write_results(out, played.summary, *played.outputs, pictures=played.pictures)
     return Result(played.summary, out, played.outputs)
+
+
+def _run_centrally(
+    task: Task, job: Job, options: RunOptions, inputs: Inputs, began: float
+) -> Result:
+    central = CentralRun(job, options.device)
+    ending = (central.run.users, *central.train())
+    job.progress("scoring the output and the baselines")
+    output, scores = task.tabulate(*ending), task.score(*ending)
+    summary = summarise_central(central, scores, inputs, time.monotonic() - began)
+    if options.out is not None:
+        write_results(options.out, summary, output, pictures=task.pictures(*ending))
+    return Result(summary, options.out, [output])
 
 
 def _under_attack(job: Job, clean: Played, play: Callable[[Job], Played]) -> Played:

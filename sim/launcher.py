@@ -20,6 +20,7 @@ from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import Run
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.node.checkpoint import Checkpoint
 from veilmesh.protocols.node.folder import NodeConfig
 from veilmesh.protocols.node.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.node.trace import TRACE_FILE, Span
@@ -65,6 +66,7 @@ class Job:
     take_spans: Callable[[list[Span]], None] | None = None  # traces the run, a process at a time
     snapshots: list[Snapshot] | None = None  # is filled with those that the roles saved
     transcripts: Path | None = None  # an empty folder, in which each party's view is recorded
+    checkpoint: Checkpoint | None = None  # where the collector saves and finds its training
     progress: Callable[[str], None] = lambda text: None
     meddle: Callable[[Engine], Awaitable[None]] | None = None  # runs beside it, to inject faults
     adversaries: Sequence[Injection] = ()
@@ -81,6 +83,7 @@ def launch(job: Job) -> tuple[Returns, dict[str, Any]]:
         traces=job.take_spans is not None,
         snapshots=job.snapshots is not None,
         transcripts=str(job.transcripts) if job.transcripts else None,
+        checkpoint=job.checkpoint,
         cores=job.cores,
         slowdown=job.slowdown,
         scheduler=job.scheduler,

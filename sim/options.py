@@ -79,6 +79,16 @@ class RunOptions(Options, frozen=True, kw_only=True):
         float | None,
         Meta(description="Hold out this share of each user's items, to score against."),
     ] = None
+    sampled_negatives: Annotated[
+        int | None,
+        Meta(description="Also rank among this many random items only: an easier test."),
+    ] = None
+    central: Annotated[
+        bool, Meta(description="Train in one process: nothing is private, and nothing is sent.")
+    ] = False
+    device: Annotated[
+        str | None, Meta(description="Where --central trains, as torch names it. Default: cpu.")
+    ] = None
     seed: Annotated[
         int | None, Meta(description="Make the run repeatable. A seeded run protects no one.")
     ] = None
@@ -131,6 +141,8 @@ class RunOptions(Options, frozen=True, kw_only=True):
             raise InputError(
                 f"--outage must be 0.01 to {LONGEST_WAIT_S:,.0f} s, not {self.outage:g}"
             )
+        if self.device is not None and not self.central:
+            raise InputError("--device goes with --central: terminals train on their CPUs")
         if (self.engine == "dask") != (self.scheduler is not None):
             raise InputError("--engine dask and --scheduler ADDRESS go together")
         if self.adversary is not None and self.engine == "dask":

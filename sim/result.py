@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 FORMAT = 1
+CENTRAL = "central"  # the engine, and the role, of a run with no network
 
 
 def lower_is_better(metric: str) -> bool:

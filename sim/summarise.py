@@ -14,6 +14,7 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.sums.leaks import NON_FINITE
 from veilmesh.protocols.wire.meter import Meter
 from veilmesh.sim import result
+from veilmesh.sim.central import CentralRun
 from veilmesh.sim.conditions.scene import Scene
 from veilmesh.sim.inputs import Inputs, figures_of
 from veilmesh.sim.operator import Returns
@@ -23,6 +24,10 @@ from veilmesh.sim.tasks.base import Scores
 SEED_LEAK = (
     "This run was seeded, so it is an experiment and protects no one: "
     "whoever knows the seed can replay its noise, masks and keys."
+)
+CENTRAL_LEAK = (
+    "Nothing was private and nothing was sent: with --central, one process read every user's rows "
+    "in the clear."
 )
 _LIBRARIES = ("veilmesh", "numpy", "scipy", "scikit-learn", "gmpy2", "cryptography", "uvloop")
 
@@ -73,6 +78,32 @@ def summarise(
             *_zeroed(total),
         ],
         versions=_versions(protocol),
+    )
+
+
+def summarise_central(
+    run: CentralRun, scores: Scores, inputs: Inputs, wall_s: float
+) -> result.Summary:
+    """Its terminals are the users whom it served, and it has no rounds or bytes."""
+    job, users = run.job, len(run.run.users)
+    return result.Summary(
+        protocol=job.protocol.name,
+        engine=result.CENTRAL,
+        seed=job.seed,
+        settings=msgspec.to_builtins(job.settings),
+        processes=[run.process()],
+        terminals=result.Terminals(enrolled=users, finished=users, dropped=0, refused=0),
+        quality=dict(scores.quality),
+        baselines={name: dict(metrics) for name, metrics in scores.baselines.items()},
+        privacy=result.PrivacySpent(
+            guarantee="none", unit="nothing", epsilon=None, delta=None, leaks=[CENTRAL_LEAK]
+        ),
+        traffic=_traffic(Meter(), users),
+        time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[]),
+        work=run.work,
+        data=inputs.figures(job.table),
+        notes=[*job.table.notes, *run.notes, *scores.notes],
+        versions=_versions(job.protocol),
     )
 
 

@@ -55,6 +55,7 @@ class Protocol(Generic[S]):
     terminal(party, settings, catalogue, rows) returns the user's own output, or None
     collector(party, settings, catalogue) returns the public output, or None
     keyserver(party, settings, catalogue) returns when `serve` does
+    central(alone, settings, catalogue, each user's rows) returns both kinds of output
     """
 
     name: str
@@ -67,6 +68,7 @@ class Protocol(Generic[S]):
     terminal: str
     collector: str
     keyserver: str | None = None
+    central: str | None = None  # a protocol that has one also saves its training as it goes
     catalogue: type | None = None
     presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     uses_friends: bool = False  # whether peers talk to each other, along `Run.friends`

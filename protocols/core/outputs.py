@@ -56,3 +56,26 @@ class Profile(Recommendations, frozen=True, kw_only=True):
     bias: float  # includes the global mean
     factors: list[float]
     usual: float  # the prediction for an item outside the catalogue
+
+
+class Validated(Record, frozen=True, kw_only=True):
+    """Means over users, on the last item of each one's training rows."""
+
+    epoch: int
+    hr: float  # at 5
+    ndcg: float  # at 10
+
+
+class SequenceModel(Record, frozen=True, kw_only=True):
+    """The collector's output. Arrays are little-endian float32, in the catalogue's order."""
+
+    embeddings: bytes
+    biases: bytes
+    curve: list[Validated]
+    chosen: int  # the epoch that was kept
+
+
+class Interests(Recommendations, frozen=True, kw_only=True):
+    """A terminal's own output, which with the `SequenceModel` scores any item."""
+
+    interests: list[list[float]]

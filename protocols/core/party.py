@@ -16,7 +16,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.core.randomness import Random, derive_key
 from veilmesh.protocols.core.records import Message
 
 # Terminals are numbered from 0, in the order of `Run.users`.
@@ -52,6 +52,11 @@ class Run:
     def needed(self, asked: int) -> int:
         """How many of `asked` terminals make a quorum."""
         return math.ceil(self.quorum * asked - 1e-9)
+
+    def random(self, secret: bytes, party: int, purpose: str, round: int) -> Random:
+        """Keyed by user id rather than host, so that the placement of terminals is immaterial."""
+        user = self.users[party] if party >= 0 else ""
+        return Random(derive_key(secret, role_of(party), user, purpose, int(round)))
 
     def describe(self, party: int) -> str:
         if party >= 0:
@@ -222,6 +227,13 @@ class Party(ABC):
             value = compute()
             self.checkpoint(key, value)
         return value
+
+    def save_training(self, state: object) -> None:  # noqa: B027
+        """Give an experiment the collector's state, from which a later run can go on."""
+
+    def saved_training(self, kind: type[T]) -> T | None:
+        """What an interrupted run of this experiment had saved. It stays the same for a run."""
+        return None
 
     @abstractmethod
     def charge(self, total: float) -> None:

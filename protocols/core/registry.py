@@ -18,6 +18,7 @@ LOCATIONS = {
     "dp-cooccurrence": "veilmesh.protocols.cooccurrence:DP_COOCCURRENCE",
     "fesog": "veilmesh.protocols.fesog:FESOG",
     "mpa-frf": "veilmesh.protocols.mpa_frf:MPA_FRF",
+    "mirec": "veilmesh.protocols.mirec:MIREC",
 }
 _OWN = frozenset(LOCATIONS)
 

@@ -10,12 +10,13 @@ from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.fesog import costs, messages
 from veilmesh.protocols.fesog.maths import census
-from veilmesh.protocols.fesog.maths.adam import Adam
-from veilmesh.protocols.fesog.maths.arrays import Floats
 from veilmesh.protocols.fesog.maths.model import Layout, Model
 from veilmesh.protocols.fesog.paper.collector import paper_collector
-from veilmesh.protocols.fesog.schedule import Schedule
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.learning.adam import Adam
+from veilmesh.protocols.learning.arrays import Floats
+from veilmesh.protocols.learning.costs import scanning
+from veilmesh.protocols.learning.schedule import Schedule
 from veilmesh.protocols.sums.collector import secure_sum
 from veilmesh.protocols.sums.terms import Terms
 
@@ -54,12 +55,12 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
         )
         decay = len(summed.terminals) / schedule.users * penalty * model.parameters
         model.parameters[:] += adam.change(summed.total + decay, _ONE_RATING + terms.sigma)
-        party.worked(costs.scanning(10 * size))
+        party.worked(scanning(10 * size))
         schedule.snapshot(party, step, lambda: model.exported(catalogue))
 
     party.progress("each terminal is fitting itself to the final model")
     packed = model.pack()
-    ranking = costs.scanning(schedule.users * len(catalogue.items) * settings.factors)
+    ranking = scanning(schedule.users * len(catalogue.items) * settings.factors)
     allow = costs.allowance(schedule.users, settings.factors, size) + 20 * ranking
     await party.broadcast(schedule.finish, messages.Finish(packed), Done, allow=allow)
     # Rounded as terminals got it.

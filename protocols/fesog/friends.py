@@ -7,9 +7,9 @@ import numpy as np
 
 from veilmesh.protocols.core.errors import Refused, RunFailed
 from veilmesh.protocols.core.party import Party, Step
-from veilmesh.protocols.fesog.maths import arrays
 from veilmesh.protocols.fesog.messages import Embedding, WantEmbedding
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.learning import arrays
 
 LONGEST = 2.0  # about the reach of the rating scale
 

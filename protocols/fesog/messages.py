@@ -1,12 +1,10 @@
-"""What the parties of a `fesog` run say. Arrays are packed by `maths.arrays`."""
+"""What the parties of a `fesog` run say. Arrays are packed by `learning.arrays`."""
 
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.sums.messages import SumQuestion
 
 CENSUS = Step(0, "census")
-TRAIN = "train"  # the name of every training step; rounds count from 1
-FINISH = "finish"
 
 
 class Census(SumQuestion, frozen=True):

@@ -12,14 +12,16 @@ from veilmesh.protocols.core.records import Done, Record
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.fesog import costs, messages
 from veilmesh.protocols.fesog.friends import Friends
-from veilmesh.protocols.fesog.latest import latest
-from veilmesh.protocols.fesog.maths import arrays, census
+from veilmesh.protocols.fesog.maths import census
 from veilmesh.protocols.fesog.maths.learning import Fit, Graph
 from veilmesh.protocols.fesog.maths.model import Model, Scale
-from veilmesh.protocols.fesog.maths.network import use_one_thread
 from veilmesh.protocols.fesog.paper.terminal import PaperTerminal
-from veilmesh.protocols.fesog.schedule import Schedule
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.costs import scanning
+from veilmesh.protocols.learning.latest import latest
+from veilmesh.protocols.learning.schedule import Schedule
+from veilmesh.protocols.learning.threads import use_one_thread
 from veilmesh.protocols.sums.messages import Upload
 from veilmesh.protocols.sums.terminal import Uploader
 
@@ -144,7 +146,7 @@ class Learner:
             top=self._settings.top,
         )
         # A host's terminals all get here at once, and a large catalogue would stop its heartbeats.
-        profile = await party.offload(rank, costs.scanning(predictor.factors.size))
+        profile = await party.offload(rank, scanning(predictor.factors.size))
         party.once("profile", Profile, lambda: profile)
         return Done()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.node.checkpoint import Checkpoint
 from veilmesh.protocols.node.last_mile import LastMile
 from veilmesh.protocols.node.link import Link
 
@@ -32,6 +33,11 @@ def split_address(address: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
+def peak_rss_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
 class Instruments:
     """What a process's links and roles are made of. An experiment may put adversaries in them."""
 
@@ -51,6 +57,7 @@ class Machine(ABC):
     traces = False
     snapshots = False
     transcripts: Path | None = None
+    checkpoint: Checkpoint | None = None
 
     @abstractmethod
     def now(self) -> float:
@@ -120,8 +127,7 @@ class RealMachine(Machine):
         return time.process_time()
 
     def peak_rss_bytes(self) -> int:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return peak if sys.platform == "darwin" else peak * 1024
+        return peak_rss_bytes()
 
     def found_bug(self, error: BaseException) -> None:
         """One terminal's error must not take down the others on its host."""

@@ -13,9 +13,8 @@ from veilmesh.protocols.core.party import (
     PublicState,
     Request,
     Step,
-    role_of,
 )
-from veilmesh.protocols.core.randomness import Random, derive_key
+from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Done, Message, Record
 from veilmesh.protocols.node.asking import open_answer
 from veilmesh.protocols.node.snapshots import Snapshot, is_kept
@@ -186,9 +185,7 @@ class NodeParty(Party):
         return self.session.node.store.get((self.run.id, self._owner, key), kind)
 
     def random(self, purpose: str, round: int = 0) -> Random:
-        # Keyed by user id rather than host, so that the placement of terminals is immaterial.
-        user = self.run.users[self.me] if self.me >= 0 else ""
-        return Random(derive_key(self.session.secret, role_of(self.me), user, purpose, int(round)))
+        return self.run.random(self.session.secret, self.me, purpose, round)
 
     async def offload(self, work: Callable[[], T], cost: float) -> T:
         if tracer := self.session.tracer:

@@ -7,7 +7,7 @@ from veilmesh.protocols.core.party import Handler, Party, Request, on
 from veilmesh.protocols.privacy.gaussian import discrete_gaussian
 from veilmesh.protocols.sums.messages import PadSecret, PadSecretQuery, PadSum, PadSumQuery
 from veilmesh.protocols.sums.pads import SECONDS_A_BYTE, pad
-from veilmesh.protocols.sums.settings import SumSettings
+from veilmesh.protocols.sums.settings import AnySumSettings
 
 _SECONDS_A_DRAW = 1e-6
 
@@ -19,11 +19,11 @@ def release_seconds(query: PadSumQuery) -> float:
     return SECONDS_A_BYTE * terms.size * len(query.cohort) + _SECONDS_A_DRAW * draws
 
 
-async def keyserver(party: Party, settings: SumSettings, catalogue: object) -> None:
+async def keyserver(party: Party, settings: AnySumSettings, catalogue: object) -> None:
     await party.serve(*pad_handlers(party, settings))
 
 
-def pad_handlers(party: Party, settings: SumSettings) -> tuple[Handler, ...]:
+def pad_handlers(party: Party, settings: AnySumSettings) -> tuple[Handler, ...]:
     secrets = party.random("sum secrets")
 
     def secret_of(terminal: int) -> bytes:
@@ -58,7 +58,7 @@ def pad_handlers(party: Party, settings: SumSettings) -> tuple[Handler, ...]:
     )
 
 
-def _check(query: PadSumQuery, settings: SumSettings, enrolled: int) -> None:
+def _check(query: PadSumQuery, settings: AnySumSettings, enrolled: int) -> None:
     terms, cohort = query.terms, query.cohort
     terms.check(settings)
     if len(set(cohort)) != len(cohort) or not all(0 <= each < enrolled for each in cohort):

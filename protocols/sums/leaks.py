@@ -1,7 +1,7 @@
 """What a run of secure sums guarantees, and what it does not."""
 
 from veilmesh.protocols.core.description import WHOLE_USER, Budget, Privacy
-from veilmesh.protocols.sums.settings import SAFE_COHORT, SumSettings
+from veilmesh.protocols.sums.settings import SAFE_COHORT, AnySumSettings
 
 NON_FINITE = "non_finite_uploads"  # a counter under `work`, which the operator sees
 
@@ -22,7 +22,7 @@ _NOISED = (
 )
 
 
-def sum_privacy(settings: SumSettings, *leaks: str) -> Privacy:
+def sum_privacy(settings: AnySumSettings, *leaks: str) -> Privacy:
     """`leaks` are the protocol's own."""
     budget = None
     if settings.epsilon is not None:

@@ -13,7 +13,7 @@ from veilmesh.protocols.core.randomness import derive_key
 from veilmesh.protocols.sums.leaks import NON_FINITE
 from veilmesh.protocols.sums.messages import PadSecret, PadSecretQuery, SumQuestion, Upload
 from veilmesh.protocols.sums.pads import SECONDS_A_BYTE, pad
-from veilmesh.protocols.sums.settings import SumSettings
+from veilmesh.protocols.sums.settings import AnySumSettings
 
 Q = TypeVar("Q", bound=SumQuestion)
 
@@ -36,13 +36,13 @@ class Uploader:
 
     __slots__ = ("_party", "_secret", "_settings")
 
-    def __init__(self, party: Party, settings: SumSettings, secret: bytes) -> None:
+    def __init__(self, party: Party, settings: AnySumSettings, secret: bytes) -> None:
         self._party = party
         self._settings = settings
         self._secret = secret
 
     @classmethod
-    async def join(cls, party: Party, settings: SumSettings) -> "Uploader":
+    async def join(cls, party: Party, settings: AnySumSettings) -> "Uploader":
         # Stored, so that a terminal which restarts after the run's end still reaches its output.
         given = party.restore(_JOINING.name, PadSecret)
         if given is None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from veilmesh.protocols.core.errors import Refused, RunFailed
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.privacy.gaussian import LARGEST_SIGMA
-from veilmesh.protocols.sums.settings import SumSettings
+from veilmesh.protocols.sums.settings import AnySumSettings
 
 LONGEST = 15 << 20  # entries; at 64 bits each, they fit in one message
 _FINEST = 1 << 30  # steps in a clipped vector's length; floats then err by far less than a step
@@ -90,7 +90,7 @@ class Terms(Message, frozen=True):
         """In the vector's units: a length that honest uploads and their noise never pass."""
         return (cohort * self.clip + self.noise * (math.sqrt(self.length) + _TAIL)) / self.scale
 
-    def check(self, settings: SumSettings) -> None:
+    def check(self, settings: AnySumSettings) -> None:
         """Refuse terms that are weaker than the settings which the operator signed."""
         if self.min_cohort < settings.min_cohort:
             raise Refused(f"the run's smallest cohort is {settings.min_cohort}")

@@ -29,7 +29,7 @@ from veilmesh.sim.adversaries.base import Adversary, Honest
 
 T = TypeVar("T")
 
-TARGETS = ("cdmf", "dp-mf", "dp-bias", "dp-cooccurrence", "fesog")
+TARGETS = ("cdmf", "dp-mf", "dp-bias", "dp-cooccurrence", "fesog", "mirec")
 HUGE = 1e9
 SUM_SHARE = 0.4  # of the longest sum that a whole honest cohort could give
 PLACE_SHIFT = 0.5  # in each factor of each place; an honest one stays under about 1

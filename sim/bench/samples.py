@@ -10,11 +10,13 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim import generate, generate_tastes
+from veilmesh.sim.generate_sequences import sequences
 
 SMALL_SIZES = {
     "clustering": (300, 1200),
     "places": (10, 30),
     "ratings": (100, 400),
+    "sequences": (20, 60),
     "top-n": (100, 400),
 }
 _USER_COLUMNS = ("user", "source", "target")
@@ -32,6 +34,8 @@ def generated(protocol: Protocol[Any], users: int, folder: Path) -> Path:
         return generate.choices(folder, users=users).train
     if protocol.task == "explained":  # with as many rows a user as its paper has
         return generate_tastes.tastes(folder, users=users, rows=users * 82 // 22).train
+    if protocol.task == "sequences":
+        return sequences(folder, users=users).train
     return generate.checkins(folder, users=users, places=150).train
 
 

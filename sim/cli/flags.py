@@ -16,6 +16,7 @@ _SIDE_INPUTS = {
     "clustering": ("labels",),
     "places": ("items", "test", "holdout"),
     "ratings": ("items", "scale", "test", "holdout"),
+    "sequences": ("items", "test", "holdout", "sampled_negatives"),
     "top-n": ("items", "test", "holdout"),
     "explained": ("items", "partner", "test", "holdout"),
 }
@@ -30,6 +31,8 @@ def with_flags(
     unused -= set(_SIDE_INPUTS.get(protocol.task, ()))
     if not protocol.presets:
         unused.add("preset")
+    if protocol.central is None:
+        unused |= {"central", "device"}
     unused |= {"topology", "friends"} - {friends_option(protocol)}
     config = typer.Option(metavar="FILE", help="A TOML file of these options. Flags win over it.")
     parameters = [
@@ -71,7 +74,8 @@ def _parameters(
         leaves, help_text = _unwrap(field.type)
         name = flag(field.name)
         if isinstance(leaves[0], types.BoolType):
-            switch = typer.Option(f"{name}/--no-{name[2:]}", help=help_text, show_default=False)
+            opposite = f"--{name[5:]}" if name.startswith("--no-") else f"--no-{name[2:]}"
+            switch = typer.Option(f"{name}/{opposite}", help=help_text, show_default=False)
             yield _parameter(field.name, Annotated[bool | None, switch])
             continue
         if field.default is not None:

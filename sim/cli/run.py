@@ -10,7 +10,7 @@ import typer
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.sim.cli.flags import with_flags
 from veilmesh.sim.cli.terminal import progress_display, show_result
-from veilmesh.sim.destination import new_run_folder
+from veilmesh.sim.destination import RUNS, new_run_folder
 from veilmesh.sim.options import RunOptions, resolve
 
 HELP = "Run a protocol on a table, on a cluster made for it."
@@ -20,10 +20,11 @@ def run_and_show(protocol: Protocol[Any], data: Path, given: Mapping[str, object
     options, settings = resolve(protocol, RunOptions, given)
     from veilmesh.sim.experiment import run_experiment
 
+    shelf = RUNS if options.out is None else None
     if options.out is None:
         options = msgspec.structs.replace(options, out=new_run_folder(protocol.name))
     with progress_display() as progress:
-        result = run_experiment(protocol, data, options, settings, progress)
+        result = run_experiment(protocol, data, options, settings, progress, shelf=shelf)
     show_result(result)
 
 

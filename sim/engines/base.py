@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from veilmesh.protocols.node.checkpoint import Checkpoint
 from veilmesh.protocols.node.machine import Machine
 from veilmesh.sim.adversaries.injection import Injection, Intrusion
 from veilmesh.sim.conditions.shaping import Shaper, Weather
@@ -40,6 +41,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     traces: bool = False
     snapshots: bool = False
     transcripts: str | None = None
+    checkpoint: Checkpoint | None = None
     cores: int | None = None  # that the virtual engine models
     slowdown: float | None = None  # likewise
     scheduler: str | None = None
@@ -49,6 +51,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         machine.traces = self.traces
         machine.snapshots = self.snapshots
         machine.transcripts = Path(self.transcripts) if self.transcripts else None
+        machine.checkpoint = self.checkpoint
         if self.weather:
             machine.last_mile = partial(Shaper, self.weather)
         if self.adversaries:

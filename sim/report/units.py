@@ -31,6 +31,6 @@ def metric(name: str) -> str:
     stem, at, cut = name.partition("@")
     return (
         stem.upper() + at + cut
-        if stem in {"ami", "nmi", "ari", "ndcg", "hr", "rmse", "mae"}
+        if stem in {"ami", "nmi", "ari", "ndcg", "hr", "mrr", "rmse", "mae"}
         else name
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from veilmesh.sim.report import units
-from veilmesh.sim.result import Attack, Figures, Summary, lower_is_better
+from veilmesh.sim.result import CENTRAL, Attack, Figures, Summary, lower_is_better
 
 _NAMES_SHOWN = 5
 _REASONS_SHOWN = 3
@@ -50,7 +50,9 @@ def verdict(summary: Summary) -> Verdict:
 def privacy(summary: Summary) -> str:
     spent = summary.privacy
     name = _GUARANTEES.get(spent.guarantee, spent.guarantee)
-    if spent.guarantee == "none":
+    if summary.engine == CENTRAL:
+        text = "Nothing was private: the model was trained in one process."
+    elif spent.guarantee == "none":
         text = "This run has no formal privacy guarantee."
     elif spent.epsilon is None:
         text = f"{name} protects {spent.unit}, except for what is listed as leaking."
@@ -89,6 +91,8 @@ def conditions(summary: Summary) -> str | None:
 
 def terminals(summary: Summary) -> str:
     counts = summary.terminals
+    if summary.engine == CENTRAL:
+        return f"None: one process served all {counts.enrolled:,} users."
     text = f"{counts.finished:,} of {counts.enrolled:,}{' organisations' * counts.organisations}"
     text += " finished"
     if counts.returned:
@@ -115,6 +119,8 @@ def missing(summary: Summary) -> list[str]:
 
 def traffic(summary: Summary) -> str:
     counts = summary.traffic
+    if summary.engine == CENTRAL:
+        return "Nothing was sent."
     text = (
         f"A typical terminal sent and received {units.size(counts.per_terminal_bytes.p50)}, the "
         f"busiest {units.size(counts.per_terminal_bytes.max)}. "
@@ -130,6 +136,8 @@ def traffic(summary: Summary) -> str:
 
 def time(summary: Summary) -> str:
     spent = summary.time
+    if summary.engine == CENTRAL:
+        return f"{units.duration(spent.wall_s)} in all."
     clock = " on the virtual clock" if summary.engine == "virtual" else ""
     return (
         f"{units.duration(spent.wall_s)} in all; the protocol took "

@@ -9,6 +9,7 @@ _TASKS = {
     "explained": "veilmesh.sim.tasks.explained:ExplainedTask",
     "places": "veilmesh.sim.tasks.places:PlacesTask",
     "ratings": "veilmesh.sim.tasks.ratings:RatingsTask",
+    "sequences": "veilmesh.sim.tasks.sequences:SequencesTask",
     "top-n": "veilmesh.sim.tasks.top_n:TopNTask",
 }
 

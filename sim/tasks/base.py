@@ -22,6 +22,7 @@ class SideInputs:
     labels: Readable | None = None
     test: Readable | None = None
     holdout: float | None = None
+    sampled_negatives: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,19 +26,27 @@ def hold_out(table: Table, share: float, random: Random) -> tuple[Table, dict[st
     A user with two items or more gives up at least one and keeps at least one. The choice does
     not depend on the order of the rows, or on who else is in the table.
     """
-    if not 0 < share < 1:
-        raise InputError(f"--holdout must be above 0 and below 1, not {share}")
     held = {}
     for user, items in items_by_user(table).items():
-        if count := min(max(round(share * len(items)), 1), len(items) - 1):
+        if count := held_count(share, len(items)):
             ordered = sorted(items)
             held[user] = {ordered[at] for at in random.child(user).permutation(len(items))[:count]}
-    if not held:
-        raise InputError(f"{table.source}: nothing can be held out, as no user has two items")
     pairs = zip(table.columns["user"], table.columns["item"], strict=True)
     kept = [row for row, (user, item) in enumerate(pairs) if item not in held.get(user, ())]
+    return without_held(table, kept), held
+
+
+def held_count(share: float, items: int) -> int:
+    if not 0 < share < 1:
+        raise InputError(f"--holdout must be above 0 and below 1, not {share}")
+    return min(max(round(share * items), 1), max(items - 1, 0))
+
+
+def without_held(table: Table, kept: Sequence[int]) -> Table:
+    if len(kept) == len(table):
+        raise InputError(f"{table.source}: nothing can be held out, as no user has two items")
     dropped = {**table.dropped, HELD_OUT: len(table) - len(kept)}
-    return replace(table.take(kept), dropped=dropped), held
+    return replace(table.take(kept), dropped=dropped)
 
 
 def first_unseen(ranked: Iterable[str], seen: Set[str], top: int) -> list[str]:

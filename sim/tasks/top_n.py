@@ -1,7 +1,7 @@
 """Recommending items from who has which. Ratings and times are not used."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items, Recommendations
@@ -17,21 +17,24 @@ Rankings = Mapping[str, Sequence[str]]
 
 
 class TopNTask(Task):
-    side_inputs = ("items", "test", "holdout")
-    delivered = Recommendations
+    side_inputs: ClassVar[tuple[str, ...]] = ("items", "test", "holdout")
+    delivered: ClassVar[type] = Recommendations
     catalogue: Items
 
     def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
         self._top: int = settings.top
         self._seed = seed or 0
         self._notes: list[str] = []
-        self.table, test = held_out.split(data, side, PAIRS, seed)
+        self.table, test = self._split(data, side, seed)
         listed = data if side.items else self.table  # held-out rows must not shape the catalogue
         self.catalogue = catalogue_of(courses_for(listed, side.items, self._notes))
         self._owned = ranking.items_by_user(self.table)
         self.users = sorted(self._owned)
         items = self.catalogue.items
         self._truth = {} if test is None else new_items(test, self._owned, items, self._notes)
+
+    def _split(self, data: Table, side: SideInputs, seed: int | None) -> tuple[Table, Table | None]:
+        return held_out.split(data, side, PAIRS, seed)
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> Items:

@@ -3,6 +3,7 @@
 import shutil
 
 from veilmesh.sim import generate
+from veilmesh.sim.generate_sequences import sequences
 
 
 def _graph(folder):
@@ -33,6 +34,7 @@ _BESIDE_THE_GRAPH = {
     "dp-mf": _ratings,
     "fesog": _ratings,
     "dp-cooccurrence": _choices,
+    "mirec": lambda folder: sequences(folder, users=6, items=16, each=4),
     "tutorial": _choices,
 }
 

@@ -6,6 +6,7 @@ from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.sim import generate, generate_tastes
 from veilmesh.sim.experiment import prepare
+from veilmesh.sim.generate_sequences import sequences
 from veilmesh.sim.options import FIXED_BY_PARTNER, RunOptions, resolve
 
 USERS = 9
@@ -13,6 +14,7 @@ _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "
 _ONE_PARCEL = {"insecure_key_bits": 384, "negatives": 1}  # holds all of a user's gradient
 _FESOG = {"factors": 2, "epochs": 2, "min_cohort": 2}
 _MPA_FRF = {"insecure_key_bits": 256, "vertical_trees": 3, "groups": 2, "trees": 1}
+_MIREC = {"factors": 4, "epochs": 1, "refit": 1, "min_cohort": 2, "cohort": 5, "max_length": 4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ CASES = {
     "fesog": Case("fesog", "social", _FESOG | {"cohort": 5, "min_raters": 1}),
     "fesog epsilon": Case("fesog", "ratings", _FESOG | {"epsilon": 20}),
     "fesog paper": Case("fesog", "social", _FESOG | {"preset": "paper", "pseudo_items": 2}),
+    "mirec": Case("mirec", "sequences", _MIREC),
     "cdmf tour": Case("cdmf", "checkins", _CDMF),
     "cdmf ring": Case("cdmf", "checkins", _CDMF | {"topology": "ring", "epochs": 2}),
     "cdmf tree": Case("cdmf", "checkins", _CDMF | _ONE_PARCEL | {"walk": "tree", "walk_steps": 2}),
@@ -48,6 +51,7 @@ class Bench:
         ratings = generate.ratings(folder / "ratings", users=USERS, items=10, each=4)
         choices = generate.choices(folder / "choices", users=USERS, items=10, each=4)
         checkins = generate.checkins(folder / "checkins", users=6, places=10, visits=2, held_out=1)
+        ordered = sequences(folder / "sequences", users=USERS, items=12, each=4)
         rated = {"items": ratings.items, "scale": "1:5"}
         cars = generate_tastes.tastes(folder / "tastes", users=50, rows=700, items=60)
         self._data = {
@@ -58,6 +62,7 @@ class Bench:
             "ratings": (ratings.train, rated),
             "social": (ratings.train, rated | {"friends": ratings.friends}),
             "choices": (choices.train, {"items": choices.items}),
+            "sequences": (ordered.train, {"items": ordered.items}),
             "checkins": (checkins.train, {"items": checkins.items}),
         }
 

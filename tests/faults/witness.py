@@ -11,6 +11,7 @@ from tests.protocols.cdmf.spy import spy_on_learning
 from veilmesh.collector.rounds import CollectorParty
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.fesog import collector as fesog_collector
+from veilmesh.protocols.mirec import collector as mirec_collector
 from veilmesh.protocols.node.asking import Asker
 from veilmesh.protocols.node.node import Node
 from veilmesh.protocols.sums.terminal import Uploader
@@ -88,6 +89,7 @@ class Witness:
 
         patch.setattr(Uploader, "upload", uploading)
         patch.setattr(fesog_collector, "secure_sum", summing)
+        patch.setattr(mirec_collector, "secure_sum", summing)
 
 
 def _leave_out(patch, absent):

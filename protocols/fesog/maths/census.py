@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from veilmesh.protocols.fesog.maths.arrays import Floats, Indices
 from veilmesh.protocols.fesog.maths.model import REACH
+from veilmesh.protocols.learning.arrays import Floats, Indices
 
 BUDGET_SHARE = 0.2
 _ITEMS_LENGTH = 0.95  # under noise; with the two last entries, a reply is shorter than 1

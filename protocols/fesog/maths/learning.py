@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from veilmesh.protocols.fesog.maths.arrays import Floats, Indices, Singles
 from veilmesh.protocols.fesog.maths.model import Model
 from veilmesh.protocols.fesog.maths.network import represent, tensor
+from veilmesh.protocols.learning.arrays import Floats, Indices, Singles
 
 USER_BIAS_PENALTY = 5.0
 

@@ -6,12 +6,17 @@ from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import item_model
-from veilmesh.protocols.fesog.maths import arrays
-from veilmesh.protocols.fesog.maths.arrays import Floats, Indices, Parameters
 from veilmesh.protocols.fesog.messages import PackedModel
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.arrays import Floats, Indices, Parameters
 
 REACH = 2.0  # ratings are mapped to ±REACH, so that one set of defaults suits every scale
 _START = 0.05
+
+
+def network_size(factors: int) -> int:
+    """Three square matrices, three attention vectors of two halves, and three relations."""
+    return 3 * factors * factors + 9 * factors
 
 
 class Scale:
@@ -41,7 +46,7 @@ class Layout:
         self.bias_of[biased] = np.arange(len(biased))
         self.row_of = np.full(catalogue, -1)
         self.row_of[embedded] = np.arange(len(embedded))
-        self.network = slice(1, 1 + arrays.network_size(factors))
+        self.network = slice(1, 1 + network_size(factors))
         self.biases = slice(self.network.stop, self.network.stop + len(biased) + 1)
         self.size = self.biases.stop + len(embedded) * factors
 

@@ -14,11 +14,6 @@ def tensor(values: NDArray[Any], *, learned: bool = False) -> Tensor:
     return torch.tensor(values, dtype=torch.float64, requires_grad=learned)
 
 
-def use_one_thread() -> None:
-    """A sum of floats depends on how many threads share it."""
-    torch.set_num_threads(1)
-
-
 def represent(weights: Tensor, own: Tensor, friends: Tensor, items: Tensor) -> tuple[Tensor, float]:
     """A user's representation e*, and the share that their own embedding has in it.
 

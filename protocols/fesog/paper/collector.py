@@ -8,11 +8,12 @@ from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.fesog import costs
 from veilmesh.protocols.fesog.friends import friends_of
-from veilmesh.protocols.fesog.maths import arrays
 from veilmesh.protocols.fesog.messages import PaperFinish, PaperTrain, SparseGradient
 from veilmesh.protocols.fesog.paper.model import Embeddings, Update
-from veilmesh.protocols.fesog.schedule import Schedule
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.costs import scanning
+from veilmesh.protocols.learning.schedule import Schedule
 
 _LONGEST_TAIL = 40  # in scales; a Laplace draw from 53 bits cannot pass 37
 _SECONDS_AN_UPLOAD = 5e-5
@@ -48,7 +49,7 @@ async def paper_collector(party: Party, settings: FesogSettings, catalogue: Item
         )
         updates = (read(*answer) for answer in gathered.answers.items())
         model.descend((update for update in updates if update is not None), settings.rate)
-        party.worked(_SECONDS_AN_UPLOAD * len(gathered.answers) + costs.scanning(3 * size))
+        party.worked(_SECONDS_AN_UPLOAD * len(gathered.answers) + scanning(3 * size))
         schedule.snapshot(party, step, model.pack)
 
     party.progress("each terminal is computing its own predictions")

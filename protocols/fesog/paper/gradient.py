@@ -5,9 +5,9 @@ import torch
 
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.fesog.maths.arrays import Floats, Indices
 from veilmesh.protocols.fesog.maths.network import represent, tensor
 from veilmesh.protocols.fesog.paper.model import Embeddings, Update
+from veilmesh.protocols.learning.arrays import Floats, Indices
 
 
 def representation(model: Embeddings, positions: Indices, circle: Indices) -> Floats:

@@ -9,9 +9,10 @@ import numpy as np
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import item_model
-from veilmesh.protocols.fesog.maths import arrays
-from veilmesh.protocols.fesog.maths.arrays import Floats, Indices, Parameters
+from veilmesh.protocols.fesog.maths.model import network_size
 from veilmesh.protocols.fesog.messages import PaperModel
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.arrays import Floats, Indices, Parameters
 
 WEIGHT_DECAY = 0.001
 _RELATION_ROWS = 5  # c and v, which start twice as large as the attention layers
@@ -35,7 +36,7 @@ class Embeddings:
 
     @classmethod
     def start(cls, factors: int, items: int, users: int, random: Random) -> "Embeddings":
-        network = arrays.normal(random, arrays.network_size(factors))
+        network = arrays.normal(random, network_size(factors))
         network[: -_RELATION_ROWS * factors] /= 2
         rows = arrays.normal(random, (items + users) * factors).reshape(-1, factors)
         return cls(network, rows[:items], rows[items:])
@@ -43,7 +44,7 @@ class Embeddings:
     @classmethod
     def unpack(cls, packed: PaperModel, factors: int, items: int, users: int) -> "Embeddings":
         return cls(
-            arrays.unpack(packed.network, arrays.network_size(factors), "the network"),
+            arrays.unpack(packed.network, network_size(factors), "the network"),
             arrays.unpack(packed.items, items * factors, "the items").reshape(-1, factors),
             arrays.unpack(packed.users, users * factors, "the users").reshape(-1, factors),
         )

@@ -11,13 +11,14 @@ from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.fesog import costs
 from veilmesh.protocols.fesog.friends import friends_of
-from veilmesh.protocols.fesog.latest import latest
-from veilmesh.protocols.fesog.maths import arrays
 from veilmesh.protocols.fesog.messages import PaperFinish, PaperModel, PaperTrain, SparseGradient
 from veilmesh.protocols.fesog.paper import gradient
 from veilmesh.protocols.fesog.paper.model import Embeddings
-from veilmesh.protocols.fesog.schedule import Schedule
 from veilmesh.protocols.fesog.settings import FesogSettings
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.costs import scanning
+from veilmesh.protocols.learning.latest import latest
+from veilmesh.protocols.learning.schedule import Schedule
 from veilmesh.protocols.sums.leaks import NON_FINITE
 
 
@@ -76,7 +77,7 @@ class PaperTerminal:
         )
         rows = len(self._positions) + len(self._circle)
         party.worked(costs.fitting(rows, self._settings.factors))
-        profile = await party.offload(rank, costs.scanning(model.items.size))
+        profile = await party.offload(rank, scanning(model.items.size))
         party.once("profile", Profile, lambda: profile)
         return Done()
 

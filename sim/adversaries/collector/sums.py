@@ -13,7 +13,7 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import KEYSERVER, Party, Step
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.fesog.messages import Train
-from veilmesh.protocols.fesog.schedule import Schedule
+from veilmesh.protocols.learning.schedule import Schedule
 from veilmesh.protocols.sums.messages import PadSum, PadSumQuery, SumQuestion, Upload
 from veilmesh.protocols.sums.settings import SumSettings
 from veilmesh.protocols.sums.terms import Terms

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from veilmesh.protocols.core.ratings import Floats, Positions
-from veilmesh.protocols.fesog.maths import arrays
-from veilmesh.protocols.fesog.maths.network import represent, tensor, use_one_thread
+from veilmesh.protocols.fesog.maths.network import represent, tensor
 from veilmesh.protocols.fesog.messages import PaperTrain, SparseGradient
 from veilmesh.protocols.fesog.paper.model import Embeddings
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.threads import use_one_thread
 from veilmesh.sim.transcripts import View
 
 

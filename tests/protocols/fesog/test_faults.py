@@ -13,11 +13,12 @@ from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.fesog import friends, messages
-from veilmesh.protocols.fesog.maths import arrays, learning
-from veilmesh.protocols.fesog.maths.model import Layout, Model
+from veilmesh.protocols.fesog.maths import learning
+from veilmesh.protocols.fesog.maths.model import Layout, Model, network_size
 from veilmesh.protocols.fesog.paper import gradient
 from veilmesh.protocols.fesog.paper.terminal import PaperTerminal
 from veilmesh.protocols.fesog.terminal import Learner
+from veilmesh.protocols.learning import arrays
 from veilmesh.protocols.privacy.calibration import split_budget
 from veilmesh.protocols.sums.messages import Upload
 from veilmesh.protocols.sums.terms import Terms
@@ -162,7 +163,7 @@ def test_the_papers_collector_discards_a_bad_upload(monkeypatch, items, entry, c
     train = PaperTerminal._train
 
     def lie(self, request):
-        values = np.full(arrays.network_size(3) + 3 * (len(items) + 3), entry)
+        values = np.full(network_size(3) + 3 * (len(items) + 3), entry)
         bad = messages.SparseGradient(arrays.pack_indices(items), arrays.pack(values))
         return bad if self._party.me == LIAR else train(self, request)
 

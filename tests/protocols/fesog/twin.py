@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.fesog.maths.arrays import normal
 from veilmesh.protocols.fesog.paper.gradient import pseudo_items
+from veilmesh.protocols.learning.arrays import normal
 
 
 def represent(weights, own, friends, items):

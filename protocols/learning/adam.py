@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilmesh.protocols.fesog.maths.arrays import Floats
+from veilmesh.protocols.learning.arrays import Floats
 
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.99
 
@@ -26,3 +26,10 @@ class Adam:
         first = self._first / (1 - _FIRST_DECAY**self._taken)
         second = self._second / (1 - _SECOND_DECAY**self._taken)
         return -rates * first / (np.sqrt(second) + floor)
+
+    def state(self) -> Floats:
+        return np.concatenate([[self._taken], self._first, self._second])
+
+    def resume(self, state: Floats) -> None:
+        self._taken = int(state[0])
+        self._first[:], self._second[:] = np.split(state[1:], 2)

@@ -45,8 +45,3 @@ def normal(random: Random, count: int) -> Floats:
     radii, turns = random.uniform(count), random.uniform(count)
     draws: Floats = np.sqrt(-2 * np.log1p(-radii)) * np.cos(2 * np.pi * turns)
     return draws
-
-
-def network_size(factors: int) -> int:
-    """Three square matrices, three attention vectors of two halves, and three relations."""
-    return 3 * factors * factors + 9 * factors

@@ -1,0 +1,1 @@
+"""What the protocols that train a network by cohorts share."""

@@ -1,0 +1,157 @@
+"""Training, the same with a network and without: epochs, the choice of one, and the refit."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from msgspec import structs
+
+from veilmesh.protocols.core.central import Overseer
+from veilmesh.protocols.core.outputs import SequenceModel, Validated
+from veilmesh.protocols.core.records import Record
+from veilmesh.protocols.learning import arrays
+from veilmesh.protocols.learning.arrays import Floats, Singles
+from veilmesh.protocols.learning.costs import scanning
+from veilmesh.protocols.mirec import steps
+from veilmesh.protocols.mirec.crowd import Crowd
+from veilmesh.protocols.mirec.maths import graph
+from veilmesh.protocols.mirec.maths.descent import Descent
+from veilmesh.protocols.mirec.maths.model import Layout, Lesson, Model, start
+from veilmesh.protocols.mirec.messages import PackedModel
+from veilmesh.protocols.mirec.settings import MirecSettings
+
+_REFIT_PACE = 0.5
+
+
+class Progress(Record, frozen=True, kw_only=True):
+    """All that the next epoch needs."""
+
+    epochs: int  # finished, the refit's included
+    descent: bytes
+    neighbours: bytes
+    curve: list[Validated]
+    chosen: int  # the epoch that is best so far
+    model: PackedModel  # that one's, and during the refit the latest
+
+
+class Training:
+    def __init__(
+        self, overseer: Overseer, crowd: Crowd, settings: MirecSettings, layout: Layout
+    ) -> None:
+        self._overseer, self._crowd, self._settings = overseer, crowd, settings
+        self._layout = layout
+        self._steps = steps.Steps(settings, len(overseer.run.users))
+
+    async def run(self) -> tuple[Model, SequenceModel]:
+        """The model for terminals, and what is published of it."""
+        overseer, settings = self._overseer, self._settings
+        progress = overseer.saved_training(Progress)
+        if progress is None:
+            progress = await self._start()
+        else:
+            overseer.note(
+                f"Training was taken up after epoch {progress.epochs} of {self._steps.epochs}. "
+                "Bytes, times and work count only what came after."
+            )
+        for epoch in range(progress.epochs + 1, self._steps.epochs + 1):
+            progress = await self._epoch(epoch, progress)
+            overseer.save_training(progress)
+        overseer.note(_choice(progress, settings))
+        model = progress.model.unpack(self._layout, settings)
+        return model, SequenceModel(
+            embeddings=arrays.pack(model.embeddings),
+            biases=arrays.pack(self._layout.named(model.parameters)["biases"]),
+            curve=progress.curve,
+            chosen=progress.chosen,
+        )
+
+    async def _start(self) -> Progress:
+        overseer, crowd, layout = self._overseer, self._crowd, self._layout
+        overseer.progress("counting each item's users")
+        degrees = np.maximum(await crowd.census(), 1).astype(np.float32)
+        neighbours = b""
+        if self._settings.sums_pairs:
+            overseer.progress("summing the ItemCF table")
+            places, weights = await crowd.pairs()
+            listed = await overseer.offload(
+                lambda: graph.nearest(places, weights, degrees), scanning(100 * len(places))
+            )
+            neighbours = listed.astype("<i4").tobytes()
+        parameters = start(layout, degrees, overseer.random("start"))
+        term = None
+        if not self._settings.no_global:
+            overseer.progress("spreading the first embeddings over the graph")
+            embeddings = layout.embeddings(parameters)
+            for step in steps.STARTS:
+                total = await crowd.convolve(step, embeddings.astype(np.float32), degrees)
+                term = graph.convolved(total, degrees)
+                embeddings[:] = graph.spread(embeddings, term)
+        model = Model(layout, parameters.astype(np.float32), degrees, term)
+        return Progress(
+            epochs=0,
+            descent=self._descent(parameters, refitting=False).state(),
+            neighbours=neighbours,
+            curve=[],
+            chosen=0,
+            model=PackedModel.of(model),
+        )
+
+    def _descent(self, parameters: Floats | Singles, *, refitting: bool) -> Descent:
+        settings = self._settings
+        epochs, pace = (settings.refit, _REFIT_PACE) if refitting else (settings.epochs, 1)
+        rounds = epochs * self._steps.rounds_an_epoch
+        return Descent(self._layout, parameters, pace * settings.rate, rounds)
+
+    async def _epoch(self, epoch: int, before: Progress) -> Progress:
+        overseer, crowd, settings = self._overseer, self._crowd, self._settings
+        refitting = epoch > settings.epochs
+        ndcgs = [point.ndcg for point in before.curve]
+        best = f"; best validation NDCG@10 {max(ndcgs):.4f}" if ndcgs else ""
+        overseer.progress(f"training: epoch {epoch} of {self._steps.epochs}{best}")
+        model = before.model.unpack(self._layout, settings)
+        descent = self._descent(model.parameters, refitting=refitting)
+        if epoch != settings.epochs + 1:  # the refit starts afresh, from the chosen model
+            descent.resume(before.descent)
+        if not settings.no_global:
+            embeddings = self._layout.embeddings(descent.average).astype(np.float32)
+            total = await crowd.convolve(self._steps.graph(epoch), embeddings, model.degrees)
+            model = replace(model, graph=graph.convolved(total, model.degrees))
+
+        for step, cohort in self._steps.cohorts_of(overseer, epoch):
+            model = replace(model, parameters=descent.parameters.astype(np.float32))
+            gradient = await crowd.gradient(step, cohort, model, self._lesson(step.round, before))
+            await overseer.offload(partial(descent.take, gradient), scanning(30 * len(gradient)))
+
+        model = replace(model, parameters=descent.average.astype(np.float32))
+        after = structs.replace(before, epochs=epoch, descent=descent.state())
+        if refitting:
+            return structs.replace(after, model=PackedModel.of(model))
+        users, *sums = (await crowd.validate(self._steps.validation(epoch), model)).tolist()
+        if users >= 1:
+            hr, ndcg = (total / users for total in sums)
+            after = structs.replace(
+                after, curve=[*before.curve, Validated(epoch=epoch, hr=hr, ndcg=ndcg)]
+            )
+            if any(earlier.ndcg > ndcg for earlier in before.curve):
+                return after
+        elif before.curve:  # all who have a validation item missed this round
+            return after
+        return structs.replace(after, chosen=epoch, model=PackedModel.of(model))
+
+    def _lesson(self, round: int, progress: Progress) -> Lesson:
+        order = self._overseer.random("negatives", round).permutation(self._layout.items)
+        listed = np.frombuffer(progress.neighbours, "<i4").reshape(-1, graph.NEIGHBOURS)
+        return Lesson(np.sort(order[: self._settings.negatives]), listed if len(listed) else None)
+
+
+def _choice(progress: Progress, settings: MirecSettings) -> str:
+    if not progress.curve:
+        return "No user has three items, so none was held out to validate: the last epoch was kept."
+    best = max(point.ndcg for point in progress.curve)
+    refit = f", and trained for {settings.refit} more with those items put back" * bool(
+        settings.refit
+    )
+    return (
+        f"Epoch {progress.chosen} of {settings.epochs} was best on each user's last training item "
+        f"(NDCG@10 {best:.3f}). It was kept{refit}."
+    )

@@ -1,0 +1,179 @@
+"""Recommending each user's next item, from the order of those they have."""
+
+import math
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+from veilmesh.peers.shards import rows_by_owner
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.outputs import Interests, SequenceModel
+from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.core.schemas import SEQUENCES
+from veilmesh.protocols.core.sequences import events, in_time_order, is_liked
+from veilmesh.protocols.core.tables import Rows, Table
+from veilmesh.sim.pictures import Absent, Curve, Picture, Series
+from veilmesh.sim.tasks import held_out, ranking
+from veilmesh.sim.tasks.base import Scores, SideInputs
+from veilmesh.sim.tasks.top_n import Rankings, TopNTask
+
+_CUTS = (5, 10)
+_ITEM_CF = "central-item-cf"
+
+
+class SequencesTask(TopNTask):
+    side_inputs = (*TopNTask.side_inputs, "sampled_negatives")
+    published = SequenceModel
+    delivered = Interests
+
+    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
+        self._above: float = settings.rating_above
+        self._sampled = side.sampled_negatives
+        if self._sampled is not None and self._sampled < 1:
+            raise InputError(f"--sampled-negatives must be at least 1, not {self._sampled}")
+        if self._sampled and side.test is None and side.holdout is None:
+            raise InputError("--sampled-negatives is a way to score: give --test or --holdout")
+        self._liked(data)
+        super().__init__(data, side, settings, seed)
+        self._sequences = {
+            user: [own["item"][row] for row in events(own, self._above)]
+            for user, (_, own) in _by_user(self.table).items()
+        }
+        self._notes += self._what_was_assumed()
+
+    def _liked(self, table: Table) -> Table:
+        ratings = table.columns.get("rating", [None] * len(table))
+        rows = [row for row, rating in enumerate(ratings) if is_liked(rating, self._above)]
+        if not rows:
+            raise InputError(
+                f"{table.source}: no rating is above {self._above:g}, so no row counts; give a "
+                "lower --rating-above"
+            )
+        return table.take(rows)
+
+    def _split(self, data: Table, side: SideInputs, seed: int | None) -> tuple[Table, Table | None]:
+        if side.holdout is not None and side.test is None:
+            return _hold_out_last(data, side.holdout, self._above)
+        _, test = held_out.split(data, side, SEQUENCES, seed)
+        if test is None:
+            return data, None
+        liked = self._liked(test)
+        counts = {
+            f"rows rated {self._above:g} or less, which are not scored": len(test) - len(liked),
+            "rows older than their user's last training row, so that training has seen what came "
+            "after them": _too_early(liked, data),
+        }
+        self._notes += [f"{test.source}: {what}: {n:,}." for what, n in counts.items() if n]
+        return data, liked
+
+    def _what_was_assumed(self) -> list[str]:
+        table, lengths = self.table, list(map(len, self._sequences.values()))
+        liked, untimed = len(self._liked(table)), list(table.columns.get("time", ())).count(None)
+        notes = []
+        if "time" not in table.columns or untimed == len(table):
+            untimed = 0
+            notes.append(
+                f"{table.source} has no times: each user's rows are taken in the file's order, "
+                "oldest first, and augmentation picks its positions at random."
+            )
+        counts = {
+            "rows with no time, which count as their user's oldest": untimed,
+            f"rows rated {self._above:g} or less, whose items are neither learned from nor "
+            "recommended to that user": len(table) - liked,
+            "repeats of an item that the user has, of which only the first counts": liked
+            - sum(lengths),
+            "users with one item, who teach nothing and are served from it": lengths.count(1),
+            "users with no item that counts, who are served popular ones": lengths.count(0),
+        }
+        return notes + [f"{table.source}: {what}: {n:,}." for what, n in counts.items() if n]
+
+    def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
+        scores = super().score(users, published, delivered)
+        if not self._truth:
+            return scores
+        from veilmesh.sim.tasks import central, item_cf, sampled  # slow to import
+
+        seen = central.Interactions.of(self._owned, self.catalogue.items)
+        by_item_cf = item_cf.scorer(seen, self._sequences)
+        quality, notes = dict(scores.quality), list(scores.notes)
+        baselines = {name: dict(metrics) for name, metrics in scores.baselines.items()}
+        baselines[_ITEM_CF] = self._metrics(seen.recommend(lambda _: by_item_cf, self._top))
+        if several := sum(len(items) > 1 for items in self._truth.values()):
+            notes.append(
+                f"Users with several test items, of which any is a hit for HR and MRR: {several:,}."
+            )
+        if self._sampled:
+            notes.append(
+                f"The sampled score ranks test items among {self._sampled:,} random others only. "
+                "That flatters every method; the other scores rank the whole catalogue."
+            )
+            random, cut = Random.from_seed(self._seed, "sampled"), min(_CUTS[0], self._top)
+            candidates = sampled.Candidates(seen, self._truth, self._sampled, random)
+            for metrics, scorer in (
+                (quality, sampled.by_interests(seen, published, delivered)),
+                (baselines["popularity"], sampled.by_popularity(seen)),
+                (baselines[_ITEM_CF], by_item_cf),
+            ):
+                easier = _metrics_at(candidates.rankings(scorer, cut), self._truth, cut)
+                metrics[f"hr@{cut} sampled"] = easier[f"hr@{cut}"]
+        return Scores(quality=quality, baselines=baselines, notes=notes)
+
+    def _metrics(self, rankings: Rankings) -> dict[str, float]:
+        metrics: dict[str, float] = {}
+        for cut in _CUTS:
+            metrics |= _metrics_at(rankings, self._truth, min(cut, self._top))
+        return metrics
+
+    def pictures(
+        self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
+    ) -> list[Picture]:
+        model: SequenceModel = published
+        if not model.curve:
+            return [Absent(title="Learning curve", reason="No user has a validation item.")]
+        points = [(point.epoch, point.ndcg) for point in model.curve]
+        source = (
+            "On each user's last training item, which was left out of these epochs. Only the sum "
+            f"over users was used, and it chose epoch {model.chosen}."
+        )
+        series = [Series(name="validation", points=points)]
+        return [Curve(measure="ndcg@10", series=series, source=source)]
+
+
+def _metrics_at(rankings: Rankings, truth: Mapping[str, Set[str]], cut: int) -> dict[str, float]:
+    firsts = [
+        next((at for at, item in enumerate(rankings.get(user, ())[:cut], 1) if item in wanted), 0)
+        for user, wanted in truth.items()
+    ]
+    return {
+        f"hr@{cut}": sum(map(bool, firsts)) / len(firsts),
+        f"ndcg@{cut}": ranking.ranking_metrics(rankings, truth, cut)[f"ndcg@{cut}"],
+        f"mrr@{cut}": math.fsum(1 / first for first in firsts if first) / len(firsts),
+    }
+
+
+def _by_user(table: Table) -> dict[str, tuple[list[int], Rows]]:
+    owned = rows_by_owner(table, ("user",), table.columns["user"])
+    return {user: (rows, table.take(rows).columns) for user, rows in owned.items()}
+
+
+def _hold_out_last(data: Table, share: float, above: float) -> tuple[Table, Table]:
+    """Each user's last items are the test, and no row after the first of them is trained on."""
+    kept, held = [], []
+    for rows, own in _by_user(data).values():
+        liked, order = events(own, above), in_time_order(own)
+        if count := ranking.held_count(share, len(liked)):
+            held += [rows[row] for row in liked[-count:]]
+            order = order[: order.index(liked[-count])]
+        kept += [rows[row] for row in order]
+    test = data.take(sorted(held))
+    return ranking.without_held(data, sorted(kept)), Table(
+        test.source, test.columns, test.lines, unit=test.unit
+    )
+
+
+def _too_early(test: Table, data: Table) -> int:
+    latest: dict[str, float] = {}
+    for user, time in zip(data.columns["user"], data.columns.get("time", ()), strict=False):
+        if time is not None:
+            latest[user] = max(time, latest.get(user, time))
+    timed = zip(test.columns["user"], test.columns.get("time", ()), strict=False)
+    return sum(time is not None and time < latest.get(user, time) for user, time in timed)
