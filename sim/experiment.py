@@ -31,8 +31,10 @@ from veilmesh.sim.launcher import ENGINES, Job, launch
 from veilmesh.sim.notice import Notice
 from veilmesh.sim.operator import Returns
 from veilmesh.sim.options import Options, RunOptions, flag, resolve
+from veilmesh.sim.pictures import shown
+from veilmesh.sim.recipe import run_recipe
 from veilmesh.sim.report import write_results
-from veilmesh.sim.result import Summary, Traffic
+from veilmesh.sim.result import Recipe, Summary, Traffic
 from veilmesh.sim.resuming import resumable
 from veilmesh.sim.summarise import summarise, summarise_central
 from veilmesh.sim.tasks import find_task
@@ -178,13 +180,14 @@ def run_experiment(
         inputs = Inputs(options, in_memory)
         table, settings = suited(inputs.read_data(data, protocol.schema), settings)
         task, scene, job = prepare(protocol, table, options, settings, inputs)
+        recipe = run_recipe(protocol, data, options, settings, in_memory)
         understood = inputs.understood(task.table, task.notes, scene.topology.notes)
         for note in filter(None, [*understood, None if options.central else forecast(job)]):
             progress(Notice(note))
         job = replace(job, progress=progress)
         job = replace(job, checkpoint=stack.enter_context(resumable(job, options, shelf)))
         if options.central:
-            return _run_centrally(task, job, options, inputs, began)
+            return _run_centrally(task, job, options, inputs, recipe, began)
 
         def play(job: Job, began: float) -> Played:
             draws_curve = out is not None and (options.test or options.holdout) is not None
@@ -223,21 +226,25 @@ def run_experiment(
             played = _under_attack(job, played, lambda job: play(job, time.monotonic()))
         if transcripts:
             played.summary.privacy.leaks.insert(0, RECORDING_LEAK)
+        summary = msgspec.structs.replace(played.summary, recipe=recipe)
         if out is not None:
-            write_results(out, played.summary, *played.outputs, pictures=played.pictures)
-    return Result(played.summary, out, played.outputs)
+            pictures = shown(played.pictures, options.data_pictures)
+            write_results(out, summary, *played.outputs, pictures=pictures)
+    return Result(summary, out, played.outputs)
 
 
 def _run_centrally(
-    task: Task, job: Job, options: RunOptions, inputs: Inputs, began: float
+    task: Task, job: Job, options: RunOptions, inputs: Inputs, recipe: Recipe, began: float
 ) -> Result:
     central = CentralRun(job, options.device)
     ending = (central.run.users, *central.train())
     job.progress("scoring the output and the baselines")
     output, scores = task.tabulate(*ending), task.score(*ending)
     summary = summarise_central(central, scores, inputs, time.monotonic() - began)
+    summary = msgspec.structs.replace(summary, recipe=recipe)
     if options.out is not None:
-        write_results(options.out, summary, output, pictures=task.pictures(*ending))
+        pictures = shown(task.pictures(*ending), options.data_pictures)
+        write_results(options.out, summary, output, pictures=pictures)
     return Result(summary, options.out, [output])
 
 

@@ -32,6 +32,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         Path | None, Meta(description="Where results go. Default: a new folder under runs/.")
     ] = None
     overwrite: Annotated[bool, Meta(description="Replace results that are already there.")] = False
+    data_pictures: Annotated[
+        bool, Meta(description="Draw the report's pictures of raw data. On by default.")
+    ] = True
     items: Annotated[Path | None, Meta(description="The public catalogue of items.")] = None
     scale: Annotated[
         str | None, Meta(description="The public scale of ratings, as LOW:HIGH, such as 1:5.")

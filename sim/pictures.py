@@ -1,5 +1,7 @@
 """What a task may ask the report to draw: numbers and words, which the report lays out."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 
@@ -84,3 +86,7 @@ def from_raw_data(picture: Picture) -> bool:
     return isinstance(picture, Density | Map) or (
         isinstance(picture, Groups) and picture.from_raw_data
     )
+
+
+def shown(pictures: Iterable[Picture], raw_data: bool) -> list[Picture]:
+    return [picture for picture in pictures if raw_data or not from_raw_data(picture)]

@@ -132,6 +132,26 @@ class Attack(msgspec.Struct, frozen=True, kw_only=True):
     attacked: Figures
 
 
+class Device(msgspec.Struct, frozen=True, kw_only=True):
+    """What one terminal cost. `Traffic.per_terminal_bytes` has its bytes."""
+
+    cpu_s: float | None = None  # these hosts' measured CPU over their terminals; None if unmeasured
+    hosts: int = 0  # the honest ones that gave an account
+    terminals: int = 0
+
+
+class Input(msgspec.Struct, frozen=True, kw_only=True):
+    option: str  # "data" for the main table
+    path: str
+    sha256: str | None  # None for a pipe or a graph in memory
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+    command: str  # quoted for a shell, in the run's working directory
+    inputs: list[Input]
+    caveats: list[str]  # why it may not give the same output
+
+
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
     """Everything in `result.json`."""
 
@@ -153,3 +173,6 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     attack: Attack | None = None
     notes: list[str] = []
     versions: dict[str, str] = {}
+    about: str = ""  # what the protocol does
+    device: Device | None = None
+    recipe: Recipe | None = None

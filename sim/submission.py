@@ -30,6 +30,8 @@ from veilmesh.sim.inputs import Inputs
 from veilmesh.sim.notice import Notice
 from veilmesh.sim.operator import Operator, Order, Returns
 from veilmesh.sim.options import SubmitOptions, friends_option
+from veilmesh.sim.pictures import shown
+from veilmesh.sim.recipe import submit_recipe
 from veilmesh.sim.register import Register
 from veilmesh.sim.report import write_results
 from veilmesh.sim.summarise import summarise
@@ -117,11 +119,19 @@ def submit(
             scene=scene_of(users),
             inputs=inputs,
         )
+        cluster: list[tuple[str, object]] = [
+            ("operator", folder),
+            *(("without", peer) for peer in without),
+        ]
+        cluster += [("peer_folder", each) for each in peer_folders]
+        recipe = submit_recipe(protocol, dataset, options, settings, cluster)
+        summary = msgspec.structs.replace(summary, recipe=recipe)
         output = kind.tabulate(users, published, delivered)
         answers = task.answers(published, delivered) if task else []
         if options.out is not None:
             files = [*answers, *([] if kind.delivered else [output])]
             pictures = task.pictures(users, published, delivered) if task else []
+            pictures = shown(pictures, options.data_pictures)
             write_results(options.out, summary, *files, pictures=pictures)
         pending.unlink()
     return Result(summary, options.out, [*answers, output])

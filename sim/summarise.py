@@ -1,9 +1,7 @@
 """From what the roles reported to the figures in `result.json`."""
 
-import platform
 import statistics
 from collections.abc import Iterable
-from importlib.metadata import version
 from typing import Any
 
 import msgspec
@@ -14,10 +12,12 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.sums.leaks import NON_FINITE
 from veilmesh.protocols.wire.meter import Meter
 from veilmesh.sim import result
+from veilmesh.sim.adversaries.injection import HOSTILE_HOST
 from veilmesh.sim.central import CentralRun
 from veilmesh.sim.conditions.scene import Scene
 from veilmesh.sim.inputs import Inputs, figures_of
 from veilmesh.sim.operator import Returns
+from veilmesh.sim.recipe import versions
 from veilmesh.sim.roles import VITAL, role_of_process
 from veilmesh.sim.tasks.base import Scores
 
@@ -29,7 +29,6 @@ CENTRAL_LEAK = (
     "Nothing was private and nothing was sent: with --central, one process read every user's rows "
     "in the clear."
 )
-_LIBRARIES = ("veilmesh", "numpy", "scipy", "scikit-learn", "gmpy2", "cryptography", "uvloop")
 
 
 def summarise(
@@ -78,6 +77,8 @@ def summarise(
             *_zeroed(total),
         ],
         versions=_versions(protocol),
+        about=protocol.summary,
+        device=_device(returns) if has_processes else result.Device(),
     )
 
 
@@ -104,12 +105,12 @@ def summarise_central(
         data=inputs.figures(job.table),
         notes=[*job.table.notes, *run.notes, *scores.notes],
         versions=_versions(job.protocol),
+        about=job.protocol.summary,
     )
 
 
 def _versions(protocol: Protocol[Any]) -> dict[str, str]:
-    packages = filter(None, [*_LIBRARIES, registry.foreign_package(protocol.name)])
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+    return versions(protocol.extra, registry.foreign_package(protocol.name))
 
 
 def _processes(returns: Returns) -> list[result.Process]:
@@ -124,6 +125,16 @@ def _processes(returns: Returns) -> list[result.Process]:
         )
         for name, account in returns.accounts.items()
     ]
+
+
+def _device(returns: Returns) -> result.Device:
+    accounts = returns.accounts
+    hosts = [h for h in returns.plan.hosts if h.name in accounts and h.name != HOSTILE_HOST]
+    terminals = sum(len(host.terminals) for host in hosts)
+    cpu_s = sum(accounts[host.name].meter.cpu_s for host in hosts)
+    return result.Device(
+        cpu_s=cpu_s / terminals if terminals else None, hosts=len(hosts), terminals=terminals
+    )
 
 
 def _terminals(returns: Returns, organisations: bool) -> result.Terminals:

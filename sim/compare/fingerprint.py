@@ -20,7 +20,7 @@ from veilmesh.sim.options import RunOptions
 
 _PACKAGES = ("collector", "keyserver", "peers", "protocols", "sim")
 _LIBRARIES = ("veilmesh", "numpy", "scipy", "scikit-learn", "networkx", "gmpy2", "cryptography")
-_NO_EFFECT = ("out", "overwrite", "seed")  # the seed is named beside the fingerprint
+_NO_EFFECT = ("out", "overwrite", "data_pictures", "seed")  # the seed stands beside the name
 _LENGTH = 20
 
 

@@ -7,8 +7,10 @@ from rich.console import Console
 from rich.table import Table as Grid
 
 from veilmesh.protocols.node.folder import write_atomically
+from veilmesh.sim.attacks import ATTACKS
 from veilmesh.sim.attacks.base import Finding
 from veilmesh.sim.attacks.table import Table
+from veilmesh.sim.recipe import command_line, versions
 from veilmesh.sim.report import curves, units
 from veilmesh.sim.report.files import READABLE
 from veilmesh.sim.report.page import template
@@ -17,11 +19,37 @@ from veilmesh.sim.report.printing import literal
 FILES = ("attack.json", "report.html")
 _COLUMNS = ("attack", "target", "expected", "observed", "control", "verdict")
 _COLOURS = {"holds": "green", "known leak": "yellow"}
+# Worst first: each verdict's heading, and what it means.
+_VERDICTS = {
+    "BROKEN": ("Broken", "The attack achieved something that the protocol promises it cannot."),
+    "UNPROVEN": ("Unproven", "The attack failed, but so did its control, so it shows nothing."),
+    "NOT RUN": ("Not run", "These attacks could not be carried out."),
+    "known leak": ("Known leaks", "These attacks work. Their targets do not promise to stop them."),
+    "holds": (
+        "Held",
+        "The attack got no further than promised, and its control shows that it does work where "
+        "the protection is taken away.",
+    ),
+}
+_ATTACKERS = {
+    "network": "a hostile network",
+    "hosts": "a hostile device",
+    "liars": "lying devices",
+    "poison": "lying devices",
+    "collector": "a hostile collector",
+    "curious": "a prying party",
+}
 
 
 def write_attacks(folder: Path, table: Table) -> None:
     page = template("attacks.html").render(
-        table=table, columns=_COLUMNS, control=_control, source=_source(table), curves=curves
+        table=table,
+        verdicts=_VERDICTS,
+        attacker=_attacker,
+        source=_source(table),
+        curves=curves,
+        command=_command(table),
+        versions=versions(),
     )
     stored = msgspec.json.format(msgspec.json.encode(table), indent=2) + b"\n"
     for name, content in zip(FILES, (stored, page.encode()), strict=True):
@@ -42,6 +70,18 @@ def print_attacks(table: Table, console: Console) -> None:
     closing = f"{table.conclusion()} {_source(table)}"
     console.print()
     console.print(literal(closing, encoding=console.encoding), soft_wrap=True)
+
+
+def _attacker(name: str) -> str:
+    modules = ATTACKS[name][0].partition(":")[0].split(".") if name in ATTACKS else []
+    return next((_ATTACKERS[module] for module in modules if module in _ATTACKERS), "")
+
+
+def _command(table: Table) -> str:
+    names = [row.name for row in table.attacks]
+    files = [word for kind, path in table.files.items() for word in (f"--{kind}", path)]
+    chosen = [] if set(names) == set(ATTACKS) else names
+    return command_line(["attack", *chosen, *files, "--seed", str(table.seed)])
 
 
 def _control(finding: Finding) -> str:

@@ -1,54 +1,108 @@
-"""The geometry of an attack's success against epsilon."""
+"""The geometry of line charts. Places are percentages, from the top left of the axes."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
-from veilmesh.sim.attacks.base import Curve
+from veilmesh.sim.attacks.base import Curve as AttackCurve
+from veilmesh.sim.pictures import Curve
 
-LEFT, RIGHT, TOP, BOTTOM = 48, 384, 12, 204  # of the axes, in a picture 400 by 250
-_INSET = 14
-_TICKS = 4
+_INSET = 5  # so that the outermost labels stay inside
+_MOST_TICKS = 5
+
+Tick = tuple[str, float]
+Scale = Callable[[float], float]
 
 
 @dataclass(frozen=True)
-class Mark:
-    epsilon: str
-    x: float
-    y: float
-    low: float
-    high: float
-    bound: float
+class Line:
+    name: str
+    style: str  # a class in page.css
+    points: list[tuple[float, float]]
+    dotted: bool = False
 
 
 @dataclass(frozen=True)
 class Plot:
-    marks: list[Mark]
-    ticks: list[tuple[str, float]]
-    chance: float | None
+    lines: list[Line]
+    across: list[Tick]
+    up: list[Tick]
+    whiskers: list[tuple[float, float, float]] = field(default_factory=list)  # x, and both ends
 
 
-def plot(curve: Curve) -> Plot:
+def learning(curve: Curve, levels: Sequence[tuple[str, str, float]]) -> Plot | None:
+    """`levels` are flat lines, each with its name and style. None if nothing is finite."""
+    series = {
+        each.name: points
+        for each in curve.series
+        if (points := [point for point in each.points if math.isfinite(point[1])])
+    }
+    if not series:
+        return None
+    levels = [level for level in levels if math.isfinite(level[2])]
+    steps, values = zip(*(point for points in series.values() for point in points), strict=True)
+    up, y = _upright([*values, *(value for *_, value in levels)])
+    first, last = min(steps), max(steps)
+    x = _scale(first, last, _INSET, 100 - _INSET)
+    stride = max(int(_stride(last - first)), 1)
+    marked = range(-(-first // stride) * stride, last + 1, stride)
+    lines = [
+        Line(name, f"series-{at % 4}", [(x(s), y(v)) for s, v in points], len(points) <= 25)
+        for at, (name, points) in enumerate(series.items())
+    ]
+    lines += [Line(name, style, [(0, y(value)), (100, y(value))]) for name, style, value in levels]
+    return Plot(lines, [(f"{step:,}", x(step)) for step in marked], up)
+
+
+def attack(curve: AttackCurve) -> Plot:
     """Epsilons are evenly spaced in order, so that a doubling series and infinity both fit."""
     points = sorted(curve.points, key=lambda point: point.epsilon)
-    values = [v for p in points for v in (p.success, p.bound)] + [curve.chance or 0.0, 0.0]
-    lowest, highest = math.floor(min(values)), max(math.ceil(max(values)), 1)
-
-    def y(value: float) -> float:
-        share = (min(max(value, lowest), highest) - lowest) / (highest - lowest)
-        return round(BOTTOM - share * (BOTTOM - TOP), 1)
-
-    step = (RIGHT - LEFT - 2 * _INSET) / max(len(points) - 1, 1)
-    marks = [
-        Mark(
-            epsilon=f"{point.epsilon:.3g}",
-            x=round(LEFT + _INSET + place * step, 1),
-            y=y(point.success),
-            low=y(point.success - point.margin),
-            high=y(point.success + point.margin),
-            bound=y(point.bound),
-        )
-        for place, point in enumerate(points)
+    up, y = _upright([0, 1, curve.chance or 0, *(v for p in points for v in (p.success, p.bound))])
+    x = _scale(0, len(points) - 1, _INSET, 100 - _INSET)
+    placed = [(x(at), point) for at, point in enumerate(points)]
+    lines = [
+        Line(
+            "the attack, with its 95% interval",
+            "series-0",
+            [(at, y(p.success)) for at, p in placed],
+            True,
+        ),
+        Line(
+            "the most that the guarantee allows",
+            "bound",
+            [(at, y(p.bound)) for at, p in placed],
+            len(points) == 1,
+        ),
     ]
-    levels = [lowest + (highest - lowest) * tick / _TICKS for tick in range(_TICKS + 1)]
-    chance = None if curve.chance is None else y(curve.chance)
-    return Plot(marks, [(f"{level:g}", y(level)) for level in levels], chance)
+    if curve.chance is not None:
+        lines.append(
+            Line("a blind guess", "unshared", [(edge, y(curve.chance)) for edge in (0, 100)])
+        )
+    whiskers = [(at, y(p.success - p.margin), y(p.success + p.margin)) for at, p in placed]
+    return Plot(
+        lines, [(f"{p.epsilon:.3g}".replace("inf", "∞"), at) for at, p in placed], up, whiskers
+    )
+
+
+def _upright(values: Iterable[float]) -> tuple[list[Tick], Scale]:
+    low, *_, high = sorted([*values] * 2)
+    least = max(abs(high), abs(low)) / 100 or 1  # or rounding errors would look like a trend
+    stride = _stride(max(high - low, least))
+    first = math.floor(low / stride)
+    last = max(math.ceil(high / stride), first + 1)
+    y = _scale(first * stride, last * stride, 100, 0)
+    return [(f"{at * stride:.4g}", y(at * stride)) for at in range(first, last + 1)], y
+
+
+def _stride(span: float) -> float:
+    """The smallest round number that marks the span with few enough ticks."""
+    power = 10.0 ** math.floor(math.log10((span or 1) / _MOST_TICKS))
+    return next(power * m for m in (1, 2, 5, 10) if span <= power * m * _MOST_TICKS * 1.000001)
+
+
+def _scale(low: float, high: float, start: float, end: float) -> Scale:
+    def place(value: float) -> float:
+        share = min(max((value - low) / (high - low), 0), 1) if high > low else 0.5
+        return round(start + share * (end - start), 2)
+
+    return place

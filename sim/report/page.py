@@ -1,22 +1,31 @@
 """`report.html`: one file, with no scripts and nothing to fetch."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import jinja2
 import msgspec
 
+from veilmesh.sim import pictures as kinds
 from veilmesh.sim.pictures import Curve, Picture
-from veilmesh.sim.report import charts, units, wording
-from veilmesh.sim.result import Summary, lower_is_better
+from veilmesh.sim.report import charts, curves, glossary, plain, units, wording
+from veilmesh.sim.report.printing import visible
+from veilmesh.sim.result import Device, Summary, lower_is_better
 
 
 def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("veilmesh.sim.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.filters.update(
         size=units.size,
@@ -24,28 +33,47 @@ def template(name: str) -> jinja2.Template:
         counted=units.counted,
         score=units.score,
         metric=units.metric,
+        number="{:,}".format,
         setting=_setting,
     )
-    return environment.get_template(name)
+    environment.tests["kind"] = lambda picture, name: isinstance(picture, getattr(kinds, name))
+    environment.globals.update(
+        charts=charts, glossary=glossary, kinds=kinds, plain=plain, wording=wording
+    )
+    return environment
 
 
 def render_page(summary: Summary, pictures: Sequence[Picture] = ()) -> str:
-    scores = [(summary.protocol, summary.quality), *summary.baselines.items()]
-    headline = next(iter(summary.quality), "")
+    metric = next(iter(summary.quality), "")
     return template("page.html").render(
         summary=summary,
-        curves=[picture for picture in pictures if isinstance(picture, Curve)],
-        wording=wording,
-        verdict=wording.verdict(summary),
-        scores=scores,
-        headline=headline,
-        better="Lower" if lower_is_better(headline) else "Higher",
-        headline_bars=charts.bars([(who, s[headline]) for who, s in scores if headline in s]),
-        arrows=charts.arrows(summary.traffic.by_link),
-        type_bars=charts.largest(summary.traffic.by_type),
-        timeline=charts.timeline(summary.time.rounds),
+        metric=metric,
+        device=summary.device or Device(),
+        owner=plain.owner(summary),
+        networked=bool(summary.traffic.messages or summary.time.rounds),
+        lower_is_better=lower_is_better,
+        pictures=pictures,
+        plots=[
+            (curve, plot)
+            for curve in pictures
+            if isinstance(curve, Curve)
+            and (plot := curves.learning(curve, _levels(summary, curve)))
+        ],
     )
 
 
+def _levels(summary: Summary, curve: Curve) -> list[tuple[str, str, float]]:
+    """Scores that may share the curve's axis: the same metric, on the same data."""
+    if not curve.on_test_data or curve.measure not in summary.quality:
+        return []
+    levels = [("this run's result", "result", summary.quality[curve.measure])]
+    for kind, rival in plain.best_of_each_kind(summary).items():
+        if kind != "other" and curve.measure in (scores := summary.baselines[rival.name]):
+            levels.append((rival.name, kind, scores[curve.measure]))
+    return [(f"{name}: {units.score(value)}", style, value) for name, style, value in levels]
+
+
 def _setting(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "not set", True: "yes", False: "no"}[value]
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -94,5 +94,9 @@ def literal(words: str, style: str = "", encoding: str = "utf-8") -> Text:
     """Literal text: Rich reads neither markup nor emoji codes in it."""
     from rich.text import Text
 
+    return Text(visible(words, encoding), style)
+
+
+def visible(words: str, encoding: str = "utf-8") -> str:
     words = words.encode(encoding, "backslashreplace").decode(encoding)
-    return Text(_UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], words), style)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], words)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from veilmesh.sim.report import units
 from veilmesh.sim.result import CENTRAL, Attack, Figures, Summary, lower_is_better
 
+SIDES = {-1: "loses to", 0: "is level with", 1: "beats"}  # by `lead`
 _NAMES_SHOWN = 5
 _REASONS_SHOWN = 3
 _GUARANTEES = {
@@ -26,21 +27,25 @@ class Verdict(NamedTuple):
     text: str
 
 
+def lead(metric: str, value: float, rival: float) -> int:
+    """1 if `value` is the better, and -1 if `rival` is. Scores that print alike are level."""
+    gap = (round(value, 3) - round(rival, 3)) * (-1 if lower_is_better(metric) else 1)
+    return (gap > 0) - (gap < 0)
+
+
 def verdict(summary: Summary) -> Verdict:
-    """The headline metric against each baseline. Scores that print alike are level."""
+    """The headline metric against each baseline."""
     if not summary.quality:
         return Verdict("unscored", "Quality was not scored: the run had no labels or test data.")
     name, value = next(iter(summary.quality.items()))
     sides = defaultdict(list)
     for baseline, scores in summary.baselines.items():
         if name in scores:
-            gap = (round(value, 3) - round(scores[name], 3)) * (-1 if lower_is_better(name) else 1)
-            side = "beats" if gap > 0 else "loses to" if gap < 0 else "is level with"
+            side = SIDES[lead(name, value, scores[name])]
             sides[side].append(f"{baseline} ({units.score(scores[name])})")
     sense = " (lower is better)" * lower_is_better(name)
     text = f"{summary.protocol} scores {units.metric(name)} {units.score(value)}{sense}."
-    order = ("loses to", "is level with", "beats")
-    if clauses := [f"{side} {_listed(sides[side])}" for side in order if side in sides]:
+    if clauses := [f"{side} {listed(sides[side])}" for side in SIDES.values() if side in sides]:
         text += f" It {'; it '.join(clauses)}."
     return Verdict(
         "behind" if "loses to" in sides else "ahead" if list(sides) == ["beats"] else "level", text
@@ -200,5 +205,5 @@ def detected(attack: Attack) -> list[str]:
     return lines or ["nothing"]
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

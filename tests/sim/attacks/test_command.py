@@ -44,9 +44,11 @@ def test_it_prints_a_matrix_and_writes_a_page_with_the_curve(attack, tmp_path):
     assert "<script>" not in page
     heights = {
         line: [float(point.split(",")[1]) for point in points.split()]
-        for line, points in re.findall(r'<polyline class="(\w+)" points="([^"]*)"', page)
+        for line, points in re.findall(r'<g class="([\w-]+)">\s.*points="([^"]*)"', page)
     }
-    assert heights == {"bound": [36, 36], "success": [84, 60]}  # from 204 for 0 up to 12 for 1
+    # From 100 for 0 up to 0 for 1.
+    assert (heights["bound"], heights["series-0"]) == ([12.5, 12.5], [37.5, 25])
+    assert "veilmesh attack sound --graph own.csv --seed 5" in re.sub("<.*?>", "", page)
 
 
 def test_a_broken_promise_exits_1_and_a_crash_harms_no_other_row(attack):

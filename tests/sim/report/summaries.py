@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from veilmesh.sim import result
+import msgspec
+
+from veilmesh.sim import pictures, result
 
 
 def rounds(count: int) -> list[result.Round]:
@@ -57,3 +59,74 @@ def summary(**changes: Any) -> result.Summary:
         "versions": {"veilmesh": "0.1.0", "python": "3.11.7"},
     }
     return result.Summary(**fields | changes)
+
+
+def with_text(text: str) -> tuple[result.Summary, list[pictures.Picture]]:
+    """A result with every part and picture, and `text` wherever a user's words can go."""
+    table = result.Data(
+        source=text, rows=5, dropped={text: 1}, columns={"user": text}, unused=[text]
+    )
+    figures = result.Figures(
+        quality={text: 1.0}, epsilon=1, finished=1, wire_bytes=1, network_s=1, peak_rss_bytes=1
+    )
+    attack = result.Attack(
+        adversaries=[result.Attacker(name=text, role="terminal", share=0.1, users=[text])],
+        did={text: 1},
+        detected={text: 1},
+        hostile_left_out=1,
+        honest_left_out=0,
+        new_notes=[],
+        same_output=False,
+        clean=figures,
+        attacked=figures,
+    )
+    full = summary(
+        seed=1,
+        about=text,
+        notes=[text],
+        settings={text: text, "epochs": 3},
+        baselines={text: {"recall@10": 0.9}, "nearest": {"recall@10": 0.04, "ndcg@10": 0.1}},
+        data=msgspec.structs.replace(table, side={"test": table}),
+        terminals=result.Terminals(
+            enrolled=2, finished=1, dropped=1, refused=0, missing={text: ""}
+        ),
+        time=result.Time(
+            wall_s=1,
+            network_s=201,
+            rounds=[*rounds(2000), result.Round(name=text, p50_ms=1, p99_ms=1)],
+        ),
+        attack=attack,
+        device=result.Device(cpu_s=0.05, hosts=1, terminals=50),
+        recipe=result.Recipe(
+            command=f"veilmesh run cdmf {text}",
+            inputs=[result.Input(option="data", path=text, sha256="0" * 64)],
+            caveats=[],
+        ),
+    )
+    spot = pictures.Spot(east=0.5, north=0.5)
+    trait = pictures.Trait(attribute=text, weight=0.5, liked=[text], disliked=[text, "b"])
+    slow = [(step, 0.123456 + step / 1e6) for step in range(1, 2001, 20)]
+    return full, [
+        pictures.Curve(
+            measure="recall@10",
+            series=[pictures.Series(name=text, points=[(1, 0.1), (2, float("nan")), (3, 0.15)])],
+            source=text,
+            on_test_data=True,
+        ),
+        pictures.Curve(measure=text, series=[pictures.Series(name="a", points=slow)], source=""),
+        *(
+            pictures.Density(
+                names=[str(first + at) for at in range(count)],
+                sizes=[10_000] * count,
+                arcs=[
+                    [88_000 if i == j else i * j * 500 for j in range(count)] for i in range(count)
+                ],
+            )
+            for first, count in ((100, 8), (30, 12))
+        ),
+        pictures.Map(span_km=9, places=[spot], recommended=[spot], squares=[spot], square_side=0.2),
+        pictures.Groups(
+            groups=[pictures.Group(name=text, size=9, traits=[trait] * 2)] * 5, source=text
+        ),
+        pictures.Absent(title=text, reason=text),
+    ]

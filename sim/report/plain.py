@@ -1,0 +1,133 @@
+"""The page's own sentences, for a reader who did not start the run."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+from veilmesh.sim.report import glossary, units, wording
+from veilmesh.sim.result import Data, Device, Process, Summary, lower_is_better
+
+_RIVALS = {"unshared": "sharing no data at all", "unprotected": "the best baseline without privacy"}
+_OUTCOMES = {1: "better than", 0: "as well as", -1: "worse than"}
+_HOSTS_SHOWN = 6
+_SUREST = 0.999
+
+
+class Rival(NamedTuple):
+    name: str
+    kind: glossary.Kind
+    about: str
+    score: float
+    lead: int  # the protocol's: 1, 0 or -1
+
+
+def rivals(summary: Summary) -> list[Rival]:
+    """The baselines that have the headline metric, best first."""
+    if not summary.quality:
+        return []
+    metric, value = next(iter(summary.quality.items()))
+    found = [
+        Rival(name, *glossary.baseline(name), own[metric], wording.lead(metric, value, own[metric]))
+        for name, own in summary.baselines.items()
+        if metric in own
+    ]
+    return sorted(found, key=lambda rival: rival.score, reverse=not lower_is_better(metric))
+
+
+def standings(summary: Summary) -> list[tuple[str, float]]:
+    own = next(iter(summary.quality.values()))
+    return [(summary.protocol, own), *((rival.name, rival.score) for rival in rivals(summary))]
+
+
+def best_of_each_kind(summary: Summary) -> dict[glossary.Kind, Rival]:
+    best = {rival.kind: rival for rival in reversed(rivals(summary))}
+    return {kind: best[kind] for kind in ("unshared", "unprotected", "other") if kind in best}
+
+
+def headline(summary: Summary) -> str:
+    subject = f"Under attack, {summary.protocol}" if summary.attack else summary.protocol
+    if not summary.quality:
+        return f"{subject} finished, but its quality was not scored."
+    best = best_of_each_kind(summary)
+    by_lead = defaultdict(list)
+    for kind, rival in best.items():
+        if kind in _RIVALS or rival.lead < 0 or len(best) == 1:
+            by_lead[rival.lead].append(_RIVALS.get(kind, rival.name))
+    if not by_lead:
+        return f"{subject} finished, with no baseline to set its score against."
+    *first, last = (
+        f"{outcome} {wording.listed(by_lead[lead])}"
+        for lead, outcome in _OUTCOMES.items()
+        if lead in by_lead
+    )
+    joint = "but" if -1 in by_lead else "and"
+    return f"{subject} does {', '.join([*first, f'{joint} {last}' if first else last])}."
+
+
+def odds(summary: Summary) -> str | None:
+    """Differential privacy, as the most that a test between two equal hypotheses can achieve."""
+    spent = summary.privacy
+    if spent.epsilon is None or spent.guarantee == "none":
+        return None
+    wrong = (1 - (spent.delta or 0)) * math.exp(-spent.epsilon) / (1 + math.exp(-spent.epsilon))
+    if 1 - wrong > _SUREST:
+        return "At this epsilon the guarantee promises next to nothing."
+    choice = f"Given two equally likely versions of {spent.unit}"
+    if spent.guarantee == "central-dp":  # its neighbours are a user's data and none
+        choice = "Given even odds that one user's data was used"
+    percent = math.ceil(round(1000 * (1 - wrong), 6)) / 10
+    return (
+        f"{choice}, someone who studies the messages guesses right at most {percent:g}% of the "
+        "time. A coin gets 50%."
+    )
+
+
+def owner(summary: Summary) -> str:
+    return "organisation" if summary.terminals.organisations else "user"
+
+
+def cpu_method(summary: Summary) -> str:
+    device = summary.device or Device()
+    if device.cpu_s is None:
+        if summary.engine == "virtual":
+            return (
+                "CPU is unknown: the virtual engine plays everyone in one process, and its clock "
+                "is modelled. Use --engine processes to measure it."
+            )
+        return "CPU for each device was not recorded."
+    used = units.duration(device.cpu_s * device.terminals)
+    if device.hosts == device.terminals:
+        return (
+            f"CPU is the mean of {units.counted(device.hosts, 'host')}, one for each "
+            f"{owner(summary)}, measured on the machines of this run: {used} in all."
+        )
+    return (
+        f"CPU is a mean: the {used} measured on {units.counted(device.hosts, 'host')}, divided by "
+        f"their {device.terminals:,} {owner(summary)}s. A host does some work once for all of "
+        "them, and a phone is slower, so expect more on a real device."
+    )
+
+
+def processes(summary: Summary) -> list[Process]:
+    """Many hosts become one line."""
+    hosts = [process for process in summary.processes if process.role == "host"]
+    if len(hosts) <= _HOSTS_SHOWN:
+        return summary.processes
+    together = Process(
+        role="host",
+        name=f"{len(hosts):,} hosts: total CPU, largest memory",
+        pid=0,
+        cpu_s=sum(host.cpu_s for host in hosts),
+        peak_rss_bytes=max(host.peak_rss_bytes for host in hosts),
+        restarts=sum(host.restarts for host in hosts),
+    )
+    return [*(process for process in summary.processes if process.role != "host"), together]
+
+
+def contents(data: Data) -> str:
+    counts = (f"{count:,} {noun}" for noun, count in data.counts.items())
+    return wording.listed([units.counted(data.rows, "row"), *counts])
+
+
+def column(name: str | int) -> str:
+    return f"column {name}" if isinstance(name, int) else f"“{name}”"
