@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from veilmesh.peers.tables import banners, headers, limits
+from veilmesh.peers.tables import dialects, headers, limits
 from veilmesh.peers.tables.headers import Wanted
 from veilmesh.peers.tables.layout import Layout, comment_or_row, find_layout, starts_with_header
+from veilmesh.peers.tables.numbers import is_number
 from veilmesh.peers.tables.problems import Unreadable, show
 from veilmesh.peers.tables.rows import COMMENT_MARKS, SPACES, filled_width, is_remark, split_rows
 from veilmesh.peers.tables.sheet import Sheet, numbered
@@ -16,6 +17,8 @@ _TOTAL = re.compile(
     r"((grand )?totals?|sum|average|mean|summe|gesamt|totale|totaal)\s*:?|\(\d+ rows?\)",
     re.IGNORECASE,
 )
+_RULE = re.compile(r"[-+|:= \t]{5,}")  # under the header of a Markdown or SQL table
+_ARROWS = frozenset({"->", "-->", "--", "<->", "=>", "→"})
 _FEWEST_COUNTED = 10  # rows numbered 1, 2, 3... that are no accident
 
 
@@ -43,17 +46,18 @@ def check_lines(data: bytes) -> None:
 def text_sheet(text: str, wanted: Wanted) -> Sheet | None:
     """None if the text holds nothing but comments and blank lines."""
     is_graph = wanted.schema in (EDGES, FRIENDS)
-    matrix = banners.matrix_market(text)
-    sheet = _sheet(matrix.text if matrix else text, wanted)
+    matrix = dialects.matrix_market(text)
+    rows = matrix.text if matrix else text
+    sheet = _sheet(dialects.without_edge_data(rows) if is_graph else rows, wanted)
     if sheet and matrix:
         if (found := len(sheet.lines)) != matrix.entries:
-            cause = f"has {found:,} rows, but declares {matrix.entries:,}; it may be cut off"
+            cause = f"declares {matrix.entries:,} entries, but has {found:,}; it may be cut off"
             raise Unreadable(None, cause)
         if matrix.symmetric and not is_graph:
             raise Unreadable(1, f"a symmetric matrix is no table of {wanted.schema.name}")
         return replace(sheet, undirected=matrix.symmetric)
     if sheet and wanted.schema == EDGES:
-        remarks = [f": {remark}" for remark in banners.remarks_on_graph(text)]
+        remarks = [f": {remark}" for remark in dialects.remarks_on_graph(text)]
         return replace(sheet, notes=[*sheet.notes, *remarks])
     return sheet
 
@@ -76,7 +80,8 @@ def _sheet(text: str, wanted: Wanted) -> Sheet | None:
 
     width = len(grid.columns)
     indexed = layout.named and not first[0] and headers.is_numbering(first[1:])
-    if layout.named and not indexed and not headers.is_numbering(first):
+    unnamed = indexed or (headers.is_numbering(first) and width > 1)
+    if layout.named and not unnamed:
         names: list[str | int] = list(first)
         positions, assumed = headers.by_header(first, line, wanted)
         notes += [f", line {line}: {assumed}"] * bool(assumed)
@@ -84,8 +89,14 @@ def _sheet(text: str, wanted: Wanted) -> Sheet | None:
         if wanted.given_names and not layout.named:  # say which name is not on the first line
             headers.by_header(first, line, wanted)
         names = numbered(width)
-        free = range(int(indexed), width)
-        positions = headers.by_position(grid.columns.__getitem__, free, line, wanted)
+        if wanted.schema in (EDGES, FRIENDS) and not wanted.given and _is_matrix(grid.columns):
+            raise Unreadable(
+                None,
+                "this looks like an adjacency matrix; give one row for each edge, or if it is "
+                f"that, {wanted.advice(value='POSITION')}",
+            )
+        skipped = [0] if indexed else [1] if width > 2 and _are_arrows(grid.columns[1]) else []
+        positions = headers.by_position(grid.columns.__getitem__, width, skipped, line, wanted)
         notes += [] if layout.named else _doubts(grid, positions, wanted)
     return Sheet(
         names=names,
@@ -100,18 +111,32 @@ def _sheet(text: str, wanted: Wanted) -> Sheet | None:
     )
 
 
+def _are_arrows(cells: list[str]) -> bool:
+    return bool(cells) and all(cell in _ARROWS for cell in cells)
+
+
+def _is_matrix(columns: list[list[str]]) -> bool:
+    size = len(columns)
+    if size < 3 or len(columns[0]) != size:
+        return False
+    cells = {cell for column in columns[:3] for cell in column}
+    return cells <= {"0", "1", "0.0", "1.0"} or (size > 5 and all(map(is_number, cells)))
+
+
 def _doubts(grid: _Grid, positions: headers.Positions, wanted: Wanted) -> list[str]:
-    """pandas may write its numbers for rows or columns, which only a header tells from ids."""
+    """Numbers of rows or of columns, which only a header tells from ids."""
     doubts = []
     first, name = grid.columns[0], wanted.required[0].name
     if len(grid.columns) > 2 and headers.is_numbering([cells[0] for cells in grid.columns]):
         doubts.append(f", line {grid.lines[0]} was read as a row; delete it if it numbers columns")
+    if len(first) > _FEWEST_COUNTED and grid.columns[-1][0] == str(len(first) - 1):
+        doubts.append(f", line {grid.lines[0]} was read as a row; delete it if it counts the rest")
     if (
         len(grid.columns) > len(wanted.required)
         and len(first) >= _FEWEST_COUNTED
         and positions.get(name) == 0
         and name not in wanted.given
-        and (headers.is_numbering(first) or headers.is_numbering(["0", *first]))
+        and headers.counts_rows(first)
     ):
         doubts.append(
             f": column 1 was read as the {name}, though it counts the rows; if that is wrong, "
@@ -144,6 +169,8 @@ def _collect(text: str, layout: Layout, wanted: Wanted) -> _Grid:
             continue
         elif bare == header:
             dropped["repeated header"] += 1
+        elif not lines and "---" in bare and _RULE.fullmatch(bare):
+            continue
         elif not lines and bare[0] == "-" and set(cells[:needed]) == {"-"}:
             raise Unreadable(line, "this looks like a row of units or dashes; delete it")
         else:
@@ -165,7 +192,7 @@ def _collect(text: str, layout: Layout, wanted: Wanted) -> _Grid:
 
 def _is_total(cells: list[str], above: list[str], wanted: Wanted) -> bool:
     """Whether a last line that starts with such a word cannot be a row like the others."""
-    too_few = sum(map(bool, cells)) < len(wanted.required)
+    too_few = sum(map(bool, cells[: len(wanted.required)])) < len(wanted.required)
     return too_few or (len(above) > 1 and all(map(str.isdigit, above[1:])))
 
 

@@ -38,12 +38,17 @@ _TEXT = (
     (r"<(!doctype html|html[\s>]|table[\s>])", "a web page", f"download the table, or {_SAVE}"),
     (r"<\?xml", "XML, but not GraphML", _EXPORT),
     (r"\{\\rtf", "rich text", "save it as plain text"),
-    (r"[\[\s]*+\{\s*\"|\[\s*[\[{]|\[\s*\]\s*\Z", "JSON", f"{_EXPORT}, as pandas.read_json can"),
+    (
+        r"[\[\s]*+\{\s*\"|\[\s*\[\s*[\d\"-]|\[\s*\]\s*\Z",
+        "JSON",
+        f"{_EXPORT}, as pandas.read_json can",
+    ),
     (r"version https://git-lfs", "a Git LFS pointer", "fetch the file with `git lfs pull`"),
 )
 _GRAPHML = re.compile(r"(<[?!].*?)?<graphml[\s>]", re.DOTALL)
 GML_OPENING = re.compile(
-    r'(?:\s++|#[^\r\n]*+|(?!graph\b)\w++[ \t]++(?:"[^"]*+"|[\d.]++))*+graph\s*\['
+    r'(?:\s++|#[^\r\n]*+|(?!graph\b)\w++[ \t]++(?:"[^"]*+"|[\d.]++))*+'
+    r"graph\s*\[(?=\s*(?:\w+[\s\[]|[\]#]|\Z))"
 )
 
 

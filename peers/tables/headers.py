@@ -1,7 +1,7 @@
 """Which column of a table is which: as its owner says, by name, or by position."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -102,6 +102,11 @@ def is_numbering(cells: Sequence[str]) -> bool:
     return bool(cells) and all(cell == str(at) for at, cell in enumerate(cells))
 
 
+def counts_rows(cells: Sequence[str]) -> bool:
+    """pandas counts from 0, and R and spreadsheets from 1."""
+    return is_numbering(cells) or (bool(cells) and is_numbering(["0", *cells]))
+
+
 def _listed(cells: Sequence[str]) -> str:
     return ", ".join(map(show, cells[:12])) + ", ..." * (len(cells) > 12)
 
@@ -194,10 +199,14 @@ def _names_that_are_not_ids() -> frozenset[str]:
 
 
 def by_position(
-    sample: Callable[[int], Sequence[str]], free: range, line: int | None, wanted: Wanted
+    sample: Callable[[int], Sequence[str]],
+    width: int,
+    skipped: Collection[int],
+    line: int | None,
+    wanted: Wanted,
 ) -> Positions:
     """Required columns come first. Each later one goes to the next optional column of its kind."""
-    positions, left = _chosen(None, free.stop, line, wanted)
+    positions, left = _chosen(None, width, line, wanted)
     if wanted.schema.attributes and not positions:
         raise Unreadable(
             line,
@@ -205,7 +214,7 @@ def by_position(
             f"{wanted.advice(value='POSITION')}",
         )
     needed = [column for column in left if column.required]
-    rest = [at for at in free if at not in positions.values()]
+    rest = [at for at in range(width) if at not in skipped and at not in positions.values()]
     if len(rest) < len(needed):
         raise Unreadable(line, f"has too few columns; {wanted.header} are needed")
     for column, at in zip(needed, rest, strict=False):

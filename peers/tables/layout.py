@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from veilmesh.peers.tables import limits
-from veilmesh.peers.tables.headers import Wanted, is_numbering
+from veilmesh.peers.tables.headers import Wanted, counts_rows, is_numbering
+from veilmesh.peers.tables.ids import SPREADSHEET_ERROR
 from veilmesh.peers.tables.numbers import is_number
 from veilmesh.peers.tables.problems import Unreadable, show
 from veilmesh.peers.tables.rows import (
@@ -56,6 +57,8 @@ def find_layout(text: str, wanted: Wanted) -> Layout | None:
     top = text[:_SAMPLE_CHARACTERS]
     for separator in SEPARATORS:
         sample, problem = _sample(top, separator)
+        if header := _above_row_names(sample, wanted):
+            return Layout(separator, header, named=True)
         if header := _known_header(sample, wanted):
             if header[0] == 1 and len(header[2]) > 1 and separator != SPACES:
                 return Layout(separator, header, named=True)
@@ -84,6 +87,8 @@ def find_layout(text: str, wanted: Wanted) -> Layout | None:
 
 def comment_or_row(row: Row) -> Unreadable:
     line, bare, _ = row
+    if error := SPREADSHEET_ERROR.match(bare):
+        return Unreadable(line, f"{show(error[0])} is a spreadsheet's error; correct it")
     return Unreadable(
         line,
         f"{show(bare)} may be a comment or a row; put a space after the {bare[0]} of a comment, "
@@ -129,6 +134,25 @@ def _known_header(sample: _Sample, wanted: Wanted) -> Row | None:
             header = (line, bare, cells)
             if heads(header, sample.rows) and sample.usual_width()[0] in (0, len(cells)):
                 return header
+    return None
+
+
+def _above_row_names(sample: _Sample, wanted: Wanted) -> Row | None:
+    """Between spaces or tabs, R and pandas leave no gap in the header for the rows' names."""
+    if sample.separator not in (SPACES, "\t") or len(sample.rows) < 2:
+        return None
+    (line, bare, names), *below = sample.rows
+    if len(names) < 2 or any(len(cells) != len(names) + 1 for _, _, cells in below):
+        return None
+    if not (wanted.is_header(names) or bare.count('"') == 2 * len(names)):
+        return None
+    firsts = [cells[0] for _, _, cells in below]
+    if counts_rows(firsts):
+        return line, bare, ["", *names]
+    # A time of day is the one extra cell that is no sign of this.
+    if len(set(firsts)) == len(firsts) and not any(":" in cell for cell in below[0][2]):
+        cause = "the rows have one more cell than this header"
+        raise Unreadable(line, f"{cause}; if the first is a row's name, add a name for it here")
     return None
 
 

@@ -102,14 +102,16 @@ def _table(name: str, sheet: Sheet, wanted: Wanted) -> Table:
     for column, at in placed.items():
         try:
             cells = sheet.cells(at, column)
-            if column.kind == "id":
+            # A city groups rows, as an id does.
+            if column.kind == "id" or (column.name == "city" and not schema.attributes):
                 doubts = check_ids(cells, lines, column.name)
                 notes += [f", {sheet.unit} {line}: {doubt}" for line, doubt in doubts]
             columns[column.name] = _convert(cells, lines, column, sheet.separator)
         except Unreadable as problem:
             cause = problem.cause
             if column.kind == "time" and not column.required and not column.advisory:
-                cause += f", or leave it out with --columns {wanted.choices.prefix}{column.name}="
+                flag = f"--columns {wanted.choices.prefix}{column.name}="
+                cause += f", take another column with {flag}NAME, or none with {flag}"
             if not column.advisory:
                 raise Unreadable(problem.line, cause) from None
             place = f"{sheet.unit} {problem.line}: " if problem.line else ""

@@ -57,12 +57,12 @@ def _lacks(column: Column, names: Sequence[str], wanted: Wanted) -> bool:
 
 def _sheet(names: Sequence[str], rows: int, cells: Cells, wanted: Wanted) -> Sheet:
     lines = range(1, rows + 1)
-    if headers.is_numbering(names):
+    if headers.is_numbering(names) and len(names) > 1:
 
         def sample(at: int) -> list[str]:
             return cells(at, Column(f"value in column {at + 1}", "text"))
 
-        positions = headers.by_position(sample, range(len(names)), None, wanted)
+        positions = headers.by_position(sample, len(names), (), None, wanted)
         return Sheet(names=numbered(len(names)), positions=positions, cells=cells, lines=lines)
     positions, assumed = headers.by_header(names, None, wanted)
     if assumed and any(is_number(names[at]) for at in positions.values()):

@@ -50,6 +50,14 @@ SAME_GRAPH = {
     "synonyms": f"From Node ID,TO_NODE\n{PLAIN}",
     "other columns": ',note,target,source\n0,"a, b",007,Zoë\n1,5" x,Björn,007\n2,"a" b,Zoë,Björn',
     "two files joined": "source,target\nZoë,007\nsource,target\n007,Björn\nBjörn,Zoë\n",
+    "networkx dicts": "Zoë 007 {}\n007 Björn {'a': 1, 'b': 2}\nBjörn Zoë {'a': 1, 'b': 2}\n",
+    "arrows": PLAIN.replace(",", " -> "),
+    "markdown": "| from | to |\n|---|---|\n|" + PLAIN.replace(",", "|").replace("\n", "|\n|"),
+    "psql": " from | to\n------+----\n" + PLAIN.replace(",", " | ") + "(3 rows)\n",
+    "totals": f"{HEADED}Total,\n",
+    "pandas' numbers": ",0,1\n0,Zoë,007\n1,007,Björn\n2,Björn,Zoë\n",
+    "pandas between spaces": " source target\n0 Zoë 007\n1 007 Björn\n2 Björn Zoë\n",
+    "R": '"V1" "V2"\n"1" "Zoë" "007"\n"2" "007" "Björn"\n"3" "Björn" "Zoë"\n',
     "fenced": f"```csv\n{HEADED}```\n",
 }
 
@@ -71,6 +79,13 @@ def test_the_same_graph_however_it_is_saved(tmp_path: Path, content: str | bytes
         ("0,1\nann,bo\nbo,cy\n", EDGES, [("ann", "bo"), ("bo", "cy")]),
         ("NA,null\nnull,1e3\n", EDGES, [("NA", "null"), ("null", "1e3")]),
         ("1 1\n1 2\n1 2\n", EDGES, [("1", "1"), ("1", "2"), ("1", "2")]),
+        (
+            "%%MatrixMarket matrix coordinate real general\n%\n3 4 1\n2 1 4\n",
+            RATINGS,
+            [("2", "1", 4)],
+        ),
+        ("1,2\n2,3\n3,4\nTotal,3\n", EDGES, [("1", "2"), ("2", "3"), ("3", "4")]),
+        ("Shell,Total\nTotal,BP\n", EDGES, [("Shell", "Total"), ("Total", "BP")]),
         ("id,target\n0,8\n", LABELS, [("0", "8")]),
         ("1::2::5::978300760\n", RATINGS, [("1", "2", 5)]),
         ("1::2::5::978300760\n", SEQUENCES, [("1", "2", 978300760, 5)]),
@@ -100,6 +115,12 @@ def test_utf8_is_never_taken_for_another_encoding(tmp_path: Path, name: str, pad
     assert not table.notes
 
 
+@pytest.mark.parametrize("shape", ["general", "symmetric"])
+def test_a_symmetric_matrix_holds_friendships(tmp_path: Path, shape: str) -> None:
+    table = read(tmp_path, f"%%MatrixMarket matrix coordinate pattern {shape}\n3 3 1\n2 1\n", EDGES)
+    assert (table.lines, table.undirected) == ([3], shape == "symmetric")
+
+
 def test_the_last_of_a_repeated_rating_wins_and_is_counted(tmp_path: Path) -> None:
     table = read(tmp_path, "user,item,rating\r\n1,2,2\n\n1,3,1\r1,2,2.5\n", RATINGS)
     assert table.columns == {"user": ["1", "1"], "item": ["3", "2"], "rating": [1, 2.5]}
@@ -114,6 +135,14 @@ def test_the_last_of_a_repeated_rating_wins_and_is_counted(tmp_path: Path) -> No
         (HEADED.encode("cp1252"), EDGES, "read as Windows-1252"),
         (f"Our graph\n{PLAIN}", EDGES, "taken for a title"),
         ("1,2\n2,3\n3,4\nAll,3\n", EDGES, "line 4: 'All' was read as the source"),
+        ("from,to\na,b\nTotal,3\n", EDGES, "'Total' was read as a row, not as a total"),
+        ("1,2\n2,nan\n3,4\n4,5\n", EDGES, "line 2: 'nan' was read as the target"),
+        ("ann,bo\nAnn,ann\n", EDGES, "line 2: source 'Ann' is not spelled as 'ann' is"),
+        ("1;4\xa0257\n", EDGES, "reformatted number"),
+        ("% sym unweighted\n1 2\n", EDGES, "a run needs --undirected"),
+        ("0,1,2\n5,9,4\n", RATINGS, "delete it if it numbers columns"),
+        ("9 12\n" + "1 2\n" * 12, EDGES, "delete it if it counts the rest"),
+        ("".join(f"{n},7,8\n" for n in range(12)), EDGES, "though it counts the rows"),
         ("1.0,2.0\n", EDGES, "reformatted number"),
         ("user,item,lat,lon,time\nu,p,1,2,01/02/2024\n", CHECKINS, "time is not needed"),
     ],

@@ -1,5 +1,6 @@
 """Bad or ambiguous files are refused, naming the line and the cause."""
 
+import bz2
 import contextlib
 import gzip
 from pathlib import Path
@@ -62,6 +63,15 @@ from veilmesh.protocols.core.tables import Schema
         ("user,age\na,1\na,2\n", PARTNER, 3, "also on line 2, with another age"),
         ("user,age,age\na,1,2\n", PARTNER, 1, "two columns are called 'age'"),
         ("1,0.5\n2,0.7\n", PARTNER, 1, "needs a header"),
+        ("source,target\n1,2\n1.23E+15,2\n", EDGES, 3, "rounded by a spreadsheet"),
+        ("source,target\n1,#N/A\n", EDGES, 2, "a spreadsheet's error"),
+        ("source,target\n#REF!,1\n", EDGES, 2, "a spreadsheet's error"),
+        (" from to\n4 5 6\n9 6 7\n", EDGES, 1, "one more cell than this header"),
+        (b"PK\x03\x04\x14\x00[Content_Types].xml", EDGES, 1, "Excel workbook"),
+        (bz2.compress(b"1 2"), EDGES, 1, "bzip2 archive; unpack it"),
+        ('[\n  {\n    "source": 1'.encode("utf-16"), EDGES, 1, "this is JSON; export"),
+        ('<?xml version="1.0"?>\n<gexf>', EDGES, 1, "GEXF graph; export it as GraphML"),
+        ("<!DOCTYPE html>\n<p>a b", EDGES, 1, "a web page"),
         (b"PK\x03\x04\x14\x00", EDGES, 1, "workbook"),
         ("a,b\n".encode("utf-16-le"), EDGES, 1, "zero byte"),
     ],
@@ -79,6 +89,9 @@ def test_message_names_line_and_cause(
     ("content", "cause"),
     [
         ("", "has no rows"),
+        ("0 1 1\n1 0 0\n1 0 0\n", "an adjacency matrix"),
+        ("(0, 0) (0, 1) {}\n", "nodes are tuples"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 5\n2 1 4\n", "may be cut off"),
         ("# nothing\n\n", "has no rows"),
         ("source,target\n", "has no rows"),
         (gzip.compress(b"1 2\n" * 100, mtime=0)[:-9], "cut off or damaged"),
@@ -107,6 +120,18 @@ def test_size_limit_holds_before_and_after_decompression(
         read(tmp_path, fits + b"\n", EDGES)
     with pytest.raises(InputError, match="the decompressed file is larger than the limit"):
         read(tmp_path, gzip.compress(fits + b"\n"), EDGES)
+
+
+@pytest.mark.parametrize(("limit", "most"), [("ROWS", 4), ("COLUMNS", 3), ("CELLS", 12)])
+def test_limits_on_shape_count_the_cells_that_short_rows_leave_out(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, limit: str, most: int
+) -> None:
+    content = "source,target,weight\n" + "1,2\n" * 3
+    monkeypatch.setattr(limits, f"MAX_{limit}", most)
+    assert len(read(tmp_path, content, EDGES)) == 3
+    monkeypatch.setattr(limits, f"MAX_{limit}", most - 1)
+    with pytest.raises(InputError, match=f"has {most} {limit.lower()}, more than the limit"):
+        read(tmp_path, content, EDGES)
 
 
 def test_line_limit(tmp_path: Path) -> None:
