@@ -1,5 +1,6 @@
 """From Parquet to a sheet. Only the columns that are needed are unpacked."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -49,12 +50,16 @@ def parquet_sheet(data: bytes, wanted: Wanted) -> Sheet:
         stored = [name for name in fields.names if not name.startswith("__index_level_")]
         names = [*ranges, *sorted(stored, key=lambda name: name not in index)]
         leaves = {metadata.schema.column(at).path: at for at in range(metadata.num_columns)}
+        uses = Counter(names)
+        coded = pyarrow.parquet.ParquetFile(
+            pyarrow.BufferReader(data), metadata=metadata, read_dictionary=list(leaves.values())
+        )
 
     def cells(name: str, column: Column) -> list[str]:
         with _damage_reported():
             if name in ranges:
                 found = as_cells(ranges[name][: rows + 1], column)
-            elif names.count(name) > 1:
+            elif uses[name] > 1:
                 raise Unreadable(None, f"two columns are called {show(name)}; rename one")
             elif name not in leaves:
                 raise Unreadable(None, f"{show(name)} holds lists or records, not one value a row")
@@ -62,7 +67,7 @@ def parquet_sheet(data: bytes, wanted: Wanted) -> Sheet:
                 kind = fields.field(name).type
                 bits = kind.bit_width if pyarrow.types.is_floating(kind) else 64
                 chunks = [group.column(leaves[name]) for group in groups]
-                found = as_cells(_values(data, metadata, name, leaves[name], chunks), column, bits)
+                found = as_cells(_values(file, coded, leaves[name], chunks), column, bits)
             if len(found) != rows:
                 raise ValueError(f"{name} has {len(found):,} of {rows:,} rows")
         return found
@@ -76,23 +81,20 @@ def parquet_sheet(data: bytes, wanted: Wanted) -> Sheet:
     return typed_sheet(names, rows, lambda at, column: cells(names[at], column), wanted, unnamed)
 
 
-def _values(
-    data: bytes, metadata: Any, name: str, leaf: int, chunks: list[Any]
-) -> Iterator[object]:
-    """A few bytes can repeat one long value for every row, so none is copied before it is sized."""
-    stored = metadata.schema.column(leaf)
+def _values(file: Any, coded: Any, leaf: int, chunks: list[Any]) -> Iterator[object]:
+    """A few bytes can repeat one long value for every row, so none is copied before it is sized.
+
+    `coded` is `file`, opened to give text as a dictionary and indices.
+    """
+    stored = file.schema.column(leaf)
     shares_prefixes = any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in chunks)
     longest = max(stored.length, 1)
     if shares_prefixes:
         longest = max(longest, *(chunk.total_uncompressed_size for chunk in chunks))
-    file = pyarrow.parquet.ParquetFile(
-        pyarrow.BufferReader(data),
-        metadata=metadata,
-        read_dictionary=[] if shares_prefixes else [name],
-    )
+    reader = file if shares_prefixes else coded  # pyarrow cannot make a dictionary of these
     batch_rows = max(1, min(_BATCH_ROWS, limits.MAX_BYTES // longest))
     limits.check_shape(sum(chunk.num_values for chunk in chunks), 1)
-    for batch in file.iter_batches(batch_rows, columns=[name], use_threads=False):
+    for batch in reader.iter_batches(batch_rows, columns=[stored.path], use_threads=False):
         array = batch.column(0)
         if pyarrow.types.is_dictionary(array.type):
             used = array.indices.drop_null().unique()

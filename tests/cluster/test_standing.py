@@ -64,9 +64,11 @@ def test_users_bring_their_own_files_and_policies(cluster, tmp_path):
     assert cluster.init(people).returncode == 0
     for name in people:
         (tmp_path / f"{name}.csv").write_text(f"source,target\n{name},bob\n{name},hidden-friend\n")
+    (tmp_path / "ann.csv").write_text("to,who,me\nx,bob,ann\nx,hidden-friend,ann\n")
     (tmp_path / "cyd.csv").write_text("source,target\ncyd,bob\nhidden-friend\n")
     cluster.start("keyserver")
-    cluster.start("ann", f"--data=friends={tmp_path}/ann.csv", "--budget=5")
+    anns = (f"--data=friends={tmp_path}/ann.csv", "--columns=source=me,target=2", "--budget=5")
+    cluster.start("ann", *anns)
     cluster.start("bob", f"--data=friends={tmp_path}/bob.csv")
     cluster.start("cyd", f"--data=friends={tmp_path}/cyd.csv")
     wait_until(lambda: "connected" in cluster.events("ann"))
@@ -77,9 +79,10 @@ def test_users_bring_their_own_files_and_policies(cluster, tmp_path):
     result = cluster.submit("dgc-ldp", "friends", "--epsilon=4")
     assert result["terminals"]["missing"] == {"cyd": "it cannot read its data"}
     assert "cyd.csv, line 3" in (cluster.root / "cyd" / "data-problem.txt").read_text()
+    assert "source = 'me', target = 'who'" in (cluster.root / "ann" / "data-read.txt").read_text()
 
     cluster.kill("ann")
-    cluster.start("ann", f"--data=friends={tmp_path}/ann.csv", "--budget=5")
+    cluster.start("ann", *anns)
     refusal = cluster.submit("dgc-ldp", "friends", "--epsilon=4", code=3)
     assert "refused: ann (the run needs epsilon 4 for each arc, and 1 of its lifetime" in refusal
     assert cluster.submit("dgc-ldp", "friends", "--epsilon=1")["terminals"]["finished"] == 2
