@@ -53,6 +53,9 @@ kill-test: $(VENV)/.installed-dev
 audit-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/sim/audit
 
+partner-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long -s tests/protocols/mpa_frf/test_two_organisations.py tests/cluster/test_organisations.py
+
 fault-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s tests/faults
 

@@ -161,7 +161,7 @@ def _scorer(
 ) -> Task | None:
     kind, side = find_task(protocol.task), side_inputs(protocol, options)
     if options.score_with is None:
-        if side.labels or side.test:
+        if side.labels or side.test or side.partner:
             raise InputError("scores need the whole table too: give it with --score-with")
         return None
     if kind.delivered and not peer_folders:

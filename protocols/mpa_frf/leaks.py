@@ -13,13 +13,15 @@ _INTERSECTION = (
     "can list ids that it does not hold, and so test whether the other has them."
 )
 _BUCKETS = (
-    "A sees the histograms and who is in each node. From them it can work out a shared user's "
-    "bucket, one of {buckets}, in B's columns, though not a column's name or a bucket's values. A "
-    "dishonest A can read those buckets directly."
+    "A sees the histograms and who is in each node. From them it can solve for each labelled "
+    "user's bucket, one of {buckets}, in B's columns, and the splits narrow down every shared "
+    "user's. It is not told columns' names or values, but may guess them. A dishonest A can read "
+    "every shared user's buckets."
 )
 _GROUPS = (
     "B sees which shared users are labelled, and so active at A, and who is in each node. From "
-    "that it can guess who shares a group. A dishonest B can steer the splits to learn more."
+    "that it can work out who shares a group, and who is alike in A's features, though not what "
+    "they mean. A dishonest B can steer the splits, and so the groups."
 )
 _STATIC = (
     "A is told each shared user's group under B's static columns. With few values, such as one "

@@ -1,5 +1,6 @@
 """Each process's way into the protocol."""
 
+from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
@@ -25,6 +26,8 @@ async def organisation(
 
 
 async def collector(party: Party, settings: MpaFrfSettings, catalogue: Catalogue) -> None:
+    if tuple(party.run.users) != ORGANISATIONS:
+        raise RunFailed("mpa-frf needs the users A and B alone, on separate hosts")
     for number, stage in enumerate(stages_of(settings)):
         party.progress(stage.doing)
         step = Step(number + 1, stage.name)

@@ -68,17 +68,15 @@ def features_of(columns: Iterable[Cells], buckets: int) -> list[Feature]:
 
 
 def _quantiles(values: NDArray[np.float64], room: int) -> Ints:
-    """Each bucket takes its share of what is left, so a common value wastes none of them."""
+    """A common value, such as 0, counts for one bucket's share at most, and so wastes none."""
     distinct, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= room:
         return ranks
-    upto, lasts, taken = np.cumsum(counts), [], 0
-    for left in range(room, 1, -1):
-        target = taken + (len(values) - taken) / left
-        last = int(np.abs(np.where(upto > taken, upto, np.inf) - target).argmin())
-        lasts.append(last)
-        taken = upto[last]
-    return np.searchsorted(lasts, ranks)
+    commonest = np.sort(counts)[::-1]
+    share = min(commonest[apart:].sum() / (room - apart) for apart in range(room))
+    weights = np.minimum(counts, share)
+    buckets: Ints = ((np.cumsum(weights) - weights / 2) // share).astype(np.intp)
+    return buckets[ranks]
 
 
 def _commonest(values: Sequence[float | str], room: int) -> list[int]:

@@ -1,13 +1,20 @@
 """Protections taken away for a control's run on the virtual engine."""
 
 from contextlib import AbstractContextManager, ExitStack
+from typing import Any
 from unittest import mock
 
 import numpy as np
 
-from veilmesh.protocols.core.party import Step
+from veilmesh.protocols.core import sodium
+from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.crypto.packing import Slots
+from veilmesh.protocols.mpa_frf.messages import A
+from veilmesh.protocols.mpa_frf.partner import partner
+from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.sums.terms import Terms, Words
 
 
@@ -39,3 +46,22 @@ def masks_reused() -> AbstractContextManager[object]:
         return fresh(slots, 1, random.child("again")) * count
 
     return mock.patch.object(Slots, "masks", again)
+
+
+def ids_only_hashed() -> AbstractContextManager[object]:
+    """Both secrets of the set intersection are 1."""
+    return mock.patch.object(sodium, "reduce_scalar", return_value=(1).to_bytes(32, "little"))
+
+
+class _Table(Message, frozen=True):
+    columns: Any
+
+
+def table_sent_along() -> AbstractContextManager[object]:
+    """Organisation B posts its rows to A, and then follows the protocol."""
+
+    async def leaky(party: Party, settings: MpaFrfSettings, rows: Rows) -> None:
+        await party.send(A, Step(0, "table"), _Table(rows))
+        await partner(party, settings, rows)
+
+    return mock.patch("veilmesh.protocols.mpa_frf.roles.partner", leaky)

@@ -87,15 +87,16 @@ def test_real_processes_each_get_one_table_and_give_the_same_output(files, advic
     assert holding("household") == {"host-2/data/data.csv"}
 
 
+@pytest.mark.parametrize("engine", ["virtual", pytest.param("processes", marks=pytest.mark.long)])
 @pytest.mark.parametrize("host", ["host-1", "host-2"])
-def test_a_killed_organisation_is_named(files, host):
+def test_a_killed_organisation_is_named(files, host, engine):
     async def kill(engine):
         while not any(text.startswith("growing") for text in progress):  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         await engine.kill(host)
 
     progress = []
-    job = job_for(files, patience=2, vertical_trees=200)
+    job = job_for(files, engine=engine, patience=5, vertical_trees=200)
     with pytest.raises(RunFailed, match=f"organisations answered.*{host} was silent"):
         launch(replace(job, progress=progress.append, meddle=kill))
 

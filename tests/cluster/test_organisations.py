@@ -1,0 +1,32 @@
+"""mpa-frf on a standing cluster, where nobody ever has both tables."""
+
+import pytest
+
+from tests.protocols.mpa_frf.firms import make_files
+from veilmesh.sim import run
+
+
+@pytest.mark.long
+def test_each_organisation_brings_its_own_file(cluster, tmp_path):
+    files = make_files(tmp_path)
+    dealt = cluster.init(["A", "B"], "--data", files.train, "--protocol=mpa-frf")
+    assert (dealt.returncode, "are not dealt" in dealt.stderr) == (2, True)
+    assert cluster.init(["A", "B"]).returncode == 0
+    for name in ("collector", "keyserver"):
+        cluster.start(name)
+    cluster.start("A", f"--data=cars={files.train}", "--seed=5")
+    cluster.start("B", f"--data=cars={files.partner}", "--seed=5")
+    public = ("mpa-frf", "cars", "--items", files.items, "--vertical-trees=2", "--trees=2")
+
+    result = cluster.submit(*public)
+    assert (result["terminals"]["finished"], result["quality"]) == (2, {})
+    assert "share" not in " ".join(result["notes"])
+    options = {"items": files.items, "partner": files.partner, "vertical_trees": 2, "trees": 2}
+    alone = run("mpa-frf", files.train, seed=5, engine="virtual", out=tmp_path / "one", **options)
+    (output,) = cluster.root.glob("*/output/*/recommendations.csv")
+    assert output.is_relative_to(cluster.root / "A")
+    assert output.read_bytes() == (alone.folder / output.name).read_bytes()
+
+    assert "does not allow a plaintext run" in cluster.submit(*public, "--plaintext", code=3)
+    assert "needs the users A and B" in cluster.submit(*public, "--without=B", code=3)
+    assert "--score-with" in cluster.submit(*public, "--partner", files.partner, code=2)
