@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 # Tests start hundreds of processes. Only what they import is compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: wide-test docs-test install-test audit-test fault-test fuzz
+.PHONY: wide-test docs-test partner-test install-test audit-test fault-test fuzz
 .PHONY: install demo test lint cluster-test kill-test namespace-test lies-test leakage-test clean
 
 install: $(VENV)/.installed
