@@ -21,6 +21,7 @@ from veilmesh.sim.cli import (
     run,
     submit,
 )
+from veilmesh.sim.cli.flags import FlagsCommand
 from veilmesh.sim.cli.terminal import complain
 
 BAD_INPUT, RUN_FAILED, INTERRUPTED = 2, 3, 130
@@ -38,7 +39,7 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.command()(demo.demo)
     app.command()(protocols.protocols)
-    app.command()(compare.command(with_protocols=asked == "compare"))
+    app.command(cls=FlagsCommand)(compare.command(with_protocols=asked == "compare"))
     app.command()(attack.attack)
     app.command()(audit.audit)
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):
@@ -46,7 +47,8 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
     for name, module in (("run", run), ("submit", submit)):
         group = typer.Typer(help=module.HELP, no_args_is_help=True)
         for protocol in _protocols_for(rest) if asked == name else ():
-            group.command(protocol.name, help=protocol.summary)(module.command_for(protocol))
+            add = group.command(protocol.name, help=protocol.summary, cls=FlagsCommand)
+            add(module.command_for(protocol))
         app.add_typer(group, name=name)
     app.add_typer(bench.app, name="bench")
     return app

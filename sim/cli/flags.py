@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import msgspec
 import typer
 from msgspec import inspect as types
+from typer.core import TyperCommand
 
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.sim.options import FIXED_BY_PARTNER, Options, flag, friends_option
@@ -20,7 +21,21 @@ _SIDE_INPUTS = {
     "top-n": ("items", "test", "holdout"),
     "explained": ("items", "partner", "test", "holdout"),
 }
+_SEVERAL = "NAME..."
 _METAVARS = {types.IntType: "N", types.FloatType: "X", types.CustomType: "PATH"}
+
+
+class FlagsCommand(TyperCommand):
+    """A flag of several values takes every word up to the next flag."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        several = {name for it in self.params if it.metavar == _SEVERAL for name in it.opts}
+        spread: list[str] = []
+        for word in args:
+            if len(spread) > 1 and spread[-2] in several and not word.startswith("-"):
+                spread.append(spread[-2])
+            spread.append(word)
+        return super().parse_args(ctx, spread)
 
 
 def with_flags(
@@ -81,7 +96,7 @@ def _parameters(
         if field.default is not None:
             help_text += f"  [default: {field.default}]"
         several = isinstance(leaves[-1], types.ListType)
-        metavar = "NAME..." if several else "|".join(map(_metavar, leaves))
+        metavar = _SEVERAL if several else "|".join(map(_metavar, leaves))
         metavar = "NAME=COLUMN,..." if field.name == "columns" else metavar
         option = typer.Option(
             name, metavar=metavar, help=help_text, show_default=False, hidden=field.name in hidden

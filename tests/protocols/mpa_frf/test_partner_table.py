@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from tests.protocols.mpa_frf.firms import (
     job_for,
@@ -16,6 +17,7 @@ from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.mpa_frf.columns import chosen_columns
 from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
 from veilmesh.sim import run
+from veilmesh.sim.cli import make_app
 from veilmesh.sim.launcher import launch
 
 
@@ -118,6 +120,15 @@ def test_static_columns_give_the_groups(files, partner):
     users, theirs = sorted(set(job.table.columns["user"])), set(job.partner.columns["user"])
     pairs = {(int(u[1:]) % 2, g) for u, g in zip(users, seen.groups, strict=True) if u in theirs}
     assert len(pairs) == len({group for _, group in pairs}) == 2
+
+
+@pytest.mark.parametrize("words", ["a b c", "a --static b c"])
+def test_static_takes_several_words(monkeypatch, words):
+    given = []
+    monkeypatch.setattr("veilmesh.sim.cli.run.run_and_show", lambda *it: given.append(it[2]))
+    arguments = f"run mpa-frf data.csv --static {words} --groups 3".split()
+    assert CliRunner().invoke(make_app(arguments), arguments).exit_code == 0
+    assert (given[0]["static"], given[0]["groups"]) == (["a", "b", "c"], "3")
 
 
 def test_the_target_domain_keeps_the_nearer_half_of_the_amounts():
