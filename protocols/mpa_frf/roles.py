@@ -1,5 +1,8 @@
 """Each process's way into the protocol."""
 
+import asyncio
+from contextlib import suppress
+
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import Party, Step
@@ -14,6 +17,7 @@ from veilmesh.protocols.mpa_frf.stages import stages_of
 
 # The collector is not told the tables' sizes. A lost organisation is found by its silence.
 _STAGE_ALLOWANCE_S = 3600.0
+_REMINDER_S = 30.0
 
 
 async def organisation(
@@ -32,8 +36,21 @@ async def collector(party: Party, settings: MpaFrfSettings, catalogue: Catalogue
         party.progress(stage.doing)
         step = Step(number + 1, stage.name)
         asked = [A] if stage.name == "recommend" else [A, B]
-        ended = await party.broadcast(
-            step, Advance(number), Done, to=asked, allow=_STAGE_ALLOWANCE_S
-        )
+        question = Advance(number)
+        reminders = [asyncio.ensure_future(_remind(party, to, step, question)) for to in asked]
+        try:
+            ended = await party.broadcast(step, question, Done, to=asked, allow=_STAGE_ALLOWANCE_S)
+        finally:
+            for reminder in reminders:
+                reminder.cancel()
         for lost, why in ended.missing.items():  # whatever the quorum
             raise RunFailed(f"the collector waited for {party.run.describe(lost)}: {why}")
+
+
+async def _remind(party: Party, to: int, step: Step, question: Advance) -> None:
+    """The answer to a copy ends the round too, so a lost message does not cost half an hour."""
+    while True:
+        await asyncio.sleep(_REMINDER_S)
+        with suppress(RunFailed):
+            await party.request(to, step, question, Done)
+            return

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 _LEAKS_SHOWN = 4
-_METRICS_ACROSS = 5  # more do not fit 80 columns, and get a row each
+_SCORES_WIDTH = 69  # of 80 columns; past it, each metric gets a row
 _TONES = {"ahead": "green", "behind": "yellow", "level": "", "unscored": ""}
 # Control characters and direction overrides, with which an id could redraw the terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -69,7 +69,8 @@ def _scores(summary: Summary) -> Table:
         rows.append(
             (who, *(units.score(scores[n]) if n in scores else "" for n in summary.quality))
         )
-    sideways = len(summary.quality) > _METRICS_ACROSS
+    width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2
+    sideways = width > _SCORES_WIDTH and len(rows[0]) > len(rows)
     header, *rows = zip(*rows, strict=True) if sideways else rows
     table.add_column(overflow="fold")
     for name in header[1:]:

@@ -27,7 +27,6 @@ def read_partner(
         return Table("no partner", {"user": []}, [])
     table = read_table(path, PARTNER)
     notes += table.notes
-    notes += [f"{table.source}: left out: {why} ({n:,})." for why, n in table.dropped.items()]
     if settings.uses_groups:
         _check_users(table, data)
         _check_columns(table, settings, notes)

@@ -14,7 +14,8 @@ from veilmesh.sim import generate_tastes
 from veilmesh.sim.experiment import prepare
 from veilmesh.sim.options import RunOptions, resolve
 
-QUICK = {"engine": "virtual", "seed": 1, "insecure_key_bits": 256, "vertical_trees": 3, "trees": 1}
+QUICK = {"engine": "virtual", "seed": 1, "insecure_key_bits": 256, "vertical_trees": 3}
+QUICK |= {"trees": 1, "depth": 1}  # no test here reads the recommendations closely
 
 
 def make_files(folder, users=100):

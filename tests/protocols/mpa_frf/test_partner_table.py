@@ -47,7 +47,6 @@ def test_idle_columns_a_repeated_row_and_another_order_change_nothing(files, par
     votes, notes = votes_and_notes(files, partner=partner(untidy))
     assert np.array_equal(votes, votes_and_notes(files)[0])
     assert "never differ or never repeat: email, region, unused." in notes
-    assert "repeated user (1)" in notes
 
 
 def test_blanks_and_categories_are_learnt_from(files, partner):

@@ -14,6 +14,7 @@ from tests.protocols.mpa_frf.firms import job_for, make_files, options_for, rows
 from tests.protocols.mpa_frf.twin import twin_of
 from tests.support import PUBLIC_DATA, needs_public_data
 from veilmesh.protocols.core.errors import InputError, RunFailed
+from veilmesh.protocols.node.answering import Answerer
 from veilmesh.sim import run
 from veilmesh.sim.launcher import launch
 
@@ -109,6 +110,18 @@ def test_a_restarted_organisation_carries_on(files, advice, name, commit):
     returns, delivered = launch(replace(job_for(files), meddle=crash))
     assert returns.accounts[name].meter.restarts == 1
     assert delivered == {"A": advice}
+
+
+def test_a_lost_answer_to_the_collector_is_soon_made_good(files, monkeypatch):
+    send, lost = Answerer._send, []
+
+    def losing(answerer, link, incoming, frame):
+        if frame.step == "recommend" and not lost:
+            return lost.append(frame)
+        return send(answerer, link, incoming, frame)
+
+    monkeypatch.setattr(Answerer, "_send", losing)
+    assert 30 <= launch(job_for(files, method="own"))[0].outcome.network_s < 60
 
 
 def test_the_result_speaks_of_organisations(files, advice, tmp_path):
