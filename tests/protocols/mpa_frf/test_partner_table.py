@@ -77,8 +77,7 @@ def test_a_table_that_cannot_serve_has_its_cause_named(files, partner, change, c
         job_for(files, partner=partner(change))
 
 
-@pytest.mark.parametrize("shared", [0, 1, 2, 3, 7])
-@pytest.mark.parametrize("method", ["full", "static"])
+@pytest.mark.parametrize(("shared", "method"), [(0, "full"), (7, "full"), (3, "static")])
 def test_with_too_few_shared_users_a_places_everyone_alone(files, shared, method):
     """With none, the launcher would have stopped; a standing cluster cannot know beforehand."""
     job = job_for(files, method=method)

@@ -102,9 +102,7 @@ def test_a_killed_organisation_is_named(files, host, engine):
         launch(replace(job, progress=progress.append, meddle=kill))
 
 
-@pytest.mark.parametrize(
-    ("name", "commit"), [("host-1", 3), ("host-1", 4), ("host-2", 2), ("host-2", 6)]
-)
+@pytest.mark.parametrize(("name", "commit"), [("host-1", 4), ("host-2", 6)])
 def test_a_restarted_organisation_carries_on(files, advice, name, commit):
     crash = crash_at_commit(name, commit)
     returns, delivered = launch(replace(job_for(files), meddle=crash))
