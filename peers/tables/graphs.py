@@ -76,6 +76,7 @@ def _labels(graph: networkx.Graph, ids: dict[Any, str], wanted: Wanted) -> Sheet
         cells=lambda at, _: [columns[at][row] for row in rows],
         lines=[row + 1 for row in rows],
         notes=[f": {assumed}"] * bool(assumed),
+        nodes=list(ids.values()),
     )
     unlabelled = len(graph) - len(rows)
     return replace(sheet, dropped={"node without a label": unlabelled}) if unlabelled else sheet

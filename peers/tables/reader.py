@@ -1,21 +1,19 @@
 """`read_table`: from a file, a DataFrame or a graph to typed columns."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from veilmesh.peers.tables import delimited, formats, limits
-from veilmesh.peers.tables.files import load_bytes
+from veilmesh.peers.tables import limits
 from veilmesh.peers.tables.headers import Wanted
 from veilmesh.peers.tables.ids import check_ids
 from veilmesh.peers.tables.numbers import parse_numbers
+from veilmesh.peers.tables.opening import open_sheet
 from veilmesh.peers.tables.problems import Unreadable, show
 from veilmesh.peers.tables.sheet import Sheet
 from veilmesh.peers.tables.source import Readable, Source
-from veilmesh.peers.tables.text import decode
 from veilmesh.peers.tables.times import parse_times
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import FRIENDS
@@ -29,7 +27,7 @@ def read_table(source: Readable, schema: Schema, *, allow_empty: bool = False) -
     wanted = Wanted(schema, source.choices)
     sheet = None
     try:
-        sheet = _sheet(source.content, wanted)
+        sheet = open_sheet(source.content, wanted)
         if sheet is None:
             table = Table(source.name, {column.name: [] for column in wanted.required}, [])
         else:
@@ -45,52 +43,6 @@ def read_table(source: Readable, schema: Schema, *, allow_empty: bool = False) -
     return table.both_ways() if table.undirected and schema == FRIENDS else table
 
 
-def _sheet(content: Any, wanted: Wanted) -> Sheet | None:
-    """Each format's library is imported only when it is met."""
-    if isinstance(content, Path):
-        return _file_sheet(load_bytes(content), wanted)
-    if _is_a(content, "pandas", "DataFrame"):
-        from veilmesh.peers.tables.frames import frame_sheet
-
-        return frame_sheet(content, wanted)
-    if _is_a(content, "networkx", "Graph"):
-        from veilmesh.peers.tables.graphs import graph_sheet
-
-        return graph_sheet(content, wanted)
-    kind = type(content)
-    name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
-    cause = f"give a path, a pandas DataFrame or a networkx graph, not {name}"
-    if _is_a(content, "pandas", "Series"):
-        cause += f"; .reset_index() makes a DataFrame, whose columns can be {wanted.header}"
-    raise Unreadable(None, cause)
-
-
-def _is_a(content: object, library: str, name: str) -> bool:
-    return library in sys.modules and isinstance(content, getattr(sys.modules[library], name))
-
-
-def _file_sheet(data: bytes, wanted: Wanted) -> Sheet | None:
-    if formats.is_parquet(data):
-        from veilmesh.peers.tables.parquet import parquet_sheet
-
-        return parquet_sheet(data, wanted)
-    formats.refuse_other_binary(data)
-    text, encoding = decode(data)
-    notes = [" is not UTF-8, so it was read as Windows-1252"] * (encoding == "cp1252")
-    if (kind := formats.text_format(text)) == "delimited":
-        delimited.check_lines(data)
-        sheet = delimited.text_sheet(text, wanted)
-    else:
-        limits.check_bytes(len(data), "a GML or GraphML file this size", limits.MAX_GRAPH_BYTES)
-        from veilmesh.peers.tables.graph_files import parse_graph
-        from veilmesh.peers.tables.graphs import graph_sheet
-
-        graph, remarks = parse_graph(text, kind)
-        notes += remarks
-        sheet = graph_sheet(graph, wanted)
-    return sheet and replace(sheet, notes=[*notes, *sheet.notes])
-
-
 def _table(name: str, sheet: Sheet, wanted: Wanted) -> Table:
     schema, lines = wanted.schema, sheet.lines
     placed = {c: sheet.positions[c.name] for c in schema.columns if c.name in sheet.positions}
@@ -103,7 +55,8 @@ def _table(name: str, sheet: Sheet, wanted: Wanted) -> Table:
         try:
             cells = sheet.cells(at, column)
             # A city groups rows, as an id does.
-            if column.kind == "id" or (column.name == "city" and not schema.attributes):
+            is_id = column.kind == "id" or (column.name == "city" and not schema.attributes)
+            if is_id and not sheet.nodes:  # a graph declares its nodes, so none is an accident
                 doubts = check_ids(cells, lines, column.name)
                 notes += [f", {sheet.unit} {line}: {doubt}" for line, doubt in doubts]
             columns[column.name] = _convert(cells, lines, column, sheet.separator)

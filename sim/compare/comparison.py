@@ -34,12 +34,14 @@ def compare(grid: Grid, jobs: int | None, say: Say) -> Comparison:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
     store, planned = _plan(grid)
-    _check_inputs(grid, say)
+    understood = _check_inputs(grid)
     try:
         with store.locked():
             keys = {request.key for _, request in planned}
             if aside := store.begin(keys, grid.points[0].options.overwrite):
                 say(f"the earlier tables are of other runs, data or versions: moved to {aside}")
+            for line in understood:
+                say(line)
             failures = _run_missing(planned, store, jobs or _default_jobs(grid), say)
             runs = [
                 table.Run(point, each.seed, store.load(each.key), _cause(failures, each.key))
@@ -87,8 +89,8 @@ def _plan(grid: Grid) -> tuple[Store, Planned]:
     ]
 
 
-def _check_inputs(grid: Grid, say: Say) -> None:
-    """A bad table is one message now, and not a failure of every run."""
+def _check_inputs(grid: Grid) -> list[str]:
+    """A bad table is one message now, and not a failure of every run. Returns what was read."""
     uses = {(point.protocol.schema, point.options): point for point in grid.points}
     said: list[list[str]] = []
     for (schema, options), point in uses.items():
@@ -97,8 +99,7 @@ def _check_inputs(grid: Grid, say: Say) -> None:
         task, _, _ = prepare(point.protocol, data, options, settings, inputs)
         if (lines := inputs.understood(task.table, task.notes)) not in said:
             said.append(lines)
-            for line in lines:
-                say(line)
+    return [line for lines in said for line in lines]
 
 
 def _default_jobs(grid: Grid) -> int:

@@ -139,7 +139,7 @@ def test_the_last_of_a_repeated_rating_wins_and_is_counted(tmp_path: Path) -> No
         ("1,2\n2,nan\n3,4\n4,5\n", EDGES, "line 2: 'nan' was read as the target"),
         ("ann,bo\nAnn,ann\n", EDGES, "line 2: source 'Ann' is not spelled as 'ann' is"),
         ("1;4\xa0257\n", EDGES, "reformatted number"),
-        ("% sym unweighted\n1 2\n", EDGES, "a run needs --undirected"),
+        ("% sym unweighted\n1 2\n", EDGES, "a friendship with --undirected"),
         ("0,1,2\n5,9,4\n", RATINGS, "delete it if it numbers columns"),
         ("9 12\n" + "1 2\n" * 12, EDGES, "delete it if it counts the rest"),
         ("".join(f"{n},7,8\n" for n in range(12)), EDGES, "though it counts the rows"),
