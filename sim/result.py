@@ -6,6 +6,10 @@ import msgspec
 
 FORMAT = 1
 CENTRAL = "central"  # the engine, and the role, of a run with no network
+SEED_LEAK = (
+    "This run was seeded, so it is an experiment and protects no one: "
+    "whoever knows the seed can replay its noise, masks and keys."
+)
 
 
 def lower_is_better(metric: str) -> bool:

@@ -21,10 +21,6 @@ from veilmesh.sim.recipe import versions
 from veilmesh.sim.roles import VITAL, role_of_process
 from veilmesh.sim.tasks.base import Scores
 
-SEED_LEAK = (
-    "This run was seeded, so it is an experiment and protects no one: "
-    "whoever knows the seed can replay its noise, masks and keys."
-)
 CENTRAL_LEAK = (
     "Nothing was private and nothing was sent: with --central, one process read every user's rows "
     "in the clear."
@@ -171,7 +167,7 @@ def _privacy(privacy: Privacy, returns: Returns) -> result.PrivacySpent:
         unit=privacy.unit,
         epsilon=epsilon,
         delta=delta,
-        leaks=[*[SEED_LEAK] * any(account.seeded for account in accounts), *privacy.leaks],
+        leaks=[*[result.SEED_LEAK] * any(account.seeded for account in accounts), *privacy.leaks],
     )
 
 

@@ -79,7 +79,7 @@ def command(with_protocols: bool) -> Callable[..., None]:
         for name, parameter in inspect.signature(run).parameters.items():
             flags.setdefault(name, parameter)
             takers[name].append(protocol.name)
-    del flags["record"]
+    del flags["record"], flags["data_pictures"]
     for name, parameter in flags.items():
         option = get_args(parameter.annotation)[1]
         option.metavar, option.help = _OWN_MEANING.get(name, (option.metavar, option.help))

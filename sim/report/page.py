@@ -10,7 +10,7 @@ from veilmesh.sim import pictures as kinds
 from veilmesh.sim.pictures import Curve, Picture
 from veilmesh.sim.report import charts, curves, glossary, plain, units, wording
 from veilmesh.sim.report.printing import visible
-from veilmesh.sim.result import Device, Summary, lower_is_better
+from veilmesh.sim.result import SEED_LEAK, Summary, lower_is_better
 
 
 def template(name: str) -> jinja2.Template:
@@ -48,7 +48,7 @@ def render_page(summary: Summary, pictures: Sequence[Picture] = ()) -> str:
     return template("page.html").render(
         summary=summary,
         metric=metric,
-        device=summary.device or Device(),
+        seeded=SEED_LEAK in summary.privacy.leaks,  # a cluster's peers have seeds of their own
         owner=plain.owner(summary),
         networked=bool(summary.traffic.messages or summary.time.rounds),
         lower_is_better=lower_is_better,

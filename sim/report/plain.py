@@ -8,6 +8,7 @@ from veilmesh.sim.report import glossary, units, wording
 from veilmesh.sim.result import Data, Device, Process, Summary, lower_is_better
 
 _RIVALS = {"unshared": "sharing no data at all", "unprotected": "the best baseline without privacy"}
+_TRIVIAL = {"random": "picking at random", "one-cluster": "not clustering at all"}
 _OUTCOMES = {1: "better than", 0: "as well as", -1: "worse than"}
 _HOSTS_SHOWN = 6
 _SUREST = 0.999
@@ -46,17 +47,19 @@ def best_of_each_kind(summary: Summary) -> dict[glossary.Kind, Rival]:
 
 def headline(summary: Summary) -> str:
     subject = f"Under attack, {summary.protocol}" if summary.attack else summary.protocol
+    if summary.privacy.guarantee == "none":
+        subject += ", run here with no privacy guarantee,"
     if not summary.quality:
         return f"{subject} finished, but its quality was not scored."
     best = best_of_each_kind(summary)
     by_lead = defaultdict(list)
     for kind, rival in best.items():
         if kind in _RIVALS or rival.lead < 0 or len(best) == 1:
-            by_lead[rival.lead].append(_RIVALS.get(kind, rival.name))
+            by_lead[rival.lead].append(_TRIVIAL.get(rival.name) or _RIVALS.get(kind, rival.name))
     if not by_lead:
         return f"{subject} finished, with no baseline to set its score against."
     *first, last = (
-        f"{outcome} {wording.listed(by_lead[lead])}"
+        f"{outcome} {'both ' * (len(by_lead[lead]) == 2)}{wording.listed(by_lead[lead])}"
         for lead, outcome in _OUTCOMES.items()
         if lead in by_lead
     )
@@ -73,7 +76,9 @@ def odds(summary: Summary) -> str | None:
     if 1 - wrong > _SUREST:
         return "At this epsilon the guarantee promises next to nothing."
     choice = f"Given two equally likely versions of {spent.unit}"
-    if spent.guarantee == "central-dp":  # its neighbours are a user's data and none
+    if spent.guarantee == "edge-ldp":
+        choice = f"Given even odds that {spent.unit} exists"
+    elif spent.guarantee == "central-dp":  # its neighbours are a user's data and none
         choice = "Given even odds that one user's data was used"
     percent = math.ceil(round(1000 * (1 - wrong), 6)) / 10
     return (
@@ -86,24 +91,33 @@ def owner(summary: Summary) -> str:
     return "organisation" if summary.terminals.organisations else "user"
 
 
+def cpu_s(summary: Summary) -> float | None:
+    """Two organisations do unlike work, so their mean would describe neither."""
+    if summary.terminals.organisations:
+        return max((each.cpu_s for each in summary.processes if each.role == "host"), default=None)
+    return summary.device.cpu_s if summary.device else None
+
+
 def cpu_method(summary: Summary) -> str:
     device = summary.device or Device()
     if device.cpu_s is None:
         if summary.engine == "virtual":
             return (
                 "CPU is unknown: the virtual engine plays everyone in one process, and its clock "
-                "is modelled. Use --engine processes to measure it."
+                "is modelled. A run of real processes measures it."
             )
         return "CPU for each device was not recorded."
+    if summary.terminals.organisations:
+        return "Each ran as its own process. CPU is the larger of their two measured times."
     used = units.duration(device.cpu_s * device.terminals)
     if device.hosts == device.terminals:
         return (
             f"CPU is the mean of {units.counted(device.hosts, 'host')}, one for each "
-            f"{owner(summary)}, measured on the machines of this run: {used} in all."
+            f"user, measured on the machines of this run: {used} in all."
         )
     return (
         f"CPU is a mean: the {used} measured on {units.counted(device.hosts, 'host')}, divided by "
-        f"their {device.terminals:,} {owner(summary)}s. A host does some work once for all of "
+        f"their {device.terminals:,} users. A host does some work once for all of "
         "them, and a phone is slower, so expect more on a real device."
     )
 
@@ -126,7 +140,8 @@ def processes(summary: Summary) -> list[Process]:
 
 def contents(data: Data) -> str:
     counts = (f"{count:,} {noun}" for noun, count in data.counts.items())
-    return wording.listed([units.counted(data.rows, "row"), *counts])
+    rows = [units.counted(data.rows, "row")] * (data.rows not in data.counts.values())
+    return wording.listed([*rows, *counts])
 
 
 def column(name: str | int) -> str:

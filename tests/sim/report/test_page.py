@@ -40,10 +40,10 @@ def test_it_opens_with_the_verdict_and_ends_with_the_command():
 @pytest.mark.parametrize(
     ("rmse", "verdict"),
     [
-        (0.7, "better than sharing no data at all and the best baseline without privacy."),
+        (0.7, "better than both sharing no data at all and the best baseline without privacy."),
         (0.8, "better than sharing no data at all, and as well as the best baseline without"),
         (0.85, "better than sharing no data at all, but worse than the best baseline without"),
-        (0.89, "but worse than the best baseline without privacy and mine."),
+        (0.89, "but worse than both the best baseline without privacy and mine."),
         (0.95, "does worse than sharing no data at all, the best baseline without privacy and"),
     ],
 )
@@ -62,8 +62,16 @@ def test_the_odds_are_rounded_against_the_guarantee(epsilon, delta, said):
     assert said in plain.odds(summary(privacy=spent))
 
 
+def test_the_headline_claims_no_more_than_the_run_shows():
+    bare = result.PrivacySpent(guarantee="none", unit="", epsilon=None, delta=None, leaks=[])
+    said = plain.headline(summary(privacy=bare, baselines={"random": {"recall@10": 0.01}}))
+    assert said == "cdmf, run here with no privacy guarantee, does better than picking at random."
+
+
 def test_a_seed_is_said_to_void_the_guarantee():
-    assert ["void" in text_of(summary(seed=seed)) for seed in (None, 0)] == [False, True]
+    seeded = msgspec.structs.replace(summary().privacy, leaks=[result.SEED_LEAK])
+    assert "void" in text_of(summary(privacy=seeded))
+    assert "void" not in text_of(summary())
 
 
 def test_cpu_says_where_it_came_from():
@@ -71,6 +79,12 @@ def test_cpu_says_where_it_came_from():
     assert "50 ms of CPU time, on average" in measured
     assert "the 2.5 s measured on 2 hosts, divided by their 50 users" in measured
     assert "CPU is unknown" in text_of(summary(engine="virtual", device=result.Device()))
+
+
+def test_organisations_are_not_called_users_devices():
+    both = result.Terminals(enrolled=2, finished=2, dropped=0, refused=0, organisations=True)
+    text = text_of(summary(terminals=both, device=result.Device(cpu_s=1.5, hosts=2, terminals=2)))
+    assert "What an organisation paid 250 kB sent and received, at most 2.5 s of CPU" in text
 
 
 def test_a_run_with_no_network_and_no_truth():
