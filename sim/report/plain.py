@@ -11,6 +11,7 @@ _RIVALS = {"unshared": "sharing no data at all", "unprotected": "the best baseli
 _TRIVIAL = {"random": "picking at random", "one-cluster": "not clustering at all"}
 _OUTCOMES = {1: "better than", 0: "as well as", -1: "worse than"}
 _HOSTS_SHOWN = 6
+_SLIVER = 0.1
 _SUREST = 0.999
 
 
@@ -63,8 +64,19 @@ def headline(summary: Summary) -> str:
         for lead, outcome in _OUTCOMES.items()
         if lead in by_lead
     )
+    if _is_barely_better(summary):
+        first[0] = f"barely {first[0]}"
     joint = "but" if -1 in by_lead else "and"
     return f"{subject} does {', '.join([*first, f'{joint} {last}' if first else last])}."
+
+
+def _is_barely_better(summary: Summary) -> bool:
+    """Whether it wins only a sliver of what giving up privacy would win over sharing nothing."""
+    best, own = best_of_each_kind(summary), next(iter(summary.quality.values()))
+    floor, ceiling = best.get("unshared"), best.get("unprotected")
+    if not (floor and ceiling and floor.lead > 0 > ceiling.lead):
+        return False
+    return (own - floor.score) / (ceiling.score - floor.score) < _SLIVER
 
 
 def odds(summary: Summary) -> str | None:

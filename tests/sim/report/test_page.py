@@ -42,8 +42,9 @@ def test_it_opens_with_the_verdict_and_ends_with_the_command():
     [
         (0.7, "better than both sharing no data at all and the best baseline without privacy."),
         (0.8, "better than sharing no data at all, and as well as the best baseline without"),
-        (0.85, "better than sharing no data at all, but worse than the best baseline without"),
-        (0.89, "but worse than both the best baseline without privacy and mine."),
+        (0.85, "does better than sharing no data at all, but worse than the best baseline without"),
+        (0.895, "does barely better than sharing no data at all, but"),
+        (0.885, "but worse than both the best baseline without privacy and mine."),
         (0.95, "does worse than sharing no data at all, the best baseline without privacy and"),
     ],
 )
