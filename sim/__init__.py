@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from veilmesh.protocols.core.errors import InputError, RunFailed
 
 if TYPE_CHECKING:
-    from veilmesh.sim.experiment import Result, run
+    from veilmesh.sim.api import run
+    from veilmesh.sim.outcome import Result
 
 __all__ = ["InputError", "Result", "RunFailed", "run"]
 
@@ -16,7 +17,7 @@ __all__ = ["InputError", "Result", "RunFailed", "run"]
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that help, and the role processes, need not pay for it.
     if name in ("Result", "run"):
-        from veilmesh.sim import experiment
+        from veilmesh.sim import api
 
-        return getattr(experiment, name)
+        return getattr(api, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -25,12 +25,13 @@ from veilmesh.protocols.wire.plan import Member, Plan
 from veilmesh.sim.conditions.scene import Scene
 from veilmesh.sim.destination import claimed
 from veilmesh.sim.engines.base import run_to_end
-from veilmesh.sim.experiment import Result, ShowProgress, limits_of, published_by, side_inputs
 from veilmesh.sim.inputs import Inputs
-from veilmesh.sim.notice import Notice
+from veilmesh.sim.notice import Notice, ShowProgress
 from veilmesh.sim.operator import Operator, Order, Returns
 from veilmesh.sim.options import SubmitOptions, friends_option
+from veilmesh.sim.outcome import Result
 from veilmesh.sim.pictures import shown
+from veilmesh.sim.preparation import limits_of, published_by, side_inputs
 from veilmesh.sim.recipe import submit_recipe
 from veilmesh.sim.register import Register
 from veilmesh.sim.report import write_results

@@ -16,10 +16,10 @@ from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim import generate
 from veilmesh.sim.adversaries.injection import Evidence
-from veilmesh.sim.experiment import prepare, published_by
 from veilmesh.sim.launcher import Job, launch
 from veilmesh.sim.operator import Returns
 from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.preparation import prepare, published_by
 from veilmesh.sim.tasks.base import Task
 
 SCHEMAS = {"graph": schemas.EDGES, "checkins": schemas.CHECKINS, "ratings": schemas.RATINGS}

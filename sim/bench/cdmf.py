@@ -15,8 +15,8 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.crypto.interop import to_phe
 from veilmesh.protocols.crypto.keys import generate_key
 from veilmesh.sim import generate
+from veilmesh.sim.api import run
 from veilmesh.sim.bench.elementwise import Elementwise, Factors
-from veilmesh.sim.experiment import run
 from veilmesh.sim.result import Summary
 
 _RATE = _PENALTY = 0.1

@@ -14,10 +14,10 @@ from veilmesh.sim.bench import uploads
 from veilmesh.sim.bench.bare_loop import cpu_of_bare_rounds
 from veilmesh.sim.bench.ping import cpu_of_rounds, ping
 from veilmesh.sim.bench.samples import generated_table
-from veilmesh.sim.experiment import prepare
 from veilmesh.sim.launcher import launch
 from veilmesh.sim.operator import COLLECTING
 from veilmesh.sim.options import RunOptions
+from veilmesh.sim.preparation import prepare
 from veilmesh.sim.roles import VITAL
 
 _MIB = 1 << 20

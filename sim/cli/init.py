@@ -68,8 +68,8 @@ def init(
     allow: Allow = None,
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
-    from veilmesh.sim.experiment import side_inputs
     from veilmesh.sim.inputs import Inputs, suited
+    from veilmesh.sim.preparation import side_inputs
     from veilmesh.sim.provision import Provisioner
     from veilmesh.sim.tasks import find_task
 

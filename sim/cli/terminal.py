@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from veilmesh.sim.notice import Notice
 
 if TYPE_CHECKING:
-    from veilmesh.sim.experiment import Result
+    from veilmesh.sim.outcome import Result
 
 _LOGGED_EVERY_S = 1.0
 

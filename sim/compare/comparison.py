@@ -13,9 +13,9 @@ from veilmesh.sim.compare.store import Store
 from veilmesh.sim.compare.worker import Request
 from veilmesh.sim.destination import RUNS
 from veilmesh.sim.engines.base import cores
-from veilmesh.sim.experiment import prepare
 from veilmesh.sim.inputs import Inputs, suited
 from veilmesh.sim.pool import Failure, run_all
+from veilmesh.sim.preparation import prepare
 from veilmesh.sim.report.units import counted
 
 Say = Callable[[str], None]

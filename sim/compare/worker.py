@@ -40,7 +40,7 @@ def carry_out(request: Request, jobs: int) -> None:
             raise RunFailed("an input file, or veilmesh itself, changed during the comparison")
 
     check_unchanged()
-    result = run_experiment(protocol, data, options, settings, lambda text: None)
+    result = run_experiment(protocol, data, options, settings, lambda text: None, draws=False)
     check_unchanged()
     Store(Path(request.folder)).save(Finished(key=request.key, jobs=jobs, result=result.summary))
 

@@ -16,8 +16,9 @@ from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.compose.host_files import Courier
 from veilmesh.sim.compose.tables import Tables, submit_options
 from veilmesh.sim.engines.base import run_to_end
-from veilmesh.sim.experiment import Result, ShowProgress
+from veilmesh.sim.notice import ShowProgress
 from veilmesh.sim.operator import Operator
+from veilmesh.sim.outcome import Result
 from veilmesh.sim.register import Register
 from veilmesh.sim.report import print_summary
 from veilmesh.sim.report.files import csv_bytes

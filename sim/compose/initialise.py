@@ -10,7 +10,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.node.folder import write_private
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.compose.tables import Tables, submit_options
-from veilmesh.sim.experiment import side_inputs
+from veilmesh.sim.preparation import side_inputs
 from veilmesh.sim.provision import Provisioner
 from veilmesh.sim.tasks import find_task
 from veilmesh.sim.tasks.base import SideInputs

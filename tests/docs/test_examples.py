@@ -27,6 +27,7 @@ ELSEWHERE = re.compile(
 )
 # Minutes each, so `make docs-test` runs them.
 SLOW = re.compile(r"veilmesh (attack|audit|bench|compare (?!popular))|.*\bDATA/")
+TESTED_APART = ("deployment", "python", "tutorial")
 STANDING_PORTS = (7401, 7402, 7411, 7412, 7413)
 
 
@@ -70,7 +71,7 @@ def follow(page, commands, folder):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if runnable(p, slow=False) and p not in ("tutorial", "deployment")]
+    "page", [p for p in PAGES if runnable(p, slow=False) and p not in TESTED_APART]
 )
 def test_a_pages_examples_run(page, tmp_path):
     commands = runnable(page, slow=False)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.sim import generate, generate_tastes
-from veilmesh.sim.experiment import prepare
 from veilmesh.sim.generate_sequences import sequences
 from veilmesh.sim.options import FIXED_BY_PARTNER, RunOptions, resolve
+from veilmesh.sim.preparation import prepare
 
 USERS = 9
 _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "public_rate": 0.3}

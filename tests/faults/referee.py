@@ -17,8 +17,8 @@ from tests.faults.witness import Witness
 from tests.protocols.cdmf.reference import TOLERANCE, float_scores
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.sim.experiment import published_by
 from veilmesh.sim.launcher import Job, launch
+from veilmesh.sim.preparation import published_by
 from veilmesh.sim.result import Summary
 from veilmesh.sim.summarise import summarise
 from veilmesh.sim.tasks.base import Scores

@@ -21,9 +21,9 @@ from veilmesh.sim.bench.latency.perfetto import trace_events
 from veilmesh.sim.bench.ping import ping
 from veilmesh.sim.conditions.links import Device, Links, find_links
 from veilmesh.sim.conditions.shaping import Weather
-from veilmesh.sim.experiment import prepare
 from veilmesh.sim.launcher import Job, launch
 from veilmesh.sim.options import RunOptions
+from veilmesh.sim.preparation import prepare
 
 _DELAYS_MS = (10.0, 60.0)
 

@@ -11,8 +11,8 @@ from veilmesh.peers.tables import read_table
 from veilmesh.protocols.mpa_frf import MPA_FRF, tastes
 from veilmesh.protocols.mpa_frf.forest.tree import Tree
 from veilmesh.sim import generate_tastes
-from veilmesh.sim.experiment import prepare
 from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.preparation import prepare
 
 QUICK = {"engine": "virtual", "seed": 1, "insecure_key_bits": 256, "vertical_trees": 3}
 QUICK |= {"trees": 1, "depth": 1}  # no test here reads the recommendations closely

@@ -9,7 +9,7 @@ from veilmesh.sim.compare.grid import make_grid
 def test_a_run_is_not_stored_if_its_data_changed_meanwhile(tmp_path, monkeypatch):
     train = generate.checkins(tmp_path).train
     store, [(_, request)] = comparison._plan(make_grid("cdmf", train, (), 1, {"out": tmp_path}))
-    monkeypatch.setattr(experiment, "run_experiment", lambda *_: train.write_text("other"))
+    monkeypatch.setattr(experiment, "run_experiment", lambda *_, **__: train.write_text("other"))
     with pytest.raises(RunFailed, match="changed during the comparison"):
         worker.carry_out(request, 1)
     assert store.load(request.key) is None

@@ -7,10 +7,10 @@ from veilmesh.protocols.cdmf import CDMF
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import InputError, generate, run
 from veilmesh.sim.conditions.topology import SHAPES, build_topology
-from veilmesh.sim.experiment import prepare
 from veilmesh.sim.folders import in_roster_order
 from veilmesh.sim.launcher import Job, launch
 from veilmesh.sim.options import RunOptions
+from veilmesh.sim.preparation import prepare
 
 
 @pytest.fixture(scope="module")
