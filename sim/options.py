@@ -2,8 +2,10 @@
 
 import math
 import os
+import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -255,13 +257,26 @@ def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, 
         value = spell_columns(value)
     if hasattr(value, "item") and getattr(value, "size", None) == 1:  # a NumPy scalar
         value = value.item()
-    # A flag's text may spell a number, which a union with words would take for a wrong word.
-    spellings = [value, int(value)] if isinstance(value, str) and value.isdecimal() else [value]
-    for spelling in spellings:
+    problems = []
+    for spelling in [value, *_numbers_spelt_by(value)]:
         try:
             return msgspec.convert(
                 spelling, known[name], strict=False, dec_hook=lambda _, text: Path(text)
             )
         except msgspec.ValidationError as error:
-            problem = str(error)
-    raise InputError(f"{where}: {reprlib.repr(value)} will not do ({problem})")
+            problems.append(str(error))
+    raise InputError(f"{where}: {reprlib.repr(value)} will not do ({_in_words(problems[-1])})")
+
+
+def _numbers_spelt_by(value: object) -> Iterator[float]:
+    """msgspec reads only JSON's spellings, so not `.2`, and none in a union with words."""
+    if isinstance(value, str):
+        for kind in (int, float):
+            with suppress(ValueError):
+                yield kind(value)
+
+
+def _in_words(problem: str) -> str:
+    expected = re.match(r"Expected `(int|float|bool)( \| null)?`, got", problem)
+    words = {"int": "a whole number", "float": "a number, such as 0.5", "bool": "true or false"}
+    return f"it must be {words[expected[1]]}" if expected else problem

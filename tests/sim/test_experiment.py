@@ -72,3 +72,10 @@ def test_an_option_of_another_protocol_is_refused(visits):
         run("cdmf", visits, labels=visits)
     with pytest.raises(InputError, match="unknown protocol 'cdfm'; choose from"):
         run("cdfm", visits)
+
+
+def test_numbers_are_read_as_people_type_them():
+    options, settings = resolve(CDMF, RunOptions, {"holdout": ".2", "epochs": "+3", "hosts": "02"})
+    assert (options.holdout, settings.epochs, options.hosts) == (0.2, 3, 2)
+    with pytest.raises(InputError, match=r"'0,2' will not do \(it must be a number, such as 0\.5"):
+        resolve(CDMF, RunOptions, {"holdout": "0,2"})
