@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -90,7 +91,8 @@ class Everyone(Crowd):
     async def validate(self, step: Step, model: Model) -> Floats:
         learner, total = self._learner(model), np.zeros(3)
         for batch in self._batches(range(len(self._users)), self._layout.items):
-            total += ranking.validate(learner, [self._users[at] for at in batch])
+            users = [self._users[at] for at in batch]
+            total += await self._alone.offload(partial(ranking.validate, learner, users), 0.0)
         return total
 
     def recommend(self, model: Model, catalogue: Items) -> list[Interests]:

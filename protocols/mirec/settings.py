@@ -9,7 +9,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.ranges import TOP, check_ranges
 from veilmesh.protocols.sums.settings import ExactSumSettings
 
-PAPER = {"factors": 16, "rate": 0.005, "cohort": 256, "neighbours": "item-cf"}
+PAPER = {"factors": 16, "rate": 0.005, "neighbours": "item-cf"}
 START_HOPS = 6  # graph sums that shape the first embeddings
 
 _RANGES: dict[str, tuple[float, float]] = {
@@ -30,29 +30,29 @@ _RANGES: dict[str, tuple[float, float]] = {
 class MirecSettings(ExactSumSettings, frozen=True, kw_only=True):
     epochs: Annotated[
         int, Meta(description="Passes over all users; the best on validation items is kept")
-    ] = 20
+    ] = 8
     refit: Annotated[
         int, Meta(description="Further epochs from that one, with the validation items put back")
-    ] = 0
+    ] = 3
     top: Annotated[int, Meta(description="Recommendations for each user")] = 10
-    factors: Annotated[int, Meta(description="Length of an embedding, a multiple of 4")] = 32
+    factors: Annotated[int, Meta(description="Length of an embedding, a multiple of 4")] = 64
     interests: Annotated[int, Meta(description="Interests of each user")] = 4
     max_length: Annotated[int, Meta(description="Learn from this many of a user's last items")] = 50
-    cohort: Annotated[int, Meta(description="Terminals in a round, roughly")] = 128
+    cohort: Annotated[int, Meta(description="Terminals in a round, roughly")] = 256
     rate: Annotated[float, Meta(description="The collector's learning rate")] = 0.01
     negatives: Annotated[
         int, Meta(description="Items in the softmax: a new sample each round, if there are more")
-    ] = 512
+    ] = 1024
     unit_dropout: Annotated[
         float, Meta(description="The share of the network's units that training leaves out")
-    ] = 0.3
+    ] = 0.4
     no_global: Annotated[
         bool, Meta(description="Leave out the graph term and its sums: an ablation")
     ] = False
     no_contrast: Annotated[
         bool, Meta(description="Leave out augmentation and the contrastive loss: an ablation")
     ] = False
-    contrast_weight: Annotated[float, Meta(description="The contrastive loss's weight, β")] = 0.1
+    contrast_weight: Annotated[float, Meta(description="The contrastive loss's weight, β")] = 1.0
     neighbours: Annotated[
         Literal["embedding", "item-cf"],
         Meta(description="Where similar items come from. The summed ItemCF table shows baskets"),

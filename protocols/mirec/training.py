@@ -20,8 +20,6 @@ from veilmesh.protocols.mirec.maths.model import Layout, Lesson, Model, start
 from veilmesh.protocols.mirec.messages import PackedModel
 from veilmesh.protocols.mirec.settings import MirecSettings
 
-_REFIT_PACE = 0.5
-
 
 class Progress(Record, frozen=True, kw_only=True):
     """All that the next epoch needs."""
@@ -98,9 +96,8 @@ class Training:
 
     def _descent(self, parameters: Floats | Singles, *, refitting: bool) -> Descent:
         settings = self._settings
-        epochs, pace = (settings.refit, _REFIT_PACE) if refitting else (settings.epochs, 1)
-        rounds = epochs * self._steps.rounds_an_epoch
-        return Descent(self._layout, parameters, pace * settings.rate, rounds)
+        rounds = (settings.refit if refitting else settings.epochs) * self._steps.rounds_an_epoch
+        return Descent(self._layout, parameters, settings.rate, rounds)
 
     async def _epoch(self, epoch: int, before: Progress) -> Progress:
         overseer, crowd, settings = self._overseer, self._crowd, self._settings

@@ -34,6 +34,7 @@ ATTACKS: dict[str, tuple[str, float]] = {
     "link-inference": (f"{_HERE}.curious.link_inference:attack", 10),
     "invert-gradient": (f"{_HERE}.curious.invert_gradient:attack", 10),
     "item-ids": (f"{_HERE}.curious.item_ids:attack", 12),
+    "cohort-rows": (f"{_HERE}.curious.cohort_rows:attack", 8),
     "oracle": (f"{_HERE}.curious.oracle:attack", 30),
     "membership": (f"{_HERE}.curious.membership:attack", 30),
     "reconstruct": (f"{_HERE}.curious.reconstruct:attack", 12),

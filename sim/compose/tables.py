@@ -8,11 +8,13 @@ from typing import BinaryIO
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim import generate
 from veilmesh.sim.compose.choices import Experiment
+from veilmesh.sim.generate_sequences import sequences
 from veilmesh.sim.options import SubmitOptions
 
 Tables = Mapping[str, Path]  # "data", and any of "labels", "items" and "test"
 
 _SEED = 0  # init and the experimenter each generate the data, and must get the same
+_SPLITS = {"ratings": generate.ratings, "top-n": generate.choices, "sequences": sequences}
 
 
 def copied(names: Tables, opened: Mapping[str, BinaryIO]) -> Tables:
@@ -32,9 +34,8 @@ def generated(experiment: Experiment) -> Tables:
     if protocol.task == "places":
         visits = generate.checkins(folder, seed=_SEED)
         return {"data": visits.train, "items": visits.items, "test": visits.test}
-    if protocol.task in ("ratings", "top-n"):
-        made = generate.ratings if protocol.task == "ratings" else generate.choices
-        split = made(folder, seed=_SEED)
+    if protocol.task in _SPLITS:
+        split = _SPLITS[protocol.task](folder, seed=_SEED)
         return {"data": split.train, "items": split.items, "test": split.test}
     raise InputError(f"there is no generated data for {protocol.name}; set VEILMESH_DATA")
 

@@ -13,6 +13,7 @@ _ESTIMATORS = {
     "dgc-ldp": "clustering:dgc_ldp",
     "lf-gdpr": "clustering:lf_gdpr",
     "ldpgen": "clustering:ldpgen",
+    "mirec": "mirec:estimate",
     "cdmf": "cdmf:estimate",
 }
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from veilmesh.sim.tasks.central import Interactions, Scorer
 
-DECAY = 0.7  # for each later item; chosen on each user's last training item
+DECAY = 0.85  # for each later item; chosen on each user's last training item
 
 
 def scorer(

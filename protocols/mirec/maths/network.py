@@ -12,7 +12,7 @@ Weights = Mapping[str, Tensor]
 _HEADS = 2
 _ROUTINGS = 2  # before the last, which passes the gradient
 _POSITION_WEIGHT = 0.3
-SHARPNESS = 10.0  # inner products lie within ±1, and attention shares them among the interests
+SHARPNESS = 8.0  # inner products lie within ±1, and attention shares them among the interests
 
 
 def encode(weights: Weights, items: Tensor, graph: Tensor | None, kept: Tensor | None) -> Tensor:

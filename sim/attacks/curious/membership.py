@@ -15,9 +15,10 @@ from veilmesh.protocols.core.ratings import Floats, Positions
 from veilmesh.protocols.dpbias.maths import contribution
 from veilmesh.protocols.dpbias.messages import RatingsQuery
 from veilmesh.protocols.dpmf import messages as dpmf
-from veilmesh.protocols.sums.messages import PadSum, PadSumQuery, SumQuestion, Upload
+from veilmesh.protocols.sums.messages import SumQuestion
 from veilmesh.protocols.sums.settings import SumSettings
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.curious.sums import opened_sums
 from veilmesh.sim.attacks.curious.tally import NO_NOISE, Tally, known_leak, within_bound
 from veilmesh.sim.attacks.curious.watching import (
     chance_for,
@@ -95,7 +96,7 @@ def weigh_members(view: View, protocol: str, known: list[tuple[Positions, Floats
     kinds, imitate = _fesog() if protocol == "fesog" else _IMITATIONS[protocol]
     uploaders = [imitate(view, *data) for data in known]
     precision, pull = 4 * np.eye(len(known)), np.zeros(len(known))  # a coin's variance is 1/4
-    for question, cohort, total in _opened_sums(view, kinds):
+    for question, cohort, total in opened_sums(view, kinds):
         terms = question.terms
         vectors = np.array([uploaders[user](question) for user in cohort])
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -105,20 +106,6 @@ def weigh_members(view: View, protocol: str, known: list[tuple[Positions, Floats
         pull[cohort] += vectors @ (total - vectors.sum(axis=0) / 2) / doubt
     estimates: Floats = np.linalg.solve(precision, pull).astype(float)
     return estimates
-
-
-def _opened_sums(
-    view: View, kinds: tuple[type[SumQuestion], ...]
-) -> Iterator[tuple[SumQuestion, list[int], Floats]]:
-    questions = {entry.round: question for kind in kinds for entry, question in view.sent(kind)}
-    uploads = {(entry.round, *entry.others): it.padded for entry, it in view.received(Upload)}
-    pads = {entry.round: it.words for entry, it in view.received(PadSum)}
-    for entry, query in view.sent(PadSumQuery):
-        word = query.terms.word
-        total = -np.frombuffer(pads[entry.round], word)
-        for user in query.cohort:
-            total += np.frombuffer(uploads[entry.round, user], word)
-        yield questions[entry.round], query.cohort, query.terms.from_words(total)
 
 
 def _dp_bias(view: View, items: Positions, ratings: Floats) -> Uploads:
