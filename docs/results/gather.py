@@ -8,6 +8,7 @@ import pandas
 
 HERE = Path(__file__).parent
 METRICS = ("ami", "modularity", "recall@10", "precision@10", "rmse", "ndcg@10", "total_bytes")
+NEXT_ITEM_METRICS = ("hr@5", "ndcg@5", "mrr@5", "hr@10", "mrr@10", "hr@5 sampled")
 FIGURES = ["metric", "mean", "ci_low", "ci_high", "runs"]
 PLOTS = {
     "email-eu-core-epsilon.png": "graphs/email-eu-core/epsilon/quality-epsilon.png",
@@ -26,12 +27,12 @@ def joined(part: Path) -> pandas.DataFrame:
         sys.exit(f"{part} has failed runs")
     if "friends" in table:
         table["friends"] = table.friends.str.replace(r".*/", "", regex=True)
-    table = table[table.metric.isin(METRICS)]
+    table = table[table.metric.isin(METRICS + NEXT_ITEM_METRICS)]
     return table.drop(columns=["kind", "guarantee", "failed", *FIGURES]).assign(**table[FIGURES])
 
 
 def main(out: Path) -> None:
-    for part in ("graphs", "places", "ratings"):
+    for part in ("graphs", "places", "ratings", "sequences"):
         joined(out / part).to_csv(HERE / f"{part}.csv", index=False)
     for name, path in PLOTS.items():
         shutil.copy(out / path, HERE / name)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The runs behind results.md. Usage: sweeps.sh DATA OUT graphs|places|ratings
+# The runs behind results.md. Usage: sweeps.sh DATA OUT graphs|places|ratings|sequences
 # Give it again to resume. Then gather.py OUT copies the tables and plots here.
 set -eu
 data=$1 out=$2/$3
@@ -66,7 +66,24 @@ ratings() {
         --seed 1 --seeds 3 --out "$out/mars-en/negatives"
 }
 
+next_item() {
+    folder=$data/sequences/$1 sweep=$2
+    shift 2
+    veilmesh compare mirec "$folder"/train.csv* --test "$folder"/test.csv* \
+        --seed 1 --seeds 3 --out "$out/${folder##*/}/$sweep" "$@"
+}
+
+sequences() {
+    next_item instruments federated
+    next_item instruments ablations --central --sweep no-global=false,true \
+        --sweep no-contrast=false,true
+    next_item instruments paper --central --preset paper
+    next_item beauty central --central --seeds 1 --sampled-negatives 1000
+    next_item beauty no-global --central --seeds 1 --no-global
+    next_item beauty no-contrast --central --seeds 1 --no-contrast
+}
+
 case $3 in
-graphs | places | ratings) "$3" ;;
-*) echo "choose graphs, places or ratings" >&2; exit 2 ;;
+graphs | places | ratings | sequences) "$3" ;;
+*) echo "choose graphs, places, ratings or sequences" >&2; exit 2 ;;
 esac
