@@ -98,7 +98,7 @@ class Holder:
 
             def make() -> Roster:
                 own = tastes.placing_features(self._history, random.child("features"))
-                return Roster.of(clusters, own[shared], settings.buckets, random)
+                return Roster.of(clusters, own[shared], settings, random)
 
             roster = await party.offload(make, 50 * CELL_S * len(self._history.users))
             key = await remote.own_key(party, settings)

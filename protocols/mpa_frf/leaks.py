@@ -20,9 +20,9 @@ _BUCKETS = (
 )
 _GROUPS = (
     "B sees which shared users are labelled, and so active at A, and who is in each node. From "
-    "that it can work out who shares a group, and who is alike in A's features, though not what "
-    "they mean. A dishonest B can steer the splits, and so the groups."
+    "that it can {learn}. A dishonest B can steer the splits, and so the groups."
 )
+_WITH_OWN = "work out who shares a group, and who is alike in A's features, but not what they mean"
 _STATIC = (
     "A is told each shared user's group under B's static columns. With few values, such as one "
     "for each sex, the group is the value without its name."
@@ -34,7 +34,8 @@ def privacy(settings: MpaFrfSettings) -> Privacy:
         return Privacy(guarantee="no-exchange", unit=_UNIT, leaks=(_CATALOGUE,))
     if settings.method == "static":
         return Privacy(guarantee="psi", unit=_UNIT, leaks=(_STATIC, _INTERSECTION, _CATALOGUE))
-    leaks = [_BUCKETS.format(buckets=settings.buckets), _GROUPS, _INTERSECTION, _CATALOGUE]
+    to_b = _GROUPS.format(learn=_WITH_OWN if settings.own_features else "guess who shares a group")
+    leaks = [_BUCKETS.format(buckets=settings.buckets), to_b, _INTERSECTION, _CATALOGUE]
     weaknesses: tuple[Weakness, ...] = ()
     if settings.plaintext:
         weaknesses = ("plaintext",)

@@ -78,6 +78,12 @@ class MpaFrfSettings(Settings, frozen=True, kw_only=True):
     ] = None
     vertical_trees: Annotated[int, Meta(description="Trees in the vertical forest")] = 40
     vertical_depth: Annotated[int, Meta(description="Their greatest depth")] = 4
+    own_features: Annotated[
+        bool,
+        Meta(
+            description="Split on A's features too, as by default: more accurate, and B sees more"
+        ),
+    ] = True
     buckets: Annotated[int, Meta(description="Buckets for each feature in its histograms")] = 8
 
     def __post_init__(self) -> None:

@@ -40,5 +40,5 @@ ATTACKS: dict[str, tuple[str, float]] = {
     "reconstruct": (f"{_HERE}.curious.reconstruct:attack", 12),
     "keyserver-view": (f"{_HERE}.curious.keyserver_view:attack", 23),
     "in-clear": (f"{_HERE}.curious.in_clear:attack", 10),
-    "forest-view": (f"{_HERE}.curious.forest_view:attack", 6),
+    "forest-view": (f"{_HERE}.curious.forest_view:attack", 9),
 }

@@ -24,12 +24,13 @@ class Roster:
     features: list[Feature]  # A's own
 
     @classmethod
-    def of(cls, clusters: Ints, own: Floats, buckets: int, random: Random) -> "Roster":
+    def of(cls, clusters: Ints, own: Floats, settings: MpaFrfSettings, random: Random) -> "Roster":
         active = np.flatnonzero(clusters >= 0)
         kept = min(len(active) - int(_HELD_OUT * len(active)), MOST_LABELS)
         labelled = np.zeros(len(clusters), bool)
         labelled[active[random.permutation(len(active))[:kept]]] = True
-        return cls(clusters, labelled, features_of(own.T.tolist(), buckets))
+        columns = own.T.tolist() if settings.own_features else []
+        return cls(clusters, labelled, features_of(columns, settings.buckets))
 
     @property
     def can_learn(self) -> bool:

@@ -29,8 +29,15 @@ def attack(ground: Ground, users: int = 400, **options: object) -> Iterator[Find
     right = ((solve_answers(view, planted.clusters[labelled]) > 0.5) == truth).sum()
     tally = Tally(int(right), len(truth), 1 - float(truth.mean()))
     yield known_leak(_NAME, "mpa-frf", "A reads a yes-or-no column of B's", tally)
-    tally = _pick_fellows(ground, planted, labelled, closeness(View(folder, B)))
-    yield known_leak(_NAME, "mpa-frf", "B tells which of two users is in a third's group", tally)
+    guarded = plant(ground, users, **options, own_features=False)
+    less = _pick_fellows(ground, guarded, View(record(ground, guarded.job), B))
+    yield known_leak(
+        _NAME,
+        "mpa-frf",
+        "B tells which of two users is in a third's group",
+        _pick_fellows(ground, planted, View(folder, B)),
+        f"; {less.rate:.0%} with --no-own-features",
+    )
 
 
 def solve_answers(view: View, clusters: Ints) -> Floats:
@@ -77,8 +84,9 @@ def closeness(view: View) -> Floats:
     return total
 
 
-def _pick_fellows(ground: Ground, planted: Planted, labelled: Ints, close: Floats) -> Tally:
+def _pick_fellows(ground: Ground, planted: Planted, view: View) -> Tally:
     """Each user is shown with one of their own group and one of another, in an order by coin."""
+    labelled, close = labels_in(view, len(planted.shared))[1], closeness(view)
     random, clusters = chance_for(ground, _NAME), planted.clusters[labelled]
     leads = []
     for user, cluster in enumerate(clusters):

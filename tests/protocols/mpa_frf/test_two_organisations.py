@@ -48,6 +48,7 @@ def assert_equals_twin(job):
     "options",
     [
         {"insecure_key_bits": None},
+        {"own_features": False},
         {"plaintext": True, "vertical_trees": 10, "vertical_depth": 8, "buckets": 64},
         {"key": "standard", "groups": 7, "buckets": 3, "target_domain": "travel"},
     ],

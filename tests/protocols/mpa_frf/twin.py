@@ -32,7 +32,7 @@ def twin_of(job):
     shared = np.array([at for at, user in enumerate(history.users) if user in rows], int)
     groups = tastes.cluster_active(history, settings.groups, random("A", "clusters"))
     own = tastes.placing_features(history, random("A", "roster").child("features"))
-    roster = Roster.of(groups[shared], own[shared], settings.buckets, random("A", "roster"))
+    roster = Roster.of(groups[shared], own[shared], settings, random("A", "roster"))
     features = [
         feature.take([rows[history.users[at]] for at in shared])
         for feature in features_of(chosen_columns(theirs, settings).values(), settings.buckets)

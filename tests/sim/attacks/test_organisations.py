@@ -51,5 +51,5 @@ def test_the_servers_hear_nothing_but_the_ends_of_stages(ground):
 
 
 def test_the_declared_leaks_are_real(ground):
-    rows = forest_view.attack(ground, users=200, plaintext=True)
+    rows = forest_view.attack(ground, users=200, plaintext=True, vertical_trees=24)
     assert [verdict(row) for row in rows] == ["known leak"] * 2
