@@ -1,5 +1,5 @@
 #!/bin/sh
-# The runs behind results.md. Usage: sweeps.sh DATA OUT graphs|places|ratings|sequences
+# The runs behind results.md. Usage: sweeps.sh DATA OUT graphs|places|ratings|sequences|explained
 # Give it again to resume. Then gather.py OUT copies the tables and plots here.
 set -eu
 data=$1 out=$2/$3
@@ -83,7 +83,30 @@ sequences() {
     next_item beauty no-contrast --central --seeds 1 --no-contrast
 }
 
+both() {
+    sweep=$1
+    shift
+    veilmesh compare mpa-frf "$folder/train.csv" --items "$folder/items.csv" --test "$folder/test.csv" \
+        --partner "$folder/partner.csv" --seed 1 --seeds 3 --out "$out/${folder##*/}/$sweep" "$@"
+}
+
+methods() {
+    folder=$1
+    both forest --method forest
+    both own --method own
+    both popular --popularity 1
+    both full --sweep preset=default,paper
+    both static --static "$2" --sweep preset=default,paper
+}
+
+explained() {
+    methods "$data/explained/movielens" Action,Adventure
+    python -c 'import sys; from veilmesh.sim.generate_tastes import tastes
+tastes(sys.argv[1], users=2200, rows=8200)' "$out/data/planted"
+    methods "$out/data/planted" age,household
+}
+
 case $3 in
-graphs | places | ratings | sequences) "$3" ;;
-*) echo "choose graphs, places, ratings or sequences" >&2; exit 2 ;;
+graphs | places | ratings | sequences | explained) "$3" ;;
+*) echo "choose graphs, places, ratings, sequences or explained" >&2; exit 2 ;;
 esac

@@ -44,7 +44,7 @@ class Explained(Recommendations, frozen=True, kw_only=True):
 class Leaning(Record, frozen=True, kw_only=True):
     attribute: str
     weight: float  # a group's weights sum to 1
-    liked: list[str]  # values in words, strongest first
+    liked: list[str]  # values in words, strongest first; a number's ranges in rising order
     disliked: list[str]
 
 

@@ -4,6 +4,7 @@ import shutil
 
 from veilmesh.sim import generate
 from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim.generate_tastes import tastes
 
 
 def _graph(folder):
@@ -35,6 +36,7 @@ _BESIDE_THE_GRAPH = {
     "fesog": _ratings,
     "dp-cooccurrence": _choices,
     "mirec": lambda folder: sequences(folder, users=6, items=16, each=4),
+    "mpa-frf": lambda folder: tastes(folder, users=24, rows=200, items=50),
     "tutorial": _choices,
 }
 

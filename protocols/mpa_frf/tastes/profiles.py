@@ -1,5 +1,7 @@
 """Each group's preferences, in words."""
 
+from itertools import groupby
+
 import numpy as np
 
 from veilmesh.protocols.core.ratings import Floats, Positions
@@ -30,8 +32,16 @@ def _leaning(attribute: Attribute, weight: float, likings: Floats) -> Leaning:
     def strongest(signed: Floats) -> list[str]:
         if attribute.kind == "flag":  # its "no" says the same again
             return [label(attribute)] if signed[1] - signed[0] > _CLEAR else []
+        if attribute.kind == "number":
+            runs = groupby(zip(attribute.values, signed > _CLEAR, strict=True), lambda bin: bin[1])
+            return [_spanning([name for name, _ in run]) for clear, run in runs if clear]
         order = np.argsort(-signed, kind="stable")[:_MOST_VALUES]
         return [attribute.values[at] for at in order if signed[at] > _CLEAR]
 
     liked, disliked = strongest(likings), strongest(-likings)
     return Leaning(attribute=label(attribute), weight=float(weight), liked=liked, disliked=disliked)
+
+
+def _spanning(bins: list[str]) -> str:
+    ends = bins[0].split(" to ")[0], bins[-1].split(" to ")[-1]
+    return " to ".join(dict.fromkeys(ends))

@@ -107,7 +107,8 @@ def test_the_words_follow_the_largest_parts(history):
 
 
 def test_each_planted_taste_leads_one_groups_profile(tmp_path):
-    profiles = advise(planted(tmp_path)).profiles
+    history = planted(tmp_path)
+    profiles = advise(history).profiles
     leaders = {p.leanings[0].attribute: p.leanings[0].liked for p in profiles}
     assert leaders.keys() == {"Electric", "body", "origin", "price"}
     assert [leaders[name][0] for name in ("Electric", "body", "origin")] == [
@@ -115,6 +116,8 @@ def test_each_planted_taste_leads_one_groups_profile(tmp_path):
         "SUV",
         "Japan",
     ]
+    (prices,) = leaders["price"]
+    assert prices.endswith(history.coding.attributes[4].values[-1].split()[-1])
     assert sum(profile.size for profile in profiles) == 400
 
 
