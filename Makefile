@@ -48,7 +48,7 @@ cluster-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s -v -x tests/compose
 
 kill-test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m long -s tests/cluster/test_kills.py
+	$(BIN)/pytest -m long -s tests/cluster/test_kills.py tests/protocols/mirec
 
 audit-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/sim/audit

@@ -13,7 +13,7 @@ _PAIRS = (
 )
 _ROWS = (
     "The rows of a summed gradient show which items the round's cohort has. Cohorts are known and "
-    "change each epoch, so a collector that only watches can work out which user has which items."
+    "change each epoch, so a collector that only watches can name many of each user's items."
 )
 _CHOSEN = (
     "The collector picks each round's cohort and model. A dishonest one can craft a model, or a "
@@ -21,7 +21,7 @@ _CHOSEN = (
 )
 _GRAPH = (
     "Each graph sum is the table of items that share users, times embeddings that the collector "
-    "knows. Enough of them give the whole table, and a rare item's row links its user's items."
+    "knows. Together they give much of that table, and a rare item's row links its user's items."
 )
 _CENSUS = (
     "Everyone learns exactly how many users have each item. The collector learns each epoch's "

@@ -47,10 +47,10 @@ def usual():
     return federated()
 
 
-def central(settings=SMALL, sequences=SEQUENCES):
+def central(settings=SMALL, sequences=SEQUENCES, seed=1):
     job = Job(
         protocol=MIREC, settings=MirecSettings(**settings), table=table(sequences), users=USERS,
-        catalogue=CATALOGUE, seed=1,
+        catalogue=CATALOGUE, seed=seed,
     )  # fmt: skip
     return CentralRun(job, None).train()
 

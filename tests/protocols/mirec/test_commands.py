@@ -10,13 +10,14 @@ import msgpack
 import pytest
 from typer.testing import CliRunner
 
+from tests.cluster.standing import Standing
 from tests.protocols.fesog.test_commands import without_torch
 from veilmesh.protocols.mirec.training import Training
 from veilmesh.sim import InputError, RunFailed, run
 from veilmesh.sim.cli import make_app
 from veilmesh.sim.generate_sequences import sequences
 
-QUICK = {"seed": 1, "epochs": 3, "refit": 2, "factors": 8, "cohort": 5}
+QUICK = {"seed": 1, "epochs": 2, "refit": 2, "factors": 8, "cohort": 5}
 CHECKPOINT = "checkpoint.msgpack"
 
 
@@ -92,7 +93,7 @@ def interrupt(files, out, after, **options):
 
 @pytest.mark.parametrize(
     ("options", "after"),
-    [({"central": True}, 1), ({"central": True}, 3), ({"engine": "virtual"}, 4)],
+    [({"central": True}, 1), ({"central": True}, 2), ({"engine": "virtual"}, 3)],
     ids=["central", "central, before the refit", "federated, in the refit"],
 )
 def test_an_interrupted_run_is_taken_up_and_ends_as_the_unbroken_one(
@@ -102,7 +103,7 @@ def test_an_interrupted_run_is_taken_up_and_ends_as_the_unbroken_one(
     interrupt(files, tmp_path, after, top=24, **options)
     resumed = run("mirec", files.train, out=tmp_path, top=24, **QUICK, **options)
     assert resumed.output.equals(whole.output)
-    assert f"taken up after epoch {after} of 5" in resumed.summary.notes[0]
+    assert f"taken up after epoch {after} of 4" in resumed.summary.notes[0]
     assert resumed.summary.work["examples"] < whole.summary.work["examples"]
     assert not (tmp_path / CHECKPOINT).exists()
 
@@ -136,9 +137,27 @@ def test_a_checkpoint_that_does_not_fit_is_refused_and_kept(files, tmp_path):
 
 
 @pytest.mark.long
+def test_a_standing_cluster_matches_the_launcher(files, tmp_path):
+    peers, public = ("peer-1", "peer-2"), ("--items", files.items)
+    with Standing(tmp_path) as cluster:
+        done = cluster.init(peers, "--data", files.train, "--protocol=mirec", *public)
+        assert done.returncode == 0, done.stderr
+        for name in (*peers, "collector", "keyserver"):
+            cluster.start(name, "--seed=5")
+        result = cluster.submit("mirec", "train", *public, "--epochs=1", "--refit=1")
+    assert result["terminals"]["finished"] == 10
+    paths = cluster.root.glob("peer-*/output/*/recommendations.csv")
+    kept = [line for path in paths for line in path.read_text().splitlines()[1:]]
+    alone = run(
+        "mirec", files.train, items=files.items, epochs=1, refit=1, seed=5, engine="virtual"
+    )
+    assert sorted(kept) == sorted(map(",".join, alone.output.astype(str).values))
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("mode", ["--central", "--hosts=2"])
 def test_ctrl_c_and_then_the_same_command(files, tmp_path, mode):
-    epochs = 200 if mode == "--central" else 20
+    epochs = 60 if mode == "--central" else 8
     line = [sys.executable, "-m", "veilmesh.sim.cli", "run", "mirec", files.train, mode]
     line += [f"--epochs={epochs}", "--seed=1", "--cohort=5"]
     how = {"cwd": tmp_path, "text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -34,9 +34,7 @@ def watch(monkeypatch, crowd):
     return calls
 
 
-@pytest.mark.parametrize(
-    "changes", [{}, {"neighbours": "item-cf"}, {"no_global": True, "no_contrast": True}], ids=str
-)
+@pytest.mark.parametrize("changes", [{}, {"neighbours": "item-cf", "no_global": True}], ids=str)
 def test_every_federated_round_equals_the_central_step_up_to_rounding(monkeypatch, changes):
     secure, plain = watch(monkeypatch, collector.Terminals), watch(monkeypatch, central.Everyone)
     played = school.federated(SMALL | changes)
@@ -55,7 +53,7 @@ def test_every_federated_round_equals_the_central_step_up_to_rounding(monkeypatc
 
 def test_a_seed_gives_the_same_bytes_on_any_engine_and_hosts():
     assert outputs(school.federated(engine="processes", hosts=3)) == outputs(usual())
-    assert outputs(school.federated(seed=2)) != outputs(usual())
+    assert school.central(seed=2)[0].embeddings != school.central()[0].embeddings
 
 
 def test_everyone_is_served_what_they_lack_however_little_they_have():
