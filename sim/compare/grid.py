@@ -37,6 +37,10 @@ class Point:
     settings: Any
 
     @property
+    def guarantee(self) -> str:
+        return "none" if self.options.central else self.protocol.privacy(self.settings).guarantee
+
+    @property
     def label(self) -> str:
         return label(self.protocol.name, self.swept)
 

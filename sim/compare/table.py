@@ -94,7 +94,7 @@ def summarise(grid: Grid, runs: Sequence[Run]) -> list[Row]:
                 swept=point.swept,
                 quality=_estimates([each.result.quality for each in finished]),
                 costs=_estimates([costs(each) for each in finished]),
-                guarantee=point.protocol.privacy(point.settings).guarantee,
+                guarantee=point.guarantee,
                 failed=len(own) - len(finished),
             )
         )

@@ -12,10 +12,13 @@ from typer.testing import CliRunner
 
 from tests.cluster.standing import Standing
 from tests.protocols.fesog.test_commands import without_torch
+from veilmesh.protocols.mirec import MIREC
 from veilmesh.protocols.mirec.training import Training
 from veilmesh.sim import InputError, RunFailed, run
 from veilmesh.sim.cli import make_app
+from veilmesh.sim.compare.grid import Point
 from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim.options import RunOptions
 
 QUICK = {"seed": 1, "epochs": 2, "refit": 2, "factors": 8, "cohort": 5}
 CHECKPOINT = "checkpoint.msgpack"
@@ -69,6 +72,12 @@ def test_a_central_run_says_that_nothing_was_private_or_sent(files, tmp_path):
 def test_options_that_do_not_go_together(files, protocol, options, cause):
     with pytest.raises(InputError, match=cause):
         run(protocol, files.train, **options)
+
+
+def test_a_comparison_claims_no_guarantee_for_a_central_run():
+    for central, guarantee in ((True, "none"), (False, "secure-sum")):
+        point = Point(MIREC, {}, {}, RunOptions(central=central), MIREC.settings())
+        assert point.guarantee == guarantee
 
 
 def test_the_papers_preset_states_its_leak(files):
