@@ -1,6 +1,8 @@
 """Where an experiment's unfinished training is kept, and what it belongs to."""
 
-import hashlib
+import fcntl
+import hmac
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -28,36 +30,69 @@ def resumable(job: Job, options: RunOptions, shelf: Path | None) -> Iterator[Che
     if job.protocol.central is None or options.out is None or needs_whole:
         yield None
         return
-    identity = _identity(job, options)
     path = options.out / CHECKPOINT_FILE
     if shelf is not None:
-        path = shelf / f"{job.protocol.name}-{_short_hash(identity)}.{CHECKPOINT_FILE}"
-    checkpoint = Checkpoint(str(path.absolute()), identity)
-    try:
-        if checkpoint.load() is not None:
-            job.progress(Notice(f"Taking up the training in {path}."))
-    except InputError:
-        if not options.overwrite or not path.is_file():
+        name = _short_hash([_given(job, options), job.table.source, len(job.table)])
+        path = shelf / f"{job.protocol.name}-{name}.{CHECKPOINT_FILE}"
+    with _held_key(path) as key:
+        if key is None:
+            job.progress(Notice(f"Another run is using {path}, so this one keeps no checkpoint."))
+            yield None
+            return
+        data = _short_hash([dict(job.table.columns), job.catalogue], key)
+        checkpoint = Checkpoint(str(path.absolute()), {"data": data, **_given(job, options)})
+        try:
+            if checkpoint.load() is not None:
+                job.progress(Notice(f"Taking up the training in {path}."))
+        except InputError:
+            if not options.overwrite or not path.is_file():
+                raise
+            path.unlink()
+        try:
+            yield checkpoint
+        except (KeyboardInterrupt, RunFailed):
+            if path.exists():
+                kept = f"Finished epochs are in {path}, which is not for sharing."
+                job.progress(Notice(f"{kept} The same command takes them up."))
             raise
-        path.unlink()
-    try:
-        yield checkpoint
-    except (KeyboardInterrupt, RunFailed):
-        if path.exists():
-            job.progress(Notice(f"Finished epochs are in {path}. The same command takes them up."))
-        raise
-    path.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
 
 
-def _identity(job: Job, options: RunOptions) -> dict[str, str]:
+@contextmanager
+def _held_key(checkpoint: Path) -> Iterator[bytes | None]:
+    """Roles are given the data's digest. Without this key, they cannot test guesses against it.
+
+    Its file lasts as long as the checkpoint, and is locked for the run. None if another has it.
+    """
+    path = checkpoint.with_suffix(".key")
+    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            is_held = False
+        else:
+            is_held = True
+        if not is_held:
+            yield None
+            return
+        if not (key := file.read()):
+            file.write(key := os.urandom(32))
+            os.fsync(file)
+        try:
+            yield key
+        finally:
+            if not checkpoint.exists():
+                path.unlink(missing_ok=True)
+
+
+def _given(job: Job, options: RunOptions) -> dict[str, str]:
     given = msgspec.to_builtins(job.settings) | {"seed": job.seed, "central": options.central}
     return {
         "protocol": job.protocol.name,
         "release": version("veilmesh"),
-        "data": _short_hash([dict(job.table.columns), job.catalogue]),
         **{flag(name): str(value) for name, value in given.items()},
     }
 
 
-def _short_hash(value: object) -> str:
-    return hashlib.sha256(encode(value)).hexdigest()[:16]
+def _short_hash(value: object, key: bytes = b"") -> str:
+    return hmac.new(key, encode(value), "sha256").hexdigest()[:16]

@@ -13,7 +13,8 @@ _PAIRS = (
 )
 _ROWS = (
     "The rows of a summed gradient show which items the round's cohort has. Cohorts are known and "
-    "change each epoch, so a collector that only watches can name many of each user's items."
+    "change each epoch, so a collector that only watches can name many of each user's items, "
+    "and often which came first and last."
 )
 _CHOSEN = (
     "The collector picks each round's cohort and model. A dishonest one can craft a model, or a "
@@ -21,7 +22,9 @@ _CHOSEN = (
 )
 _GRAPH = (
     "Each graph sum is the table of items that share users, times embeddings that the collector "
-    "knows. Together they give much of that table, and a rare item's row links its user's items."
+    "knows. Together they give much of that table, and a rare item's row links its user's items. "
+    "Terminals are sent such sums, or embeddings made from them, so any user may recover the "
+    "items of someone who has an item that nobody else has."
 )
 _CENSUS = (
     "Everyone learns exactly how many users have each item. The collector learns each epoch's "
@@ -34,6 +37,6 @@ _TIMING = (
 
 
 def privacy(settings: MirecSettings) -> Privacy:
-    worst = (*[_PAIRS] * settings.sums_pairs, _ROWS, _CHOSEN, *[_GRAPH] * (not settings.no_global))
+    worst = (*[_PAIRS] * settings.sums_pairs, _ROWS, _CHOSEN, *[_GRAPH] * bool(settings.graph_sums))
     summed = sum_privacy(settings, *worst)
     return replace(summed, leaks=(*summed.leaks, _CENSUS, _TIMING))

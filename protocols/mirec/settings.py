@@ -46,8 +46,12 @@ class MirecSettings(ExactSumSettings, frozen=True, kw_only=True):
     unit_dropout: Annotated[
         float, Meta(description="The share of the network's units that training leaves out")
     ] = 0.4
+    start: Annotated[
+        Literal["graph", "random"],
+        Meta(description="Whether sums over the user-item graph shape the first embeddings"),
+    ] = "graph"
     no_global: Annotated[
-        bool, Meta(description="Leave out the graph term and its sums: an ablation")
+        bool, Meta(description="Leave out the graph term and its sum in each epoch: an ablation")
     ] = False
     no_contrast: Annotated[
         bool, Meta(description="Leave out augmentation and the contrastive loss: an ablation")
@@ -83,10 +87,14 @@ class MirecSettings(ExactSumSettings, frozen=True, kw_only=True):
         return self.contrasts and self.neighbours == "item-cf"
 
     @property
+    def graph_sums(self) -> int:
+        in_epochs = 0 if self.no_global else self.epochs + self.refit
+        return START_HOPS * (self.start == "graph") + in_epochs
+
+    @property
     def questions(self) -> int:
         """The census and the finish; an epoch's graph sum, training and validation; the start."""
-        graph = (not self.no_global) * (START_HOPS + self.epochs + self.refit)
-        return 2 + self.sums_pairs + graph + 2 * self.epochs + self.refit
+        return 2 + self.sums_pairs + self.graph_sums + 2 * self.epochs + self.refit
 
     def rounds_an_epoch(self, users: int) -> int:
         return max(1, min(round(users / self.cohort), users // self.min_cohort))

@@ -38,9 +38,13 @@ class Steps(Schedule):
 
     def check_graph(self, step: Step) -> None:
         epoch = self.epoch_of(step.round)
-        is_due = step in STARTS or (1 <= epoch <= self.epochs and step == self.graph(epoch))
-        if self._settings.no_global or not is_due:
-            raise Refused("the graph is summed at the start and once an epoch, unless --no-global")
+        starts = step in STARTS and self._settings.start == "graph"
+        opens_epoch = 1 <= epoch <= self.epochs and step == self.graph(epoch)
+        if not (starts or (opens_epoch and not self._settings.no_global)):
+            raise Refused(
+                "the graph is summed at the start, unless --start random, and once an epoch, "
+                "unless --no-global"
+            )
 
     def check_validation(self, step: Step) -> None:
         epoch = self.epoch_of(step.round)

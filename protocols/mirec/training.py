@@ -76,15 +76,16 @@ class Training:
             )
             neighbours = listed.astype("<i4").tobytes()
         parameters = start(layout, degrees, overseer.random("start"))
-        term = None
-        if not self._settings.no_global:
+        term = np.zeros((layout.items, layout.factors), np.float32)  # until the first graph sum
+        if self._settings.start == "graph":
             overseer.progress("spreading the first embeddings over the graph")
             embeddings = layout.embeddings(parameters)
             for step in steps.STARTS:
                 total = await crowd.convolve(step, embeddings.astype(np.float32), degrees)
                 term = graph.convolved(total, degrees)
                 embeddings[:] = graph.spread(embeddings, term)
-        model = Model(layout, parameters.astype(np.float32), degrees, term)
+        used = None if self._settings.no_global else term
+        model = Model(layout, parameters.astype(np.float32), degrees, used)
         return Progress(
             epochs=0,
             descent=self._descent(parameters, refitting=False).state(),

@@ -7,7 +7,7 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.mirec import costs
 from veilmesh.protocols.mirec.maths.graph import pair_count
 from veilmesh.protocols.mirec.maths.model import Layout
-from veilmesh.protocols.mirec.settings import START_HOPS, MirecSettings
+from veilmesh.protocols.mirec.settings import MirecSettings
 from veilmesh.sim.estimates.base import Estimate
 
 _START_UP_S = 4.0
@@ -26,9 +26,9 @@ def estimate(
     friends: object = None,
 ) -> Estimate:
     layout, epochs = Layout(settings, len(catalogue.items)), settings.epochs + settings.refit
-    rows = layout.items * layout.factors * (not settings.no_global)
-    model, rounds = layout.size + layout.items + rows, epochs * settings.rounds_an_epoch(len(users))
-    others = layout.items + (START_HOPS + epochs) * rows
+    rows, rounds = layout.items * layout.factors, epochs * settings.rounds_an_epoch(len(users))
+    model = layout.size + layout.items + rows * (not settings.no_global)
+    others = layout.items + settings.graph_sums * rows
     others += settings.sums_pairs * pair_count(layout.items)
     uploads = 4 * len(users) * (epochs * layout.size + others)
     pads = 4 * (rounds * layout.size + others)

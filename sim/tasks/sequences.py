@@ -108,14 +108,18 @@ class SequencesTask(TopNTask):
             )
             random, cut = Random.from_seed(self._seed, "sampled"), min(_CUTS[0], self._top)
             candidates = sampled.Candidates(seen, self._truth, self._sampled, random)
+            liked = central.Interactions.of(self._learnt_from(), self.catalogue.items)
             for metrics, scorer in (
                 (quality, sampled.by_interests(seen, published, delivered)),
-                (baselines["popularity"], sampled.by_popularity(seen)),
+                (baselines["popularity"], sampled.by_popularity(liked)),
                 (baselines[_ITEM_CF], by_item_cf),
             ):
                 easier = _metrics_at(candidates.rankings(scorer, cut), self._truth, cut)
                 metrics[f"hr@{cut} sampled"] = easier[f"hr@{cut}"]
         return Scores(quality=quality, baselines=baselines, notes=notes)
+
+    def _learnt_from(self) -> Mapping[str, Set[str]]:
+        return {user: set(items) for user, items in self._sequences.items()}
 
     def _metrics(self, rankings: Rankings) -> dict[str, float]:
         metrics: dict[str, float] = {}

@@ -50,18 +50,22 @@ class TopNTask(Task):
             return Scores(notes=notes)
         if lost := sum(user not in delivered for user in self._truth):
             notes.append(f"Users who got no recommendations score zero: {lost:,}.")
-        items, owned = self.catalogue.items, self._owned
+        items, owned, liked = self.catalogue.items, self._owned, self._learnt_from()
         shuffled = Random.from_seed(self._seed, "random baseline").permutation(len(items))
         baselines = {
             "random": same_for_all([items[at] for at in shuffled], owned, self._truth, self._top),
-            "popularity": most_popular(items, owned, self._truth, self._top),
-            **central_ease(owned, items, self._top, notes),
+            "popularity": most_popular(items, owned, self._truth, self._top, liked),
+            **central_ease(liked, items, self._top, notes, owned),
         }
         return Scores(
             quality=self._metrics({user: own.items for user, own in delivered.items()}),
             baselines={name: self._metrics(lists) for name, lists in baselines.items()},
             notes=notes,
         )
+
+    def _learnt_from(self) -> Owned:
+        """Each user's items that count, for the protocol and its baselines alike."""
+        return self._owned
 
     def _metrics(self, rankings: Rankings) -> dict[str, float]:
         metrics = ranking.ranking_metrics(rankings, self._truth, self._top)

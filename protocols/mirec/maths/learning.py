@@ -117,7 +117,10 @@ class Learner:
         return network.interests(self._weights, encoded, windows, padding)
 
     def _graph_term(self, items: Indices, histories: Histories) -> Tensor | None:
-        """Less the user's own part in it, which would give away the items to be predicted."""
+        """Less the user's own part in it, which would give away the items to be predicted.
+
+        That part is worked out from the current embeddings, so a little of it remains.
+        """
         model = self._model
         if model.graph is None:
             return None

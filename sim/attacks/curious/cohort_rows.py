@@ -17,7 +17,7 @@ from veilmesh.sim.attacks.ground import Dataset, Ground
 from veilmesh.sim.generate_sequences import sequences
 
 _NAME = "cohort-rows"
-_SMALL = {"epochs": 3, "refit": 3, "cohort": 8, "factors": 8, "no_global": True}
+_SMALL = {"epochs": 3, "refit": 3, "cohort": 8, "factors": 8, "no_global": True, "start": "random"}
 
 
 def attack(ground: Ground) -> Iterator[Finding]:

@@ -34,7 +34,9 @@ def watch(monkeypatch, crowd):
     return calls
 
 
-@pytest.mark.parametrize("changes", [{}, {"neighbours": "item-cf", "no_global": True}], ids=str)
+@pytest.mark.parametrize(
+    "changes", [{}, {"neighbours": "item-cf", "no_global": True, "start": "random"}], ids=str
+)
 def test_every_federated_round_equals_the_central_step_up_to_rounding(monkeypatch, changes):
     secure, plain = watch(monkeypatch, collector.Terminals), watch(monkeypatch, central.Everyone)
     played = school.federated(SMALL | changes)
