@@ -20,6 +20,7 @@ _POPULAR = {
     Fans.EVERYONE: "Popular among users in general.",
     Fans.GROUP: "Popular among {who}.",
 }
+_VALUED = "ones whose "
 _MOST_ATTRIBUTES = 2
 _OF_SCORE = 0.1  # a part is named if it is this much of all that counted for the item
 _OF_LEADER = 0.5  # and, for an attribute, this much of the leading attribute's
@@ -82,7 +83,8 @@ def _joined(clauses: Iterable[_Clause], peers: str) -> str:
     sentences: list[str] = []
     for template, alike in groupby(clauses, lambda clause: clause.sentence):
         who = "they" if sentences and peers in sentences[-1].lower() else peers
-        things = [clause.thing for clause in alike]
+        # Flags first, or one would read as the end of "ones whose year is 1982 to 1989".
+        things = sorted((c.thing for c in alike), key=lambda thing: thing.startswith(_VALUED))
         between = ", and " if " " in things[0] else " and "
         sentences.append(template.format(between.join(things), who=who, Who=who.capitalize()))
     return " ".join(sentences)
@@ -96,10 +98,13 @@ def _clause(
     if code == len(attribute.values):  # only a plain forest gives a blank any credit
         return _Clause("It lists no {} that you tend to pass over.", name)
     if attribute.kind == "flag" and code == 0:
-        who = "{Who}" if likes is None else "You and {who}" if peers else "You"
-        return _Clause(who + " tend to pass over {}, which this avoids.", name)
+        # Of likes only: the user may never have been offered one, let alone passed it over.
+        if likes is None:
+            return _Clause("{Who} lean to ones without {}, as this is.", name)
+        mine = "Your likes lean to ones without {}, as this is"
+        return _Clause(mine + ("; {who} lean that way too." if peers else "."), name)
     value = attribute.values[code]
-    thing = name if attribute.kind == "flag" else f"ones whose {name} is {value}"
+    thing = name if attribute.kind == "flag" else f"{_VALUED}{name} is {value}"
     if likes is None:
         return _Clause("{Who} like {}.", thing)
     if likes:

@@ -77,7 +77,7 @@ def test_what_a_reason_says_of_the_item_and_the_user_is_true(history, method):
                     claims += 1
                     assert electric[item] == 1
                     assert electric[history.liked[at]].sum() >= least
-            if re.search("pass over[^.]* Electric", why):
+            if re.search("without[^.]* Electric", why):
                 assert electric[item] == 0
     assert claims > 100
 
@@ -94,15 +94,14 @@ def test_the_words_follow_the_largest_parts(history):
 
     peers = "people with tastes like yours"
     assert (
-        why({"Electric": 2, "body": 3}, {})
-        == "You often like ones whose body is SUV, and Electric."
+        why({"Electric": 2, "body": 3}, {}) == "You often like Electric and ones whose body is SUV."
     )
     assert why({"Electric": 9, "body": 1}, {}, 0.5, likes=1) == "You have already liked Electric."
     assert (
         why({"Electric": 1}, {"Electric": 1}) == f"You often like Electric; {peers} like that too."
     )
     assert why({}, {"Electric": 1}, 2) == f"Popular among {peers}. They like Electric."
-    assert why({"Sunroof": 1}, {}) == "You tend to pass over Sunroof, which this avoids."
+    assert why({"Sunroof": 1}, {}) == "Your likes lean to ones without Sunroof, as this is."
     assert why({"Electric": -1}, {}, -1) == NO_REASON
 
 
