@@ -10,7 +10,7 @@ import msgspec
 
 from veilmesh.protocols.core.tables import Schema
 
-Weakness = Literal["plaintext", "short-key", "small-cohort", "tree-walk"]
+Weakness = Literal["plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"]
 RoleCode = Callable[..., Coroutine[Any, Any, object]]
 
 WHOLE_USER = "user"  # the unit of a budget that covers all of a user's data

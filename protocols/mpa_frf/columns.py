@@ -63,7 +63,7 @@ def _most_like(target: str, columns: dict[str, Cells]) -> list[str]:
 
 
 def static_groups(features: Sequence[Feature], rows: Ints, groups: int, random: Random) -> Ints:
-    """k-means on those rows' buckets, with -1 for a group that is too small to name."""
+    """k-means on those rows' buckets, or -1 for all if no group is large enough to name."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
     from threadpoolctl import threadpool_limits
@@ -74,5 +74,12 @@ def static_groups(features: Sequence[Feature], rows: Ints, groups: int, random: 
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than groups
         found = KMeans(groups, n_init=10, random_state=random.bits(32)).fit_predict(points)
-    named = random.permutation(groups)[found]
-    return np.where(np.bincount(found)[found] < SMALLEST_NODE, -1, named)
+    large = np.flatnonzero(np.bincount(found) >= SMALLEST_NODE)
+    if not len(large):
+        return np.full(len(rows), -1)
+    # A small group joins the nearest large one. To withhold it would mark its members.
+    centres = np.array([points[found == group].mean(axis=0) for group in large])
+    few = ~np.isin(found, large)
+    found[few] = large[np.linalg.norm(points[few, None] - centres, axis=2).argmin(axis=1)]
+    named: Ints = random.permutation(groups)[found]
+    return named

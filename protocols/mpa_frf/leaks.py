@@ -34,8 +34,7 @@ _WITH_OWN = "work out who shares a group, and who is alike in A's features, but 
 _STATIC = (
     "A is told each shared user's group under B's static columns. With few values, such as one "
     "for each sex, the group is the value without its name. Whoever writes the plan picks "
-    "the columns, and B's policy cannot restrict them. The members of a group too small to be "
-    "sent are marked as having none, which can single them out."
+    "the columns."
 )
 
 
@@ -44,7 +43,10 @@ def privacy(settings: MpaFrfSettings) -> Privacy:
         return Privacy(guarantee="no-exchange", unit=_UNIT, leaks=(_REASONS, _CATALOGUE))
     if settings.method == "static":
         return Privacy(
-            guarantee="psi", unit=_UNIT, leaks=(_STATIC, _INTERSECTION, _REASONS, _CATALOGUE)
+            guarantee="psi",
+            unit=_UNIT,
+            leaks=(_STATIC, _INTERSECTION, _REASONS, _CATALOGUE),
+            weaknesses=("static-groups",),
         )
     to_b = _GROUPS.format(learn=_WITH_OWN if settings.own_features else "guess who shares a group")
     leaks = [_BUCKETS.format(buckets=settings.buckets), to_b, _INTERSECTION, _REASONS, _CATALOGUE]

@@ -1,10 +1,13 @@
 """Each process's way into the protocol."""
 
 import asyncio
+import hashlib
 from contextlib import suppress
 
+import msgspec
+
 from veilmesh.protocols.core.description import ORGANISATIONS
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import Refused, RunFailed
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
@@ -23,6 +26,10 @@ _REMINDER_S = 30.0
 async def organisation(
     party: Party, settings: MpaFrfSettings, catalogue: Catalogue, rows: Rows
 ) -> Advice | None:
+    # What is stored names users by position, and a restart draws the same Paillier randomness.
+    digest = hashlib.sha256(msgspec.msgpack.encode(dict(rows))).digest()
+    if party.once("its table", bytes, lambda: digest) != digest:
+        raise Refused("its table changed during the run")
     if party.me == A:
         return await holder(party, settings, catalogue, rows)
     await partner(party, settings, rows)

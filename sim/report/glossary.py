@@ -30,6 +30,7 @@ _METRICS = {
 _BASELINES: dict[str, tuple[Kind, str]] = {
     "one-cluster": ("unshared", "everyone in one cluster"),
     "nearest": ("unshared", "the places nearest the user"),
+    "a-alone": ("unshared", "the same method, without the partner"),
     "own-mean": ("unshared", "the user's own mean rating"),
     "random": ("unshared", "items picked at random"),
     "louvain": ("unprotected", "standard clustering of the whole graph"),

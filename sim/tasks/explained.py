@@ -8,8 +8,10 @@ from typing import Any
 
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS, RATINGS
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.mpa_frf import tastes
 from veilmesh.protocols.mpa_frf.records import Advice, Catalogue
 from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.mpa_frf.tastes.grouping import check_enough_active
@@ -34,7 +36,7 @@ class ExplainedTask(Task):
     def __init__(
         self, data: Table, side: SideInputs, settings: MpaFrfSettings, seed: int | None
     ) -> None:
-        self._settings = settings
+        self._settings, self._seed = settings, seed or 0
         self._notes: list[str] = []
         self.catalogue = read_catalogue(side.items, self._notes)
         listed = set(self.catalogue.items)
@@ -95,6 +97,7 @@ class ExplainedTask(Task):
         items, top = self.catalogue.items, self._settings.top
         # The baselines learn from likes, and like the protocol they skip whatever was rated.
         baselines = {
+            **self._without_partner(),
             "popularity": most_popular(items, self._owned, self._truth, top, self._liked),
             **central_ease(self._liked, items, top, notes, self._owned),
         }
@@ -104,6 +107,18 @@ class ExplainedTask(Task):
             baselines={name: self._metrics(lists) for name, lists in baselines.items()},
             notes=notes,
         )
+
+    def _without_partner(self) -> dict[str, Rankings]:
+        """The same method on groups that A finds by itself, which needs no network."""
+        settings, random = self._settings, Random.from_seed(self._seed, "a-alone")
+        if not settings.uses_groups:
+            return {}
+        history = History.of(self.catalogue, self.table.columns, self._like)
+        clusters = tastes.cluster_active(history, settings.groups, random.child("clusters"))
+        groups = tastes.place_alone(history, clusters)
+        recommender = tastes.Recommender(history, groups, settings, random.child("tastes"))
+        chunks = map(recommender.recommend, recommender.chunks())
+        return {"a-alone": {user: own.items for chunk in chunks for user, own in chunk.items()}}
 
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
