@@ -7,8 +7,9 @@ from veilmesh.protocols.core import registry
 from veilmesh.sim.experiment import run_experiment
 from veilmesh.sim.inputs import set_apart
 from veilmesh.sim.notice import ShowProgress
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
 from veilmesh.sim.outcome import Result
+from veilmesh.sim.resolving import resolve
 
 if TYPE_CHECKING:
     import networkx

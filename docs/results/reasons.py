@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from veilmesh.sim import run
-from veilmesh.sim.generate_tastes import BYSTANDER, TASTES, tastes
+from veilmesh.sim.generate.cars import BYSTANDER, TASTES, tastes
 
 SEEDS = range(1, 6)
 

@@ -101,7 +101,7 @@ methods() {
 
 explained() {
     methods "$data/explained/movielens" Action,Adventure
-    python -c 'import sys; from veilmesh.sim.generate_tastes import tastes
+    python -c 'import sys; from veilmesh.sim.generate.cars import tastes
 tastes(sys.argv[1], users=2200, rows=8200)' "$out/data/planted"
     methods "$out/data/planted" age,household
 }

@@ -18,8 +18,9 @@ from veilmesh.sim import generate
 from veilmesh.sim.adversaries.injection import Evidence
 from veilmesh.sim.launcher import Job, launch
 from veilmesh.sim.operator import Returns
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
 from veilmesh.sim.preparation import prepare, published_by
+from veilmesh.sim.resolving import resolve
 from veilmesh.sim.tasks.base import Task
 
 SCHEMAS = {"graph": schemas.EDGES, "checkins": schemas.CHECKINS, "ratings": schemas.RATINGS}

@@ -9,8 +9,8 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim import generate, generate_tastes
-from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim import generate
+from veilmesh.sim.generate import cars, sequences
 
 SMALL_SIZES = {
     "clustering": (300, 1200),
@@ -33,7 +33,7 @@ def generated(protocol: Protocol[Any], users: int, folder: Path) -> Path:
     if protocol.task == "top-n":
         return generate.choices(folder, users=users).train
     if protocol.task == "explained":  # with as many rows a user as its paper has
-        return generate_tastes.tastes(folder, users=users, rows=users * 82 // 22).train
+        return cars.tastes(folder, users=users, rows=users * 82 // 22).train
     if protocol.task == "sequences":
         return sequences(folder, users=users).train
     return generate.checkins(folder, users=users, places=150).train

@@ -22,6 +22,7 @@ from veilmesh.sim.report import units
 from veilmesh.sim.result import Summary
 
 USUAL_SIZES = {"clustering": (8000, 80_000), "places": (20, 200), "explained": (2200, 22_000)}
+_OTHER_SIZES = (200, 2000)
 _POLL_S = 0.2
 
 
@@ -55,7 +56,7 @@ def measure(
     with tempfile.TemporaryDirectory(prefix="veilmesh-bench-") as folder:
         files = data or [
             samples.generated(protocol, size, Path(folder, f"{size} users"))
-            for size in sizes or USUAL_SIZES[protocol.task]
+            for size in sizes or USUAL_SIZES.get(protocol.task, _OTHER_SIZES)
         ]
         for file in files:
             progress(f"{protocol.name} on {file.parent.name}/{file.name}")

@@ -10,7 +10,8 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.cli.terminal import printable, progress_display
 from veilmesh.sim.destination import claimed, new_run_folder
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
+from veilmesh.sim.resolving import resolve
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

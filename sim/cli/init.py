@@ -13,7 +13,8 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
 from veilmesh.sim.cli.terminal import printable
 from veilmesh.sim.columns import COLUMNS_HELP
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
+from veilmesh.sim.resolving import resolve
 
 _DEFAULT_PEERS = 3
 

@@ -11,7 +11,8 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.sim.cli.flags import with_flags
 from veilmesh.sim.cli.terminal import progress_display, show_result
 from veilmesh.sim.destination import RUNS, new_run_folder
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
+from veilmesh.sim.resolving import resolve
 
 HELP = "Run a protocol on a table, on a cluster made for it."
 

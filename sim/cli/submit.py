@@ -11,7 +11,8 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.sim.cli.flags import with_flags
 from veilmesh.sim.cli.terminal import progress_display, show_result
 from veilmesh.sim.destination import new_run_folder
-from veilmesh.sim.options import SubmitOptions, resolve
+from veilmesh.sim.options import SubmitOptions
+from veilmesh.sim.resolving import resolve
 
 HELP = "Start a run on a standing cluster, follow it and fetch its result."
 

@@ -157,7 +157,7 @@ def comparison_csv(grid: Grid, rows: Sequence[Row]) -> bytes:
         if not row.costs and not row.quality:
             lines.append((*who, "", "", "", "", 0, row.failed))
     figures = ("metric", "mean", "ci_low", "ci_high", "runs", "failed")
-    return _csv(("method", "kind", "guarantee", *grid.axes, *figures), lines)
+    return _csv(("method", "kind", "guarantee", *_axes(grid), *figures), lines)
 
 
 def runs_csv(grid: Grid, runs: Sequence[Run]) -> bytes:
@@ -175,7 +175,14 @@ def runs_csv(grid: Grid, runs: Sequence[Run]) -> bytes:
             lines.append((*who, "finished", *cells, done.jobs, f"finished/{done.key}.json", notes))
         else:
             lines.append((*who, "failed", *cells, "", "", run.cause))
-    return _csv(("method", *grid.axes, "seed", "status", *names, "jobs", "record", "notes"), lines)
+    return _csv(
+        ("method", *_axes(grid), "seed", "status", *names, "jobs", "record", "notes"), lines
+    )
+
+
+def _axes(grid: Grid) -> list[str]:
+    """The first column has the name `method` already."""
+    return ["swept_method" if axis == "method" else axis for axis in grid.axes]
 
 
 def _swept(grid: Grid, swept: Mapping[str, str]) -> list[str]:

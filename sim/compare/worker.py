@@ -9,7 +9,8 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim.compare.fingerprint import Fingerprinter
 from veilmesh.sim.compare.store import Finished, Store
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
+from veilmesh.sim.resolving import resolve
 from veilmesh.sim.worker import work
 
 

@@ -11,7 +11,8 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.wire.plan import NAME_PATTERN
-from veilmesh.sim.options import SubmitOptions, resolve
+from veilmesh.sim.options import SubmitOptions
+from veilmesh.sim.resolving import resolve
 
 HEADLINE_PROTOCOLS = ("dgc-ldp", "cdmf")
 DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim import generate
 from veilmesh.sim.compose.choices import Experiment
-from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim.generate import sequences
 from veilmesh.sim.options import SubmitOptions
 
 Tables = Mapping[str, Path]  # "data", and any of "labels", "items" and "test"

@@ -19,6 +19,7 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.sim.pictures import Curve, Picture, Series
 from veilmesh.sim.tasks import cdmf_replay, ranking, sketches
 from veilmesh.sim.tasks.base import History, Output, Scores, SideInputs, Task
+from veilmesh.sim.tasks.place_catalogue import check_listed, listed_places, places_in
 
 # About 100 m. Rows of one place that differ by less are rounding, and get no note.
 _SAME_SPOT_DEGREES = 1e-3
@@ -45,12 +46,12 @@ class PlacesTask(Task):
         self._seed = seed or 0
         self._notes: list[str] = []
         if side.items is None:
-            self.catalogue = _catalogue(data)
+            self.catalogue = places_in(data)
         else:
             listed = read_table(side.items, PLACES)
-            self.catalogue = _listed_catalogue(listed)
+            self.catalogue = listed_places(listed)
             self._notes += listed.notes
-            _check_listed(data, self.catalogue, listed.source)
+            check_listed(data, self.catalogue, listed.source)
             if "city" in data.columns and "city" not in listed.columns:
                 self._notes.append(
                     f"{listed.source} has no city column, so all places count as one city; "
@@ -74,7 +75,7 @@ class PlacesTask(Task):
     def public_catalogue(cls, side: SideInputs) -> Places:
         if side.items is None:
             raise InputError("give the catalogue of places with --items")
-        return _listed_catalogue(read_table(side.items, PLACES))
+        return listed_places(read_table(side.items, PLACES))
 
     @classmethod
     def tabulate(cls, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Output:
@@ -245,47 +246,3 @@ class PlacesTask(Task):
             closest = map(cities[home].__getitem__, order)
             rankings[user] = ranking.first_unseen(closest, visited, self._top)
         return rankings
-
-
-def _catalogue(table: Table) -> Places:
-    """Each place gets its commonest coordinates and city, and the smallest among equals."""
-    spots: dict[str, Counter[tuple[float, float]]] = defaultdict(Counter)
-    cities: dict[str, Counter[str]] = defaultdict(Counter)
-    columns = table.columns
-    for item, lat, lon in zip(columns["item"], columns["lat"], columns["lon"], strict=True):
-        spots[item][lat, lon] += 1
-    for item, city in zip(columns["item"], columns.get("city", ()), strict=False):
-        if city:
-            cities[item][city] += 1
-    items = sorted(spots)
-    chosen = [max(sorted(spots[item]), key=spots[item].__getitem__) for item in items]
-    return Places(
-        items=items,
-        lat=[lat for lat, _ in chosen],
-        lon=[lon for _, lon in chosen],
-        city=[max(sorted(cities[i]), key=cities[i].__getitem__, default="") for i in items],
-    )
-
-
-def _listed_catalogue(listed: Table) -> Places:
-    """The catalogue from `--items`, which must not contradict itself."""
-    first: dict[str, int] = {}
-    for row, item in enumerate(listed.columns["item"]):
-        earlier = first.setdefault(item, row)
-        for name, values in listed.columns.items():
-            if values[row] != values[earlier]:
-                raise InputError(
-                    f"{listed.where(row)}: place {item!r} is also on "
-                    f"{listed.unit} {listed.lines[earlier]}, with another {name}"
-                )
-    return _catalogue(listed)
-
-
-def _check_listed(data: Table, catalogue: Places, source: str) -> None:
-    listed = set(catalogue.items)
-    for row, item in enumerate(data.columns["item"]):
-        if item not in listed:
-            raise InputError(
-                f"{data.where(row)}: place {item!r} is not in {source}; add it there, or "
-                "leave out --items"
-            )

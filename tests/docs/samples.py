@@ -3,8 +3,8 @@
 import shutil
 
 from veilmesh.sim import generate
-from veilmesh.sim.generate_sequences import sequences
-from veilmesh.sim.generate_tastes import tastes
+from veilmesh.sim.generate import sequences
+from veilmesh.sim.generate.cars import tastes
 
 
 def _graph(folder):

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
-from veilmesh.sim import generate, generate_tastes
-from veilmesh.sim.generate_sequences import sequences
-from veilmesh.sim.options import FIXED_BY_PARTNER, RunOptions, resolve
+from veilmesh.sim import generate
+from veilmesh.sim.generate import cars, sequences
+from veilmesh.sim.options import FIXED_BY_PARTNER, RunOptions
 from veilmesh.sim.preparation import prepare
+from veilmesh.sim.resolving import resolve
 
 USERS = 9
 _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "public_rate": 0.3}
@@ -53,9 +54,9 @@ class Bench:
         checkins = generate.checkins(folder / "checkins", users=6, places=10, visits=2, held_out=1)
         ordered = sequences(folder / "sequences", users=USERS, items=12, each=4)
         rated = {"items": ratings.items, "scale": "1:5"}
-        cars = generate_tastes.tastes(folder / "tastes", users=50, rows=700, items=60)
+        sold = cars.tastes(folder / "tastes", users=50, rows=700, items=60)
         self._data = {
-            "tastes": (cars.train, {"items": cars.items, "partner": cars.partner}),
+            "tastes": (sold.train, {"items": sold.items, "partner": sold.partner}),
             "graph": (generate.graph(folder / "few", nodes=USERS, communities=2).edges, {}),
             # Past the smallest core, so that it has degrees and waves.
             "large graph": (generate.graph(folder / "many", nodes=120, communities=2).edges, {}),

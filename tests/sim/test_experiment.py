@@ -10,7 +10,8 @@ import pytest
 
 from veilmesh.protocols.cdmf import CDMF
 from veilmesh.sim import InputError, generate, run
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
+from veilmesh.sim.resolving import resolve
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,9 @@ from veilmesh.protocols.core import registry
 from veilmesh.sim import InputError, run
 from veilmesh.sim.inputs import Inputs, set_apart
 from veilmesh.sim.notice import Notice
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.options import RunOptions
 from veilmesh.sim.preparation import prepare
+from veilmesh.sim.resolving import resolve
 
 QUICK = {"engine": "virtual", "seed": 1}
 RATINGS = pd.DataFrame({"user": [1, 1, 2, 2], "item": list("abac"), "rating": [1, 2, 3, 4]})

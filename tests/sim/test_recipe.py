@@ -14,8 +14,9 @@ import pytest
 
 from veilmesh.protocols.core import registry
 from veilmesh.sim import cli, generate, run
-from veilmesh.sim.options import RunOptions, SubmitOptions, resolve
+from veilmesh.sim.options import RunOptions, SubmitOptions
 from veilmesh.sim.recipe import command_line, run_recipe, submit_recipe
+from veilmesh.sim.resolving import resolve
 
 
 @pytest.fixture

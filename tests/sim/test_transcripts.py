@@ -15,7 +15,8 @@ from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
 from veilmesh.protocols.crypto.integers import split
 from veilmesh.sim import InputError, RunFailed, generate, run
 from veilmesh.sim.compare.grid import make_grid
-from veilmesh.sim.options import SubmitOptions, resolve
+from veilmesh.sim.options import SubmitOptions
+from veilmesh.sim.resolving import resolve
 from veilmesh.sim.transcripts import RECORDING_LEAK, View
 
 NODES = 12

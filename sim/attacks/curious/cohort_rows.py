@@ -14,7 +14,7 @@ from veilmesh.sim.attacks.curious.sums import opened_sums
 from veilmesh.sim.attacks.curious.tally import Tally, known_leak
 from veilmesh.sim.attacks.curious.watching import chance_for, pairs_in, watch
 from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim.generate import sequences
 
 _NAME = "cohort-rows"
 _SMALL = {"epochs": 3, "refit": 3, "cohort": 8, "factors": 8, "no_global": True, "start": "random"}

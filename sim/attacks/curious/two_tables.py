@@ -15,9 +15,9 @@ from veilmesh.protocols.mpa_frf.arrays import unpack_flags
 from veilmesh.protocols.mpa_frf.forest.features import Ints
 from veilmesh.protocols.mpa_frf.messages import Labels
 from veilmesh.protocols.mpa_frf.records import Catalogue
-from veilmesh.sim import generate_tastes
 from veilmesh.sim.attacks.curious.watching import Coins, chance_for
 from veilmesh.sim.attacks.ground import Dataset, Ground
+from veilmesh.sim.generate import cars
 from veilmesh.sim.launcher import Job
 from veilmesh.sim.transcripts import View
 
@@ -43,7 +43,7 @@ class Planted:
 def plant(ground: Ground, users: int = 400, **options: object) -> Planted:
     """Ids and amounts are long and random, so that neither turns up in a message by luck."""
     folder = Path(tempfile.mkdtemp(dir=ground.folder))
-    made = generate_tastes.tastes(folder, users=users, rows=12 * users, items=100, seed=ground.seed)
+    made = cars.tastes(folder, users=users, rows=12 * users, items=100, seed=ground.seed)
     data = Dataset(made.train, {"items": made.items, "partner": made.partner})
     job, random = ground.prepare("mpa-frf", data, **_QUICK | options)[1], chance_for(ground, "ids")
     ids = [f"user-{random.bytes(6).hex()}" for _ in range(users + users // 4)]

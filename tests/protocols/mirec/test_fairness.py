@@ -10,7 +10,7 @@ from tests.protocols.mirec.test_commands import CHECKPOINT, QUICK, interrupt
 from veilmesh.sim import run
 from veilmesh.sim.compare import comparison
 from veilmesh.sim.compare.grid import make_grid
-from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim.generate import sequences
 
 
 @pytest.fixture(scope="module")

@@ -10,16 +10,17 @@ import pytest
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.mpa_frf import MPA_FRF, tastes
 from veilmesh.protocols.mpa_frf.forest.tree import Tree
-from veilmesh.sim import generate_tastes
-from veilmesh.sim.options import RunOptions, resolve
+from veilmesh.sim.generate import cars
+from veilmesh.sim.options import RunOptions
 from veilmesh.sim.preparation import prepare
+from veilmesh.sim.resolving import resolve
 
 QUICK = {"engine": "virtual", "seed": 1, "insecure_key_bits": 256, "vertical_trees": 3}
 QUICK |= {"trees": 1, "depth": 1}  # no test here reads the recommendations closely
 
 
 def make_files(folder, users=100):
-    return generate_tastes.tastes(folder, users=users, rows=12 * users, items=60)
+    return cars.tastes(folder, users=users, rows=12 * users, items=60)
 
 
 def options_for(files, **options):

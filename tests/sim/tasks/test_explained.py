@@ -7,7 +7,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import RATINGS
 from veilmesh.protocols.mpa_frf.records import Advice, Explained, Mix
 from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
-from veilmesh.sim.generate_tastes import tastes
+from veilmesh.sim.generate.cars import tastes
 from veilmesh.sim.tasks.base import SideInputs
 from veilmesh.sim.tasks.explained import ExplainedTask
 from veilmesh.sim.tasks.explained_items import read_catalogue

@@ -5,7 +5,7 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import RATINGS
 from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.mpa_frf.tastes import History, Recommender, cluster_active, place_alone
-from veilmesh.sim.generate_tastes import TASTES, tastes
+from veilmesh.sim.generate.cars import TASTES, tastes
 from veilmesh.sim.tasks.explained_items import read_catalogue
 
 

@@ -12,7 +12,7 @@ from veilmesh.protocols.mpa_frf.tastes import History, Recommender
 from veilmesh.protocols.mpa_frf.tastes.model import Model
 from veilmesh.protocols.mpa_frf.tastes.reasons import NO_REASON, explain
 from veilmesh.protocols.mpa_frf.tastes.scoring import Fans, Parts
-from veilmesh.sim.generate_tastes import BYSTANDER
+from veilmesh.sim.generate.cars import BYSTANDER
 
 METHODS = ("full", "own", "forest")
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.generate import GeneratedSplit, write_lines
+from veilmesh.sim.generate.files import GeneratedSplit, write_lines
 
 TASTES = ("Electric", "SUV", "Japan", "price")  # user `u7` has taste 7 % 4
 BYSTANDER = "Sunroof"  # which nobody cares for, but which goes with Electric

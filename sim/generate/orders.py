@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.generate import GeneratedSplit, write_lines
+from veilmesh.sim.generate.files import GeneratedSplit, write_lines
 
 _COURSES = 4
 _SWITCHING, _SKIPPING = 0.25, 0.15
