@@ -87,7 +87,6 @@ def summarise(grid: Grid, runs: Sequence[Run]) -> list[Row]:
     rows = []
     for own in by_point.values():
         point, finished = own[0].point, [run.finished for run in own if run.finished]
-        privacy = point.protocol.privacy(point.settings)
         rows.append(
             Row(
                 method=point.protocol.name,
