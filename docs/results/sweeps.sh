@@ -79,8 +79,6 @@ sequences() {
         --sweep no-contrast=false,true
     next_item instruments paper --central --preset paper
     next_item beauty central --central --seeds 1 --sampled-negatives 1000
-    next_item beauty no-global --central --seeds 1 --no-global
-    next_item beauty no-contrast --central --seeds 1 --no-contrast
 }
 
 both() {
