@@ -5,7 +5,6 @@ import hmac
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -89,7 +88,6 @@ def _given(job: Job, options: RunOptions) -> dict[str, str]:
     given = msgspec.to_builtins(job.settings) | {"seed": job.seed, "central": options.central}
     return {
         "protocol": job.protocol.name,
-        "release": version("veilmesh"),
         **{flag(name): str(value) for name, value in given.items()},
     }
 

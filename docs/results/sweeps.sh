@@ -75,8 +75,11 @@ next_item() {
 
 sequences() {
     next_item instruments federated
-    next_item instruments ablations --central --sweep no-global=false,true \
-        --sweep no-contrast=false,true
+    next_item instruments central --central
+    next_item instruments no-contrast --central --no-contrast
+    next_item instruments no-global --central --no-global
+    next_item instruments random-start --central --start random
+    next_item instruments no-graph --central --no-global --start random
     next_item instruments paper --central --preset paper
     next_item beauty central --central --seeds 1 --sampled-negatives 1000
 }

@@ -21,6 +21,8 @@ def lowest_like(ratings: Sequence[float], given: float | None) -> float:
 
     The widening is for counts and other skewed scales. It never takes in the lowest rating.
     """
+    if not len(ratings):
+        raise InputError("there are no ratings")
     ordered = np.sort(np.asarray(ratings, np.float64))
     low, high = ordered[0], ordered[-1]
     if given is not None:
