@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: wide-test docs-test partner-test install-test audit-test fault-test fuzz
-.PHONY: install demo test lint cluster-test kill-test namespace-test lies-test leakage-test clean
+.PHONY: install demo test lint suite cluster-test kill-test namespace-test lies-test leakage-test clean
 
 install: $(VENV)/.installed
 
@@ -32,7 +32,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint suite
+
+suite: $(VENV)/.installed-dev
 	$(PYTEST)
 
 wide-test: $(VENV)/.installed-dev

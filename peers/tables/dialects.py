@@ -8,7 +8,7 @@ from veilmesh.peers.tables.problems import Unreadable
 _MATRIX = re.compile(r"%%?MatrixMarket matrix +(\w+)(.*)", re.IGNORECASE)
 _SIZES = re.compile(r"(?:[ \t]*+(?:%[^\r\n]*+)?[\r\n])*+[ \t]*(\d+[ \t]+\d+[ \t]+(\d{1,18}))\s")
 _REMARKS = {
-    r"% *sym\b|#.*\b(undirected|unordered pair)\b": "its comments call the graph undirected; a "
+    r"% *sym\b|#.*\bundirected\b": "its comments call the graph undirected; a "
     "row is a friendship with --undirected, and otherwise one arc",
     r"% *bip\b": "its comments call the graph bipartite, but one id in both columns is one node",
 }

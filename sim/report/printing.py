@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 _LEAKS_SHOWN = 4
-_SCORES_WIDTH = 69  # of 80 columns; past it, each metric gets a row
+_SCORES_WIDTH = 69  # of 80 columns; further metrics start another table
 _TONES = {"ahead": "green", "behind": "yellow", "level": "", "unscored": ""}
 # Control characters and direction overrides, with which an id could redraw the terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -40,8 +40,7 @@ def print_summary(summary: Summary, console: Console) -> None:
         section("Network", text(conditions))
     verdict = wording.verdict(summary)
     section("Quality", text(verdict.text, _TONES[verdict.tone]))
-    if summary.quality:
-        section("", _scores(summary))
+    section("", *(_scores(summary, metrics) for metrics in _metrics_by_table(summary)))
     if attack := summary.attack:
         section("Adversary", text(wording.adversaries(attack)))
         section("Damage", text(wording.outputs(attack, summary.seed)), _damage(attack))
@@ -60,24 +59,33 @@ def print_summary(summary: Summary, console: Console) -> None:
     console.print(grid)
 
 
-def _scores(summary: Summary) -> Table:
+def _scores(summary: Summary, metrics: list[str]) -> Table:
     from rich.table import Table
 
     table = Table(box=None, pad_edge=False, header_style="dim")
-    rows = [("", *map(units.metric, summary.quality))]
-    for who, scores in ((summary.protocol, summary.quality), *summary.baselines.items()):
-        rows.append(
-            (who, *(units.score(scores[n]) if n in scores else "" for n in summary.quality))
-        )
-    width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2
-    sideways = width > _SCORES_WIDTH and len(rows[0]) > len(rows)
-    header, *rows = zip(*rows, strict=True) if sideways else rows
     table.add_column(overflow="fold")
-    for name in header[1:]:
-        table.add_column(literal(name), justify="right", overflow="fold")
-    for at, row in enumerate(rows):
-        table.add_row(*map(literal, row), style="" if at or sideways else "bold")
+    for metric in metrics:
+        table.add_column(literal(units.metric(metric)), justify="right", overflow="fold")
+    everyone = ((summary.protocol, summary.quality), *summary.baselines.items())
+    for at, (who, scores) in enumerate(everyone):
+        cells = [units.score(scores[metric]) if metric in scores else "" for metric in metrics]
+        if any(cells):
+            table.add_row(literal(who), *cells, style="" if at else "bold")
     return table
+
+
+def _metrics_by_table(summary: Summary) -> list[list[str]]:
+    room = _SCORES_WIDTH - max(map(len, [summary.protocol, *summary.baselines]))
+    tables: list[list[str]] = []
+    left = 0
+    for metric, score in summary.quality.items():
+        width = 2 + max(len(units.metric(metric)), len(units.score(score)))
+        if width > left:
+            tables.append([])
+            left = room
+        tables[-1].append(metric)
+        left -= width
+    return tables
 
 
 def _damage(attack: Attack) -> Table:

@@ -81,7 +81,7 @@ def run_with_kills(runner, case, victims, seed):
     return killed
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
+@pytest.mark.parametrize("case", [wide("dgc-ldp"), "tour", wide("tree")])
 def test_every_role_can_be_killed(runner, case):
     left = [ROLES[n] for n in Random.from_seed(0, case).permutation(4)]
     for seed in range(10):  # a run may end before all of its kills
@@ -113,7 +113,7 @@ def lose(hosts, at):
     return meddle
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
+@pytest.mark.parametrize("case", ["dgc-ldp", wide("tour"), wide("tree")])
 def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
     midway = runner(case, hosts=10).returns.outcome.rounds[1].start_s / 2
     played = runner(case, hosts=10, meddle=lose([2, 5, 9], midway))
@@ -128,6 +128,7 @@ def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
         runner(case, hosts=10, meddle=lose(range(1, 7), midway))
 
 
+@pytest.mark.wide
 def test_the_commands_themselves_resume(cluster, graph, tmp_path):
     cluster.init(["p", "q"], "--data", graph.edges, "--protocol=dgc-ldp", "--budget=4")
     names = ("collector", "keyserver", "p", "q")

@@ -59,6 +59,7 @@ def test_both_protocols_run_and_match_the_launcher(cluster, graph, visits, tmp_p
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
 
 
+@pytest.mark.wide
 def test_users_bring_their_own_files_and_policies(cluster, tmp_path):
     people = ("ann", "bob", "cyd")
     assert cluster.init(people).returncode == 0
@@ -119,6 +120,7 @@ def test_plaintext_and_short_keys_need_the_peers_consent(cluster, visits):
     assert result["quality"]["recall@10"] > 0
 
 
+@pytest.mark.wide
 def test_a_full_disk_or_damaged_ledger_stops_a_peer_and_resets_nothing(cluster, graph):
     deal_graph(cluster, graph, "--budget=8")
     for name in EVERYONE:
@@ -149,6 +151,7 @@ def test_a_full_disk_or_damaged_ledger_stops_a_peer_and_resets_nothing(cluster, 
     assert "0 of 200 terminals answered" in refusal
 
 
+@pytest.mark.wide
 def test_an_interrupted_submit_takes_up_its_run_and_spends_once(cluster, graph):
     deal_graph(cluster, graph, "--budget=4")
     for name in EVERYONE:

@@ -12,6 +12,7 @@ def cluster(tmp_path):
         yield plain
 
 
+@pytest.mark.wide
 def test_a_bare_up_then_own_files_until_the_budget_is_spent(cluster):
     check_bare_up(cluster.up())
     assert cluster.health_check("peer-1").stdout == "peer-1 is healthy\n"

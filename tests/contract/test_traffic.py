@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from tests.contract.toys import scene
+from tests.support import wide
 from veilmesh.protocols.node.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.node.machine import split_address
 from veilmesh.sim.engines.processes import ProcessEngine
@@ -67,7 +68,8 @@ def test_both_engines_put_the_same_bytes_on_the_wire():
     assert virtual.wire_bytes == pytest.approx(real.wire_bytes, rel=0.03)
 
 
-def test_idle_control_bytes_a_peer_stay_flat_from_50_to_200_peers():
+@pytest.mark.parametrize("peers", [15, wide(50)])
+def test_idle_control_bytes_a_peer_stay_flat_with_four_times_the_peers(peers):
     def idle_bytes_a_peer(peers):
         totals = []
 
@@ -79,6 +81,6 @@ def test_idle_control_bytes_a_peer_stay_flat_from_50_to_200_peers():
         scene("draw", "virtual", users=peers, hosts=peers, pause=21, meddle=meddle)
         return (totals[1] - totals[0]) / peers
 
-    few = idle_bytes_a_peer(50)
+    few = idle_bytes_a_peer(peers)
     assert few > 0
-    assert idle_bytes_a_peer(200) == pytest.approx(few, rel=0.03)
+    assert idle_bytes_a_peer(4 * peers) == pytest.approx(few, rel=0.03)

@@ -39,6 +39,8 @@ class Garbled(Trial):
     async def _play(self):
         job = self._job
         shards = split_rows(job.table, job.protocol.owners(job.settings), self.stage.run.users)
+        if job.partner is not None:
+            shards = {"A": job.table.columns, "B": job.partner.columns}
         rows = {self.stage.run.index[user]: own for user, own in shards.items()}
         try:
             await self.seat(rows)

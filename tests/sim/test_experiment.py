@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from tests.support import wide
 from veilmesh.protocols.cdmf import CDMF
 from veilmesh.sim import InputError, generate, run
 from veilmesh.sim.options import RunOptions
@@ -19,7 +20,8 @@ def visits(tmp_path_factory):
     return generate.checkins(tmp_path_factory.mktemp("visits"), users=6, places=30, visits=4).train
 
 
-def test_30_runs_leave_no_child_descriptor_or_thread(visits):
+@pytest.mark.parametrize("runs", [5, wide(30)])
+def test_many_runs_leave_no_child_descriptor_or_thread(visits, runs):
     def once():
         return run("cdmf", visits, plaintext=True, epochs=1, seed=1).output.to_csv()
 
@@ -32,7 +34,7 @@ def test_30_runs_leave_no_child_descriptor_or_thread(visits):
         return me.children(recursive=True), me.num_fds(), threading.active_count()
 
     expected, before = once(), held()
-    assert {once() for _ in range(28)} | {asyncio.run(inside_a_loop())} == {expected}
+    assert {once() for _ in range(runs - 2)} | {asyncio.run(inside_a_loop())} == {expected}
     assert held() == before
 
 

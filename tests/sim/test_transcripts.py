@@ -30,7 +30,7 @@ def edges(tmp_path):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("veilmesh.sim.report.page.render_page", lambda summary: "")
+    monkeypatch.setattr("veilmesh.sim.report.page.render_page", lambda *_: "")
 
 
 def read(path):

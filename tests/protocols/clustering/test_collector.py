@@ -258,6 +258,7 @@ def test_impossible_answers_are_discarded():
 
 @needs_public_data
 @pytest.mark.parametrize(("epsilon", "least"), [(2, 0.33), (4, 0.5)])
+@pytest.mark.wide
 def test_departments_are_found_in_real_email(epsilon, least):
     folder = PUBLIC_DATA / "graphs" / "email-eu-core"
     options = {"labels": folder / "labels.txt", "engine": "virtual", "seed": 1}

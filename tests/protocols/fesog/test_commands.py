@@ -30,6 +30,7 @@ def test_it_beats_a_users_own_mean_and_reports_an_unknown_friend(files, tmp_path
     assert served == {"newcomer", *(f"u{user}" for user in range(30))}
 
 
+@pytest.mark.wide
 def test_a_standing_cluster_matches_the_launcher_and_needs_leave_for_the_paper(files, tmp_path):
     public = ("--items", files.items, "--scale=1:5")
     with Standing(tmp_path) as cluster:

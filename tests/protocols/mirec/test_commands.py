@@ -17,7 +17,7 @@ from veilmesh.protocols.mirec.training import Training
 from veilmesh.sim import InputError, RunFailed, run
 from veilmesh.sim.cli import make_app
 from veilmesh.sim.compare.grid import Point
-from veilmesh.sim.generate_sequences import sequences
+from veilmesh.sim.generate import sequences
 from veilmesh.sim.options import RunOptions
 
 QUICK = {"seed": 1, "epochs": 2, "refit": 2, "factors": 8, "cohort": 5}

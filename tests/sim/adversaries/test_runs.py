@@ -81,6 +81,7 @@ def test_a_bad_network_gets_no_honest_host_barred(cluster, adversary):
     assert not [what for what in attack.detected if "barred" in what or "floods" in what]
 
 
+@pytest.mark.wide
 def test_the_manuals_own_adversary_runs_on_real_processes(tmp_path):
     page = (ROOT / "docs/adversaries.md").read_text()
     source, command = re.search(r"```python\n(.*?)```\s*```sh\n(.*?)```", page, re.DOTALL).groups()

@@ -8,6 +8,7 @@ from veilmesh.sim.bench import cdmf
 from veilmesh.sim.bench.elementwise import Elementwise
 
 
+@pytest.mark.wide
 def test_the_bench_counts_only_what_the_longer_run_adds():
     measured = cdmf.measure(key_bits=512, factors=3, users=3, steps=2)
     assert measured.packed.examples == 4 * 3 * 22 * 4  # epochs, users, visits, and 3 negatives

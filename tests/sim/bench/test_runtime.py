@@ -1,3 +1,4 @@
+import pytest
 from rich.console import Console
 
 from veilmesh.protocols.clustering import DGC_LDP
@@ -10,6 +11,7 @@ def printed(table):
     return console.export_text()
 
 
+@pytest.mark.wide
 def test_the_runtime_is_measured_beside_the_bare_loop():
     figures = runtime.measure(
         sizes=[50], rounds=5, turns=2, processes=12, cohort=20, entries=20_000
@@ -25,6 +27,7 @@ def test_the_runtime_is_measured_beside_the_bare_loop():
     assert f"{round.ratio:.2f}×" in printed(runtime.render(figures))
 
 
+@pytest.mark.wide
 def test_scale_weighs_whole_runs():
     figures = scale.measure(DGC_LDP, [], [30, 300], None, lambda text: None)
     small, large = figures.runs

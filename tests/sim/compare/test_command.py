@@ -52,6 +52,7 @@ def test_protocols_over_epsilons_in_parallel_match_single_runs(tmp_path):
     assert "One seed gives no confidence interval" in done.stdout
 
 
+@pytest.mark.wide
 def test_finished_runs_are_reused_until_the_data_changes(visits, tmp_path):
     out = tmp_path / "out"
     command = ("compare", "cdmf", visits.train, *SMALL, "--engine=virtual", "--out", out)
@@ -152,7 +153,7 @@ def alive(processes):
     ("engine", "number", "code"),
     [
         ("processes", signal.SIGINT, 130),
-        ("processes", signal.SIGKILL, -9),
+        wide("processes", signal.SIGKILL, -9),
         wide("virtual", signal.SIGKILL, -9),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import table_of
 from tests.protocols.clustering.graphs import planted
+from tests.support import wide
 from veilmesh.protocols.cdmf.costs import Speed
 from veilmesh.protocols.clustering import DGC_LDP, LDPGEN, LF_GDPR, ClusteringSettings
 from veilmesh.sim.estimates import clustering
@@ -33,9 +34,9 @@ def estimated(protocol, *, cores=2, **settings):
     ("protocol", "settings"),
     [
         (DGC_LDP, {"epsilon": 3.0}),
-        (DGC_LDP, {"epsilon": 8.0, "undirected": True}),
+        wide(DGC_LDP, {"epsilon": 8.0, "undirected": True}),
         (LF_GDPR, {"epsilon": 2.0}),
-        (LF_GDPR, {"epsilon": 8.0, "undirected": True}),
+        wide(LF_GDPR, {"epsilon": 8.0, "undirected": True}),
         (LDPGEN, {"epsilon": 4.0}),
     ],
     ids=lambda value: getattr(value, "name", str(value)),
