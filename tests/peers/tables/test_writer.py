@@ -25,7 +25,8 @@ TEXT = st.one_of(
 
 def values_of(column: Column) -> st.SearchStrategy[Any]:
     low, high = column.bounds or (-1e15, 1e15)
-    numbers = st.floats(low, high) | st.sampled_from([1.234, 41698.0] if high > 1e6 else [1.234])
+    numbers = st.floats(low, high, allow_infinity=False)  # no table that was read holds one
+    numbers |= st.sampled_from([1.234, 41698.0] if high > 1e6 else [1.234])
     values = TEXT if column.kind in ("id", "text") else numbers
     return values if column.required else values | st.none()
 
