@@ -20,7 +20,9 @@ from veilmesh.sim.pictures import Curve, Picture, Series
 from veilmesh.sim.tasks import cdmf_replay, ranking, sketches
 from veilmesh.sim.tasks.base import History, Output, Scores, SideInputs, Task
 from veilmesh.sim.tasks.place_catalogue import check_listed, listed_places, places_in
+from veilmesh.sim.tasks.top_n import Words, new_items
 
+_WORDS = Words("a place", "visits to a place that the user has in training", "places")
 # About 100 m. Rows of one place that differ by less are rounding, and get no note.
 _SAME_SPOT_DEGREES = 1e-3
 _REPLAYED = (
@@ -69,7 +71,8 @@ class PlacesTask(Task):
         self._visited = ranking.items_by_user(self.table)
         self.users = sorted(self._visited)
         if side.test is not None:
-            self._truth = self._read_truth(read_table(side.test, PAIRS))
+            test, items = read_table(side.test, PAIRS), self.catalogue.items
+            self._truth = new_items(test, self._visited, items, self._notes, _WORDS)
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> Places:
@@ -149,26 +152,6 @@ class PlacesTask(Task):
                 f"{data.lines[int(moved.argmax())]}."
             )
         return replace(data, columns=columns)
-
-    def _read_truth(self, test: Table) -> dict[str, set[str]]:
-        wanted = ranking.items_by_user(test)
-        known = {user: items for user, items in wanted.items() if user in self._visited}
-        new = {user: items - self._visited[user] for user, items in known.items()}
-        truth = {user: items for user, items in new.items() if items}
-        if not truth:
-            cause = "is of a place new to its user" if known else "is by a user in the data file"
-            raise InputError(f"{test.source}: nothing to score, as no row {cause}")
-        unlisted = {item for items in truth.values() for item in items if item not in self._index}
-        counts = {
-            "users with no training rows, who are not scored": len(wanted) - len(known),
-            "visits to a place that the user has in training, which are not scored": sum(
-                len(known[user]) - len(new[user]) for user in known
-            ),
-            "places outside the catalogue, which count as misses": len(unlisted),
-        }
-        self._notes += test.notes
-        self._notes += [f"{test.source}: {what}: {n:,}." for what, n in counts.items() if n]
-        return truth
 
     def _homes(self) -> dict[str, str]:
         """Each user's city: the one with most check-ins, and the first by name among equals."""

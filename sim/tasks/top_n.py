@@ -1,7 +1,7 @@
 """Recommending items from who has which. Ratings and times are not used."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items, Recommendations
@@ -14,6 +14,17 @@ from veilmesh.sim.tasks.catalogue import catalogue_of, courses_for, listed_cours
 from veilmesh.sim.tasks.popularity import Owned, most_popular, same_for_all
 
 Rankings = Mapping[str, Sequence[str]]
+
+
+class Words(NamedTuple):
+    """What messages about a test file call its items."""
+
+    one: str
+    known: str
+    unlisted: str
+
+
+_ITEM_WORDS = Words("an item", "items that their user has in training", "test items")
 
 
 class TopNTask(Task):
@@ -90,21 +101,21 @@ def central_ease(
 
 
 def new_items(
-    test: Table, owned: Owned, items: Sequence[str], notes: list[str]
+    test: Table, owned: Owned, items: Sequence[str], notes: list[str], words: Words = _ITEM_WORDS
 ) -> dict[str, set[str]]:
     """What each user's list is scored against."""
     wanted = ranking.items_by_user(test)
     new = {u: own - owned[u] for u, own in wanted.items() if u in owned}
     truth = {user: own for user, own in new.items() if own}
     if not truth:
-        cause = "is of an item new to its user" if new else "is by a user in the data file"
+        cause = f"is of {words.one} new to its user" if new else "is by a user in the data file"
         raise InputError(f"{test.source}: nothing to score, as no row {cause}")
     counts = {
         "users with no training rows, who are not scored": len(wanted) - len(new),
-        "items that their user has in training, which are not scored": sum(
+        f"{words.known}, which are not scored": sum(
             len(wanted[user]) - len(new[user]) for user in new
         ),
-        "test items outside the catalogue, which count as misses": len(
+        f"{words.unlisted} outside the catalogue, which count as misses": len(
             set().union(*truth.values()) - set(items)
         ),
     }
