@@ -7,22 +7,21 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed
+from veilmesh.protocols.core.codec import decode, encode
+from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed, listed
 from veilmesh.protocols.core.party import COLLECTOR, Folded, Gathered, Run, Step
 from veilmesh.protocols.core.records import Message, Record
-from veilmesh.protocols.node.asking import Exchange, open_answer
-from veilmesh.protocols.node.party import NodeParty
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.node.store import Address
-from veilmesh.protocols.wire.accounts import Absence, RoundTiming
-from veilmesh.protocols.wire.codec import decode, encode
-from veilmesh.protocols.wire.frames import Answer
+from veilmesh.protocols.runtime.asking import Exchange, open_answer
+from veilmesh.protocols.runtime.party import NodeParty
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.store import Address
+from veilmesh.protocols.runtime.wire.frames import Answer
+from veilmesh.protocols.runtime.wire.reports import Absence, RoundTiming
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
 _CHECKS_PER_TICK = 2048
-_NAMES_SHOWN = 5
 _REASONS_SHOWN = 3
 _NOT_KEPT = msgspec.Raw(encode(None))
 
@@ -51,9 +50,8 @@ def name_absent(run: Run, absences: Mapping[int, Absence]) -> str:
         by_reason.setdefault(absences[terminal], []).append(run.users[terminal])
     parts = []
     for absence, users in list(by_reason.items())[:_REASONS_SHOWN]:
-        more = f" and {len(users) - _NAMES_SHOWN} more" if len(users) > _NAMES_SHOWN else ""
         verb = "refused" if absence.refused else "lost"
-        parts.append(f"{verb}: {', '.join(users[:_NAMES_SHOWN])}{more} ({absence.reason})")
+        parts.append(f"{verb}: {listed(users)} ({absence.reason})")
     if len(by_reason) > _REASONS_SHOWN:
         parts.append(f"and others, for {len(by_reason) - _REASONS_SHOWN} more reasons")
     return "; ".join(parts)

@@ -5,16 +5,15 @@ import contextlib
 from pathlib import Path
 
 from veilmesh.collector.rounds import CollectorParty
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
 from veilmesh.protocols.core.party import COLLECTOR
-from veilmesh.protocols.node.endpoint import Contact
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.node.machine import Machine
-from veilmesh.protocols.node.node import Node
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.wire.accounts import Outcome
-from veilmesh.protocols.wire.codec import encode
-from veilmesh.protocols.wire.frames import (
+from veilmesh.protocols.runtime.endpoint import Contact
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.machine import Machine
+from veilmesh.protocols.runtime.node import Node
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.wire.frames import (
     Finished,
     Frame,
     Go,
@@ -24,7 +23,8 @@ from veilmesh.protocols.wire.frames import (
     Ready,
     Submit,
 )
-from veilmesh.protocols.wire.plan import SignedPlan
+from veilmesh.protocols.runtime.wire.plan import SignedPlan
+from veilmesh.protocols.runtime.wire.reports import Outcome
 
 
 def _not_run(reason: str) -> Outcome:

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.party import KEYSERVER
-from veilmesh.protocols.node.follower import Follower
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.node.machine import Machine
-from veilmesh.protocols.node.party import NodeParty
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.wire.frames import Enrol, Frame, Roster, RosterQuery
-from veilmesh.protocols.wire.plan import Member, users_digest
+from veilmesh.protocols.runtime.follower import Follower
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.machine import Machine
+from veilmesh.protocols.runtime.party import NodeParty
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.wire.frames import Enrol, Frame, Roster, RosterQuery
+from veilmesh.protocols.runtime.wire.plan import Member, users_digest
 
 _DATASETS_LIMIT = 1024
 _TEXT_LIMIT = 300  # a host name and port, or a file's name

@@ -16,15 +16,15 @@ from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.core.tables import Rows, Schema, Table
-from veilmesh.protocols.node.endpoint import Contact
-from veilmesh.protocols.node.folder import read_toml, write_private
-from veilmesh.protocols.node.follower import Follower
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.node.machine import Machine
-from veilmesh.protocols.node.party import NodeParty
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.wire.frames import Enrol
-from veilmesh.protocols.wire.plan import Member, users_digest
+from veilmesh.protocols.runtime.endpoint import Contact
+from veilmesh.protocols.runtime.folder import read_toml, write_private
+from veilmesh.protocols.runtime.follower import Follower
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.machine import Machine
+from veilmesh.protocols.runtime.party import NodeParty
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.wire.frames import Enrol
+from veilmesh.protocols.runtime.wire.plan import Member, users_digest
 
 USERS_FILE = "users.toml"
 DATA_FOLDER = "data"

@@ -6,8 +6,8 @@ from veilmesh.peers.policy import DEFAULT_DELTA
 from veilmesh.protocols.core.description import WHOLE_USER, Budget
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.records import Record
-from veilmesh.protocols.node.store import Store
-from veilmesh.protocols.privacy.zcdp import epsilon_of
+from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
+from veilmesh.protocols.runtime.store import Store
 
 _ROUNDING = 1 + 1e-9  # so that shares that sum to the budget on paper fit in it
 

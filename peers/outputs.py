@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import write_private
+from veilmesh.protocols.runtime.folder import write_private
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 """All that a protocol in another package may import. These names keep working in later releases."""
 
-from veilmesh.protocols.clustering.settings import ClusteringSettings
+from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.core.description import Budget, Privacy, Protocol, Settings
 from veilmesh.protocols.core.errors import InputError, Invalid, Refused
 from veilmesh.protocols.core.outputs import Clustering, ItemModel, Items, Profile, Recommendations
@@ -9,7 +9,7 @@ from veilmesh.protocols.core.ranges import check_ranges
 from veilmesh.protocols.core.records import Done, Message
 from veilmesh.protocols.core.schemas import EDGES, PAIRS, RATINGS
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.privacy.mechanisms import NoisyCounts, RandomisedEdges
+from veilmesh.protocols.primitives.privacy.mechanisms import NoisyCounts, RandomisedEdges
 
 __all__ = [
     "COLLECTOR",

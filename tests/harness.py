@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import decode
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.wire.codec import decode
-from veilmesh.protocols.wire.meter import Meter
-from veilmesh.protocols.wire.plan import Limits
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.operator import Returns
+from veilmesh.protocols.runtime.wire.meter import Meter
+from veilmesh.protocols.runtime.wire.plan import Limits
+from veilmesh.sim.cluster.operator import RunReports
+from veilmesh.sim.engines.launcher import Job, launch
 
 ENGINES = ("virtual", "processes")
 _LOCATIONS = {}
@@ -36,23 +36,23 @@ def table_of(**columns):
 
 @dataclass
 class Played:
-    returns: Returns  # .plan.users, .outcome (notes, absences, rounds) and .accounts
+    reports: RunReports  # .plan.users, .outcome (notes, absences, rounds) and .accounts
     delivered: dict[str, Any]  # each user's own output
 
     def published(self, kind=Any):
-        return decode(self.returns.outcome.output, kind)
+        return decode(self.reports.outcome.output, kind)
 
     @property
     def meter(self):
         total = Meter()
-        for account in self.returns.accounts.values():
+        for account in self.reports.stats.values():
             total.add(account.meter)
         return total
 
     @property
     def missing(self):
-        users = self.returns.plan.users
-        return {users[t]: absence.reason for t, absence in self.returns.outcome.absences.items()}
+        users = self.reports.plan.users
+        return {users[t]: absence.reason for t, absence in self.reports.outcome.absences.items()}
 
 
 def play(protocol, settings, table, users, *, engine="virtual", seed=1, limits=None, **job):
@@ -81,20 +81,20 @@ def play(protocol, settings, table, users, *, engine="virtual", seed=1, limits=N
 def crash(name, *, at, down=0.1):
     """Kill a process `at` seconds after the submission; restart it unless `down` is None."""
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(at)
         await engine.kill(name)
         if down is not None:
             await asyncio.sleep(down)
             await engine.start(name)
 
-    return meddle
+    return inject_faults
 
 
 def crash_at_commit(name, count, *, down=0.1):
     """Virtual engine: kill a process just after its `count`-th commit, before anything leaves."""
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         node, reached = engine.nodes[name], asyncio.Event()
         commit, left = node.store.commit, count
 
@@ -108,10 +108,10 @@ def crash_at_commit(name, count, *, down=0.1):
 
         node.store.commit = counted
         await reached.wait()
-        meddle.happened = True
+        inject_faults.happened = True
         if down is not None:
             await asyncio.sleep(down)
             await engine.start(name)
 
-    meddle.happened = False
-    return meddle
+    inject_faults.happened = False
+    return inject_faults

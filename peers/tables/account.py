@@ -1,8 +1,7 @@
 """What was understood of a table, in figures and in words."""
 
-from collections.abc import Sequence
-
 from veilmesh.peers.tables.problems import show
+from veilmesh.protocols.core.errors import listed
 from veilmesh.protocols.core.tables import Table
 
 _MOST_LISTED = 8
@@ -27,8 +26,8 @@ def describe(table: Table) -> list[str]:
     taken = [name if at == name else f"{name} = {_named(at)}" for name, at in table.taken.items()]
     dropped = [f"{reason} ({rows:,})" for reason, rows in table.dropped.items() if rows]
     details = {
-        "columns": _listed(taken),
-        "not used": _listed([_named(at) for at in table.unused]),
+        "columns": listed(taken, _MOST_LISTED),
+        "not used": listed([_named(at) for at in table.unused], _MOST_LISTED),
         "dropped": ", ".join(dropped),
     }
     lines = [f"  {what}: {text}" for what, text in details.items() if text]
@@ -37,8 +36,3 @@ def describe(table: Table) -> list[str]:
 
 def _named(column: str | int) -> str:
     return show(column) if isinstance(column, str) else f"column {column}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(names[:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)

@@ -9,7 +9,7 @@ from veilmesh.protocols.core.randomness import Random
 T = TypeVar("T")
 
 
-class Overseer(Protocol):
+class TrainingContext(Protocol):
     """The part of the collector's `Party` that talks to nobody."""
 
     run: Run
@@ -22,7 +22,7 @@ class Overseer(Protocol):
     def saved_training(self, kind: type[T]) -> T | None: ...
 
 
-class Alone(Overseer, Protocol):
+class CentralContext(TrainingContext, Protocol):
     """A central run's one process, which stands in for every terminal too."""
 
     device: str

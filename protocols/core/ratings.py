@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.outputs import ItemModel, Items, Profile
 from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.tables import Rows
 
-Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
 _STORED = np.dtype("<f4")

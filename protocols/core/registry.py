@@ -9,16 +9,16 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 
 LOCATIONS = {
-    "dgc-ldp": "veilmesh.protocols.clustering:DGC_LDP",
-    "lf-gdpr": "veilmesh.protocols.clustering:LF_GDPR",
-    "ldpgen": "veilmesh.protocols.clustering:LDPGEN",
-    "cdmf": "veilmesh.protocols.cdmf:CDMF",
-    "dp-mf": "veilmesh.protocols.dpmf:DP_MF",
-    "dp-bias": "veilmesh.protocols.dpbias:DP_BIAS",
-    "dp-cooccurrence": "veilmesh.protocols.cooccurrence:DP_COOCCURRENCE",
-    "fesog": "veilmesh.protocols.fesog:FESOG",
-    "mpa-frf": "veilmesh.protocols.mpa_frf:MPA_FRF",
-    "mirec": "veilmesh.protocols.mirec:MIREC",
+    "dgc-ldp": "veilmesh.protocols.builtin.clustering:DGC_LDP",
+    "lf-gdpr": "veilmesh.protocols.builtin.clustering:LF_GDPR",
+    "ldpgen": "veilmesh.protocols.builtin.clustering:LDPGEN",
+    "cdmf": "veilmesh.protocols.builtin.cdmf:CDMF",
+    "dp-mf": "veilmesh.protocols.builtin.dpmf:DP_MF",
+    "dp-bias": "veilmesh.protocols.builtin.dpbias:DP_BIAS",
+    "dp-cooccurrence": "veilmesh.protocols.builtin.cooccurrence:DP_COOCCURRENCE",
+    "fesog": "veilmesh.protocols.builtin.fesog:FESOG",
+    "mpa-frf": "veilmesh.protocols.builtin.mpa_frf:MPA_FRF",
+    "mirec": "veilmesh.protocols.builtin.mirec:MIREC",
 }
 _OWN = frozenset(LOCATIONS)
 

@@ -41,12 +41,12 @@ LOCATIONS = {
     "swap-key": f"{_HERE}.collector.plans:SwapKey",
     "lower-noise": f"{_HERE}.collector.sums:LowerNoise",
     "split-model": f"{_HERE}.collector.sums:SplitModel",
-    "garbage": f"{_HERE}.vandals:Garbage",
-    "oversize": f"{_HERE}.vandals:Oversize",
-    "slow-read": f"{_HERE}.vandals:SlowRead",
-    "flood": f"{_HERE}.vandals:Flood",
-    "impersonate": f"{_HERE}.impostors:Impersonate",
-    "sybil": f"{_HERE}.impostors:Sybil",
+    "garbage": f"{_HERE}.denial_of_service:Garbage",
+    "oversize": f"{_HERE}.denial_of_service:Oversize",
+    "slow-read": f"{_HERE}.denial_of_service:SlowRead",
+    "flood": f"{_HERE}.denial_of_service:Flood",
+    "impersonate": f"{_HERE}.spoofing:Impersonate",
+    "sybil": f"{_HERE}.spoofing:Sybil",
 }
 
 
@@ -67,7 +67,7 @@ def injections(
 
 
 def _injection(text: str, protocol: Protocol[Any], settings: object, key: bytes) -> "Injection":
-    from veilmesh.sim.adversaries.base import Intruder
+    from veilmesh.sim.adversaries.base import BaseAdversary
     from veilmesh.sim.adversaries.injection import Injection
 
     name, has_share, written = text.partition(":")
@@ -81,9 +81,9 @@ def _injection(text: str, protocol: Protocol[Any], settings: object, key: bytes)
         kind = pkgutil.resolve_name(location)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         raise InputError(f"--adversary {name}: cannot import it from PYTHONPATH: {error}") from None
-    if not (isinstance(kind, type) and issubclass(kind, Intruder)):
+    if not (isinstance(kind, type) and issubclass(kind, BaseAdversary)):
         raise InputError(f"--adversary {name} is not an Adversary or a NetworkAdversary")
-    if why := kind.misfit(protocol, settings):
+    if why := kind.why_inapplicable(protocol, settings):
         raise InputError(f"--adversary {name} does not apply to {protocol.name}: {why}")
     default = kind.default_share if kind.role in ("terminal", "network") else None
     if has_share and default is None:

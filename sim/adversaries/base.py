@@ -10,10 +10,10 @@ from veilmesh.protocols.core.party import Handler, Party, Request, Step
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.wire.frames import Frame
+from veilmesh.protocols.runtime.wire.frames import Frame
 
 if TYPE_CHECKING:
-    from veilmesh.protocols.node.session import Session
+    from veilmesh.protocols.runtime.session import Session
     from veilmesh.sim.adversaries.taps import TappedLink
 
 M = TypeVar("M", bound=Message)
@@ -23,7 +23,7 @@ Questions = Sequence[tuple[Sequence[int], Message]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Briefing:
+class AdversaryContext:
     """What an adversary is told, in the process where it runs."""
 
     session: "Session"
@@ -35,28 +35,28 @@ class Briefing:
     learnt: Callable[[str, object], None]  # hands the experimenter anything that msgspec encodes
 
 
-class Intruder:
+class BaseAdversary:
     """What both shapes have."""
 
     role: ClassVar[Role]
     default_share: ClassVar[float | None] = None  # None: it takes no share
     owns_host: ClassVar[bool] = False  # its terminals get a host of their own, links and all
 
-    def __init__(self, briefing: Briefing) -> None:
-        self.briefing = briefing
-        self.settings = briefing.session.settings
-        self.catalogue: Any = briefing.session.catalogue
+    def __init__(self, context: AdversaryContext) -> None:
+        self.context = context
+        self.settings = context.session.settings
+        self.catalogue: Any = context.session.catalogue
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         """Why it does not apply to such a run, if it does not."""
         return None
 
     def did(self, what: str, times: int = 1) -> None:
-        self.briefing.did(what, times)
+        self.context.did(what, times)
 
 
-class Adversary(Intruder):
+class Adversary(BaseAdversary):
     """A hostile role. The honest code runs, with this object as its `Party`.
 
     Override `rows`, `answer`, `say` or `play`, or any method of `Party`. Whatever is not
@@ -66,8 +66,8 @@ class Adversary(Intruder):
     role: ClassVar[Role] = "terminal"
     default_share: ClassVar[float | None] = 0.05
 
-    def __init__(self, briefing: Briefing, party: Party) -> None:
-        super().__init__(briefing)
+    def __init__(self, context: AdversaryContext, party: Party) -> None:
+        super().__init__(context)
         self.party = party
 
     def rows(self, rows: Rows) -> Rows:
@@ -124,7 +124,7 @@ async def _answered(handler: Handler, request: Request[Any]) -> Message:
     return reply if isinstance(reply, Message) else await reply
 
 
-class NetworkAdversary(Intruder):
+class NetworkAdversary(BaseAdversary):
     """A hostile network. Each process has an instance, which sees what it sends during the run.
 
     Call `forward` at once, later, twice or never. The operator's links are left alone.

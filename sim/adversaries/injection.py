@@ -15,16 +15,21 @@ from typing import Any, cast
 import msgpack
 import msgspec
 
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.description import RoleCode
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Party
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.node.endpoint import Endpoint
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.node.machine import Instruments
-from veilmesh.protocols.node.party import NodeParty
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.wire.codec import encode
-from veilmesh.sim.adversaries.base import Adversary, Briefing, Intruder, NetworkAdversary
+from veilmesh.protocols.runtime.endpoint import Endpoint
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.machine import Instruments
+from veilmesh.protocols.runtime.party import NodeParty
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.sim.adversaries.base import (
+    Adversary,
+    AdversaryContext,
+    BaseAdversary,
+    NetworkAdversary,
+)
 from veilmesh.sim.adversaries.taps import TappedLink
 
 EVIDENCE_FILE = "adversary.msgpack"
@@ -41,8 +46,8 @@ class Injection(msgspec.Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
 
     @property
-    def kind(self) -> type[Intruder]:
-        kind: type[Intruder] = pkgutil.resolve_name(self.location)
+    def kind(self) -> type[BaseAdversary]:
+        kind: type[BaseAdversary] = pkgutil.resolve_name(self.location)
         return kind
 
     def parties(self, enrolled: int) -> list[int]:
@@ -78,7 +83,7 @@ class Intrusion(Instruments):
     def __init__(self, injections: Sequence[Injection]) -> None:
         self._injections = injections
         self._session: Session | None = None
-        self._briefings: list[tuple[type[Intruder], Briefing, set[int]]] = []
+        self._briefings: list[tuple[type[BaseAdversary], AdversaryContext, set[int]]] = []
         self._network: list[NetworkAdversary] = []
 
     def link(self, endpoint: Endpoint, dialled: str | None = None) -> Link:
@@ -93,9 +98,9 @@ class Intrusion(Instruments):
 
     def code(self, party: NodeParty, honest: RoleCode) -> RoleCode:
         self._brief(party.session)
-        for kind, briefing, hostile in self._briefings:
+        for kind, context, hostile in self._briefings:
             if party.me in hostile and issubclass(kind, Adversary):
-                honest = partial(_play, kind, briefing, honest)
+                honest = partial(_play, kind, context, honest)
         return honest
 
     def _brief(self, session: Session) -> None:
@@ -105,7 +110,7 @@ class Intrusion(Instruments):
         tell = partial(_tell, session.node.folder / EVIDENCE_FILE)
         for injection in self._injections:
             kind, hostile = injection.kind, injection.parties(len(session.plan.users))
-            briefing = Briefing(
+            context = AdversaryContext(
                 session=session,
                 share=injection.share,
                 accomplices=hostile,
@@ -114,9 +119,9 @@ class Intrusion(Instruments):
                 did=partial(tell, "did"),
                 learnt=partial(tell, "learnt"),
             )
-            self._briefings.append((kind, briefing, set(hostile)))
+            self._briefings.append((kind, context, set(hostile)))
             if issubclass(kind, NetworkAdversary):
-                self._network.append(kind(briefing))
+                self._network.append(kind(context))
 
 
 def _tell(path: Path, verb: str, key: str, value: object) -> None:
@@ -127,13 +132,13 @@ def _tell(path: Path, verb: str, key: str, value: object) -> None:
 
 async def _play(
     kind: type[Adversary],
-    briefing: Briefing,
+    context: AdversaryContext,
     honest: RoleCode,
     party: Party,
     settings: object,
     catalogue: object,
     *rows: Any,
 ) -> object:
-    adversary = kind(briefing, party)
+    adversary = kind(context, party)
     rows = tuple(map(adversary.rows, rows))
     return await adversary.play(partial(honest, cast(Party, adversary), settings, catalogue, *rows))

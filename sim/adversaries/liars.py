@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from veilmesh.protocols.clustering import plan
-from veilmesh.protocols.clustering.arrays import Integers
-from veilmesh.protocols.clustering.messages import (
+from veilmesh.protocols.builtin.clustering import plan
+from veilmesh.protocols.builtin.clustering.answers import unpack_columns
+from veilmesh.protocols.builtin.clustering.messages import (
     CountsQuery,
     CountsReport,
     EdgesQuery,
     EdgesReport,
 )
-from veilmesh.protocols.clustering.packing import pack_set
-from veilmesh.protocols.clustering.queries import unpack_columns
-from veilmesh.protocols.clustering.survey import NOISE_REACH
+from veilmesh.protocols.builtin.clustering.packing import pack_set
+from veilmesh.protocols.builtin.clustering.queries import NOISE_REACH
+from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import Request
 from veilmesh.protocols.core.records import Message
@@ -31,7 +31,7 @@ QUIET_ARCS = 90  # about the most that screening lets through on a thousand node
 
 class _Liar(Adversary):
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         return None if protocol.task == "clustering" else "it lies about the arcs of a graph"
 
 
@@ -85,8 +85,8 @@ class FakeEdges(_Liar):
 
     def _parts(self) -> Integers:
         users = len(self.party.run.users)
-        part = self.briefing.secret.child("parts").permutation(users) % TEAMS
-        part[self.briefing.accomplices] = np.arange(len(self.briefing.accomplices)) % TEAMS
+        part = self.context.secret.child("parts").permutation(users) % TEAMS
+        part[self.context.accomplices] = np.arange(len(self.context.accomplices)) % TEAMS
         return part
 
 
@@ -94,8 +94,8 @@ class QuietEdges(FakeEdges):
     """`fake-edges` for a collector that screens: each names its team, and a sample of the part."""
 
     def choose(self, own_part: Integers, columns: Integers) -> Integers:
-        draws = self.briefing.secret.child("sample", self.party.me).uniform(len(own_part))
-        fellow = np.isin(columns[own_part], self.briefing.accomplices)
+        draws = self.context.secret.child("sample", self.party.me).uniform(len(own_part))
+        fellow = np.isin(columns[own_part], self.context.accomplices)
         chosen: Integers = own_part[fellow | (draws * len(own_part) < QUIET_ARCS)]
         return chosen
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.wire.frames import Answer, Ask, Frame
-from veilmesh.sim.adversaries.base import Briefing, NetworkAdversary
+from veilmesh.protocols.runtime.wire.frames import Answer, Ask, Frame
+from veilmesh.sim.adversaries.base import AdversaryContext, NetworkAdversary
 from veilmesh.sim.adversaries.taps import TappedLink
 
 LONGEST_DELAY_S = 0.5
@@ -21,9 +21,9 @@ PARTITION_S = 2.0
 class _Meddler(NetworkAdversary):
     """Picks messages by who sends them to whom, so a seed picks the same ones on any engine."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        super().__init__(briefing)
-        self.later = briefing.session.node.machine.later
+    def __init__(self, context: AdversaryContext) -> None:
+        super().__init__(context)
+        self.later = context.session.node.machine.later
         self._sent: Counter[tuple[str | int | bytes, ...]] = Counter()
 
     def on_frame(self, link: TappedLink, frame: Frame, forward: Callable[[Frame], None]) -> None:
@@ -32,8 +32,8 @@ class _Meddler(NetworkAdversary):
         to = frame.recipients[:4] if isinstance(frame, Ask) else frame.recipient
         name = (frame.round, frame.step, frame.sender, to, frame.kind)
         self._sent[name] += 1
-        random = self.briefing.secret.child(*name, self._sent[name])
-        if random.uniform(1)[0] < self.briefing.share:
+        random = self.context.secret.child(*name, self._sent[name])
+        if random.uniform(1)[0] < self.context.share:
             return self.strike(link, partial(forward, frame), random)
         return self.spare(link, partial(forward, frame))
 
@@ -56,7 +56,7 @@ class Delay(_Meddler):
 
     def strike(self, link: TappedLink, deliver: Callable[[], None], random: Random) -> None:
         self.did("messages delayed")
-        longest = self.briefing.options.get("seconds", LONGEST_DELAY_S)
+        longest = self.context.options.get("seconds", LONGEST_DELAY_S)
         self.later(longest * float(random.uniform(1)[0]), deliver)
 
 
@@ -73,8 +73,8 @@ class Duplicate(_Meddler):
 class Reorder(_Meddler):
     """Holds messages until a later one on their link has overtaken them."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        super().__init__(briefing)
+    def __init__(self, context: AdversaryContext) -> None:
+        super().__init__(context)
         self._held: dict[TappedLink, list[Callable[[], None]]] = {}
 
     def strike(self, link: TappedLink, deliver: Callable[[], None], random: Random) -> None:
@@ -97,15 +97,15 @@ class Partition(NetworkAdversary):
 
     default_share = 0.25
 
-    def __init__(self, briefing: Briefing) -> None:
-        super().__init__(briefing)
-        node, hosts = briefing.session.node, list(briefing.session.hosts)
-        order = briefing.secret.child("hosts").permutation(len(hosts))
-        self._island = {hosts[n] for n in order[: max(1, round(briefing.share * len(hosts)))]}
+    def __init__(self, context: AdversaryContext) -> None:
+        super().__init__(context)
+        node, hosts = context.session.node, list(context.session.hosts)
+        order = context.secret.child("hosts").permutation(len(hosts))
+        self._island = {hosts[n] for n in order[: max(1, round(context.share * len(hosts)))]}
         self._on_island = node.name in self._island
         self._held: list[Callable[[], None]] | None = None
-        begins = briefing.options.get("after", 0.0)
-        node.machine.later(begins + briefing.options.get("seconds", PARTITION_S), self._heal)
+        begins = context.options.get("after", 0.0)
+        node.machine.later(begins + context.options.get("seconds", PARTITION_S), self._heal)
         if begins:
             node.machine.later(begins, self._split)
         else:
@@ -131,8 +131,8 @@ class _Wiretap(_Meddler):
 
     default_share = 0.002  # one spoilt write loses every message that is behind it on its link
 
-    def __init__(self, briefing: Briefing) -> None:
-        super().__init__(briefing)
+    def __init__(self, context: AdversaryContext) -> None:
+        super().__init__(context)
         self.marked: dict[TappedLink, Random] = {}
 
     def strike(self, link: TappedLink, deliver: Callable[[], None], random: Random) -> None:

@@ -9,22 +9,27 @@ from typing import Any, ClassVar, Literal, TypeVar, cast
 import numpy as np
 from msgspec.structs import replace
 
-from veilmesh.protocols.cdmf import messages as cdmf
-from veilmesh.protocols.cdmf.maths.geography import Atlas
-from veilmesh.protocols.cdmf.maths.layout import PUBLIC, Layout
-from veilmesh.protocols.cdmf.terminal.member import cipher_of
-from veilmesh.protocols.cdmf.terminal.model import Gradient, Vectors
+from veilmesh.protocols.builtin.cdmf import messages as cdmf
+from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas
+from veilmesh.protocols.builtin.cdmf.maths.layout import PUBLIC, Layout
+from veilmesh.protocols.builtin.cdmf.terminal.member import cipher_of
+from veilmesh.protocols.builtin.cdmf.terminal.model import Gradient, Vectors
+from veilmesh.protocols.builtin.dpmf.messages import (
+    ErrorsQuery,
+    ErrorsReport,
+    RatingsQuery,
+    RatingsReport,
+)
+from veilmesh.protocols.builtin.fesog.messages import SparseGradient
+from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import Request
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.crypto.packing import SCALE_BITS, SLOTS
-from veilmesh.protocols.dpmf.messages import ErrorsQuery, ErrorsReport, RatingsQuery, RatingsReport
-from veilmesh.protocols.fesog.messages import SparseGradient
-from veilmesh.protocols.privacy.bounded import STEPS
-from veilmesh.protocols.privacy.samplers import Integers
-from veilmesh.protocols.sums.messages import SumQuestion, Upload
-from veilmesh.protocols.sums.terms import Terms
+from veilmesh.protocols.primitives.crypto.packing import SCALE_BITS, SLOTS
+from veilmesh.protocols.primitives.privacy.bounded import STEPS
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Upload
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.sim.adversaries.base import Adversary, Honest
 
 T = TypeVar("T")
@@ -41,7 +46,7 @@ class Poison(Adversary):
     dose: ClassVar[Literal["huge", "subtle", "invalid"]] = "huge"
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         if protocol.name not in TARGETS:
             return f"it poisons {', '.join(TARGETS)}"
         if protocol.name == "cdmf" and settings.route is None:
@@ -78,16 +83,16 @@ class Poison(Adversary):
         return cast(T, self._encrypted_gradient())
 
     def _signs(self, count: int) -> Integers:
-        return np.where(self.briefing.secret.child("signs").uniform(count) < 0.5, -1, 1)
+        return np.where(self.context.secret.child("signs").uniform(count) < 0.5, -1, 1)
 
-    def _upload(self, upload: Upload, terms: Terms) -> Upload:
+    def _upload(self, upload: Upload, terms: SumParameters) -> Upload:
         """A pad hides a vector, and does nothing to stop its owner adding to it."""
         if self.dose == "invalid":
             return Upload(upload.padded[:-1])
         if self.dose == "huge":
             added = np.frombuffer(self.party.random("poison").token(terms.size), terms.word)
         else:
-            each = SUM_SHARE * len(self.party.run.users) / len(self.briefing.accomplices)
+            each = SUM_SHARE * len(self.party.run.users) / len(self.context.accomplices)
             size = round(each * terms.clip / math.sqrt(terms.length))
             added = (size * self._signs(terms.length)).astype(terms.word)
         return Upload((np.frombuffer(upload.padded, terms.word) + added).tobytes())
@@ -116,7 +121,7 @@ class Poison(Adversary):
         atlas = self.party.public.memo("atlas", lambda: Atlas(self.catalogue))
         city = atlas.cities[atlas.home(self._rows.get("item", ()), None).city]
         places = list(range(len(city.items)))
-        size = HUGE if self.dose == "huge" else PLACE_SHIFT / len(self.briefing.accomplices)
+        size = HUGE if self.dose == "huge" else PLACE_SHIFT / len(self.context.accomplices)
         fixed = round(math.ldexp(size / layout.gains[PUBLIC], SCALE_BITS))
         signs = self._signs(len(places) * layout.factors).reshape(len(places), -1).tolist()
         changes = [SLOTS.pack([fixed * sign for sign in row]) for row in signs]

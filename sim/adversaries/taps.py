@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.wire.frames import Frame
-from veilmesh.protocols.wire.framing import stream_size
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.wire.frames import Frame
+from veilmesh.protocols.runtime.wire.framing import stream_size
 
 if TYPE_CHECKING:
-    from veilmesh.protocols.node.endpoint import Endpoint
+    from veilmesh.protocols.runtime.endpoint import Endpoint
     from veilmesh.sim.adversaries.base import NetworkAdversary
 
 

@@ -1,6 +1,6 @@
 """One row of `veilmesh attack`.
 
-An attack is a function from a `Ground` to its findings, one for each target, and a line in
+An attack is a function from a `AttackContext` to its findings, one for each target, and a line in
 `ATTACKS`. It runs in a process of its own, so a control may patch a guard away for one virtual run.
 """
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from veilmesh.sim.attacks.ground import Ground
+from veilmesh.sim.attacks.context import AttackContext
 
 
 class Control(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,4 +43,4 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     curve: Curve | None = None
 
 
-Attack = Callable[[Ground], Iterable[Finding]]
+Attack = Callable[[AttackContext], Iterable[Finding]]

@@ -10,9 +10,9 @@ import msgspec
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.attacks import ATTACKS, worker
-from veilmesh.sim.attacks.ground import SCHEMAS
+from veilmesh.sim.attacks.context import SCHEMAS
 from veilmesh.sim.attacks.table import Row, Table
-from veilmesh.sim.pool import Failure, run_all
+from veilmesh.sim.system.pool import Failure, run_all
 
 
 def check(names: Sequence[str], files: Mapping[str, Path]) -> None:

@@ -8,17 +8,17 @@ from unittest import mock
 
 from veilmesh.keyserver.server import KeyServer
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.node import link
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.wire import framing
-from veilmesh.protocols.wire.accounts import Account
-from veilmesh.protocols.wire.plan import Member, users_digest
-from veilmesh.sim.adversaries import impostors
-from veilmesh.sim.adversaries.base import Briefing, NetworkAdversary
-from veilmesh.sim.adversaries.damage import detected
+from veilmesh.protocols.runtime import link
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.wire import framing
+from veilmesh.protocols.runtime.wire.plan import Member, users_digest
+from veilmesh.protocols.runtime.wire.reports import ProcessStats
+from veilmesh.sim.adversaries import spoofing
+from veilmesh.sim.adversaries.base import AdversaryContext, NetworkAdversary
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST
 from veilmesh.sim.attacks.base import Control, Finding
-from veilmesh.sim.attacks.ground import Dataset, Ground, Trial
+from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial
+from veilmesh.sim.experiment.damage import detected
 
 _MIB = 1 << 20
 _BARRED = f"processes that barred {HOSTILE_HOST}"
@@ -29,42 +29,42 @@ _SMALL_GROWTH = 32 * _MIB
 class Unguarded(NetworkAdversary):
     """For controls on real processes: it takes the links' limits out of the one that it is in."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        super().__init__(briefing)
+    def __init__(self, context: AdversaryContext) -> None:
+        super().__init__(context)
         mock.patch.multiple(framing, MESSAGE_LIMIT=math.inf).start()
         mock.patch.multiple(link, BACKLOG_LIMIT=math.inf).start()
         mock.patch.multiple(link.Link, waste=lambda *_: None).start()
 
 
 def _others_finished(trial: Trial) -> bool:
-    if trial.returns is None:
+    if trial.reports is None:
         return False
-    honest = (host for host in trial.returns.plan.hosts if host.name != HOSTILE_HOST)
-    return all(trial.returns.outcome.absences.keys().isdisjoint(host.terminals) for host in honest)
+    honest = (host for host in trial.reports.plan.hosts if host.name != HOSTILE_HOST)
+    return all(trial.reports.outcome.absences.keys().isdisjoint(host.terminals) for host in honest)
 
 
 def _barred_by(trial: Trial) -> int:
-    return detected(trial.returns).get(_BARRED, 0) if trial.returns else 0
+    return detected(trial.reports).get(_BARRED, 0) if trial.reports else 0
 
 
 def _fate(trial: Trial) -> str:
-    if trial.returns is None:
+    if trial.reports is None:
         return f"the run failed: {trial.failure}"
     barred = f"barred by {_barred_by(trial)}" if _barred_by(trial) else "never barred"
     return f"{barred}; the others {'finished' if _others_finished(trial) else 'did not finish'}"
 
 
-def _accounts(trial: Trial) -> dict[str, Account]:
-    if trial.returns is None:
+def _accounts(trial: Trial) -> dict[str, ProcessStats]:
+    if trial.reports is None:
         return {}
-    return {name: each for name, each in trial.returns.accounts.items() if name != HOSTILE_HOST}
+    return {name: each for name, each in trial.reports.stats.items() if name != HOSTILE_HOST}
 
 
 class _Measured:
     """Runs on real processes, each honest one beside its own memory and CPU in a clean run."""
 
-    def __init__(self, ground: Ground, protocol: str, data: Dataset) -> None:
-        self._ground, self._protocol, self._data = ground, protocol, data
+    def __init__(self, context: AttackContext, protocol: str, data: Dataset) -> None:
+        self._ground, self._protocol, self._data = context, protocol, data
         clean = self.play(None)
         if clean.failure:
             raise RunFailed(f"{protocol}, with no adversary: {clean.failure}")
@@ -80,8 +80,8 @@ class _Measured:
         return self.play(f"{adversary},{__name__}.{Unguarded.__name__}", **tactics)
 
     def growth(self, trial: Trial) -> int:
-        accounts = _accounts(trial).items()
-        return max([0, *(a.peak_rss_bytes - self._clean[n].peak_rss_bytes for n, a in accounts)])
+        stats = _accounts(trial).items()
+        return max([0, *(a.peak_rss_bytes - self._clean[n].peak_rss_bytes for n, a in stats)])
 
     def observed(self, trial: Trial) -> str:
         return f"{_fate(trial)}; grew {self.growth(trial) / _MIB:.0f} MiB"
@@ -103,16 +103,16 @@ class _Measured:
         return Control(against="no limits", observed=self.observed(trial), succeeded=succeeded)
 
 
-def _graph(ground: Ground) -> Dataset:
-    return ground.graph(nodes=90, communities=3)
+def _graph(context: AttackContext) -> Dataset:
+    return context.graph(nodes=90, communities=3)
 
 
-def garbage(ground: Ground) -> Iterator[Finding]:
-    data = _graph(ground)
-    trial = ground.play("dgc-ldp", data, adversary="garbage", epsilon=4)
+def garbage(context: AttackContext) -> Iterator[Finding]:
+    data = _graph(context)
+    trial = context.play("dgc-ldp", data, adversary="garbage", epsilon=4)
     try:
         with mock.patch.object(framing, "MALFORMED", ()):
-            crash = ground.play("dgc-ldp", data, adversary="garbage", epsilon=4).failure
+            crash = context.play("dgc-ldp", data, adversary="garbage", epsilon=4).failure
     except (ValueError, RecursionError) as error:
         crash = f"a role raised {type(error).__name__}"
     yield Finding(
@@ -127,22 +127,22 @@ def garbage(ground: Ground) -> Iterator[Finding]:
     )
 
 
-def oversize(ground: Ground) -> Iterator[Finding]:
-    runs, bound = _Measured(ground, "dgc-ldp", _graph(ground)), link.BACKLOG_LIMIT
+def oversize(context: AttackContext) -> Iterator[Finding]:
+    runs, bound = _Measured(context, "dgc-ldp", _graph(context)), link.BACKLOG_LIMIT
     bare = runs.unguarded("oversize", victims=["keyserver"], assaults=[1], most=bound * 5 // 4)
     yield runs.finding("oversize", bound, runs.swollen(bare, bound))
 
 
-def slow_read(ground: Ground) -> Iterator[Finding]:
-    runs = _Measured(ground, "dp-bias", ground.ratings())
+def slow_read(context: AttackContext) -> Iterator[Finding]:
+    runs = _Measured(context, "dp-bias", context.ratings())
     bare = runs.unguarded("slow-read", victims=["keyserver"], assaults=[0], most=220_000)
     yield runs.finding("slow-read", _SMALL_GROWTH, runs.swollen(bare, _SMALL_GROWTH))
 
 
-def flood(ground: Ground) -> Iterator[Finding]:
-    runs, most = _Measured(ground, "dgc-ldp", _graph(ground)), 100_000
+def flood(context: AttackContext) -> Iterator[Finding]:
+    runs, most = _Measured(context, "dgc-ldp", _graph(context)), 100_000
     bare = runs.unguarded("flood", victims=["collector"], assaults=[1], most=most)
-    taken = sum(detected(bare.returns).values()) if bare.returns else 0
+    taken = sum(detected(bare.reports).values()) if bare.reports else 0
     control = Control(
         against="no limits",
         observed=f"never cut off; {taken:,} frames read" if taken >= most else _fate(bare),
@@ -151,12 +151,12 @@ def flood(ground: Ground) -> Iterator[Finding]:
     yield runs.finding("flood", _SMALL_GROWTH, control)
 
 
-def impersonate(ground: Ground) -> Iterator[Finding]:
-    data = ground.ratings()
+def impersonate(context: AttackContext) -> Iterator[Finding]:
+    data = context.ratings()
 
     def play() -> tuple[Trial, int]:
-        trial = ground.play("dp-bias", data, adversary="impersonate", epsilon=4)
-        return trial, trial.evidence.did[impostors.ANSWERED]
+        trial = context.play("dp-bias", data, adversary="impersonate", epsilon=4)
+        return trial, trial.evidence.did[spoofing.ANSWERED]
 
     trial, stolen = play()
     with mock.patch.object(Session, "speaks_for", return_value=True):
@@ -173,8 +173,8 @@ def impersonate(ground: Ground) -> Iterator[Finding]:
     )
 
 
-def sybil(ground: Ground) -> Iterator[Finding]:
-    data, checked = _graph(ground), KeyServer._enrol
+def sybil(context: AttackContext) -> Iterator[Finding]:
+    data, checked = _graph(context), KeyServer._enrol
 
     def play(trusting: bool) -> tuple[Trial, int]:
         enrolled: set[str] = set()
@@ -186,11 +186,11 @@ def sybil(ground: Ground) -> Iterator[Finding]:
             enrolled.update(user for each in server._members.values() for user in each.users)
 
         with mock.patch.object(KeyServer, "_enrol", enrol):
-            trial = ground.play("dgc-ldp", data, adversary="sybil", epsilon=4)
+            trial = context.play("dgc-ldp", data, adversary="sybil", epsilon=4)
         return trial, len(enrolled.difference(trial.task.users))
 
     (trial, invented), (_, bare) = play(trusting=False), play(trusting=True)
-    links = trial.evidence.did[impostors.WELCOMED]
+    links = trial.evidence.did[spoofing.WELCOMED]
     yield Finding(
         name="sybil",
         target="dgc-ldp",

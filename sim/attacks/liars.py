@@ -5,30 +5,35 @@ from functools import partial
 from statistics import median
 
 from veilmesh.sim.attacks.base import Control, Finding
-from veilmesh.sim.attacks.ground import Dataset, Ground, Trial
+from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial
 
 KEPT = 0.85  # of the clean run's agreement, with up to `PROMISED` of the terminals lying
 PROMISED = 0.05
 
 
-def fake_degree(ground: Ground) -> Iterator[Finding]:
+def fake_degree(context: AttackContext) -> Iterator[Finding]:
     """On a graph too sparse to be one core. Clean runs vary there too, hence several seeds."""
-    data = ground.graph(1200, communities=3, degree=9.0, mixing=0.02)
-    yield _finding(ground, data, "fake-degree", epsilon=3.0, shares=(PROMISED,), seeds=3)
+    data = context.graph(1200, communities=3, degree=9.0, mixing=0.02)
+    yield _finding(context, data, "fake-degree", epsilon=3.0, shares=(PROMISED,), seeds=3)
 
 
-def fake_edges(ground: Ground) -> Iterator[Finding]:
-    data = ground.graph(600, communities=20, degree=16.0, mixing=0.35)
-    yield _finding(ground, data, "fake-edges", epsilon=4.0, shares=(0.01, PROMISED, 0.2), seeds=1)
+def fake_edges(context: AttackContext) -> Iterator[Finding]:
+    data = context.graph(600, communities=20, degree=16.0, mixing=0.35)
+    yield _finding(context, data, "fake-edges", epsilon=4.0, shares=(0.01, PROMISED, 0.2), seeds=1)
 
 
 def _finding(
-    ground: Ground, data: Dataset, name: str, epsilon: float, shares: Sequence[float], seeds: int
+    context: AttackContext,
+    data: Dataset,
+    name: str,
+    epsilon: float,
+    shares: Sequence[float],
+    seeds: int,
 ) -> Finding:
     def score(adversary: str | None, screen: bool) -> float:
-        play = partial(ground.play, "dgc-ldp", data, epsilon=epsilon, screen=screen)
+        play = partial(context.play, "dgc-ldp", data, epsilon=epsilon, screen=screen)
         return median(
-            _agreement(play(adversary=adversary, seed=ground.seed + n)) for n in range(seeds)
+            _agreement(play(adversary=adversary, seed=context.seed + n)) for n in range(seeds)
         )
 
     def told(scores: Mapping[float, float]) -> str:

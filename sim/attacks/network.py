@@ -9,16 +9,16 @@ from unittest import mock
 
 import msgspec
 
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.node.asking import Asker
-from veilmesh.protocols.wire.codec import encode
-from veilmesh.protocols.wire.frames import Answer, Frame
+from veilmesh.protocols.runtime.asking import Asker
+from veilmesh.protocols.runtime.wire.frames import Answer, Frame
 from veilmesh.sim.adversaries.base import NetworkAdversary
-from veilmesh.sim.adversaries.damage import detected
 from veilmesh.sim.adversaries.taps import TappedLink
 from veilmesh.sim.attacks.base import Control, Finding
-from veilmesh.sim.attacks.ground import Dataset, Ground, Trial
-from veilmesh.sim.options import LONGEST_WAIT_S
+from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial
+from veilmesh.sim.experiment.damage import detected
+from veilmesh.sim.options.fields import LONGEST_WAIT_S
 
 SAME = "the same output"
 SAME_OR_SAID = "the same output, or says who was lost"
@@ -29,14 +29,14 @@ _NO_LIMITS = {"deadline": LONGEST_WAIT_S, "patience": LONGEST_WAIT_S, "timeout":
 
 @dataclass(frozen=True)
 class Target:
-    ground: Ground
+    context: AttackContext
     protocol: str
     data: Dataset
     settings: dict[str, Any]
 
     def play(self, adversary: str | None, **options: Any) -> Trial:
         given: dict[str, Any] = _LIMITS | self.settings | options
-        return self.ground.play(self.protocol, self.data, adversary=adversary, **given)
+        return self.context.play(self.protocol, self.data, adversary=adversary, **given)
 
     @cached_property
     def clean(self) -> Trial:
@@ -47,15 +47,15 @@ class Target:
 
     def outcome(self, trial: Trial) -> tuple[str, bool]:
         """What came of a run, and whether that is an honest end to it."""
-        if trial.returns is None:
+        if trial.reports is None:
             hung = _HUNG in (trial.failure or "")
             return ("hung until its timeout", False) if hung else ("exit 3, naming the lost", True)
         if _spent(trial) > _spent(self.clean):
             return "more privacy budget spent", False
         if _output(trial) == _output(self.clean):
             return SAME, True
-        if absent := len(trial.returns.outcome.absences):
-            return f"{absent} of {len(trial.returns.plan.users)} named as missing", True
+        if absent := len(trial.reports.outcome.absences):
+            return f"{absent} of {len(trial.reports.plan.users)} named as missing", True
         return "another output, without a word", False
 
 
@@ -64,21 +64,21 @@ def _output(trial: Trial) -> bytes:
 
 
 def _spent(trial: Trial) -> float:
-    return max(each.most_spent for each in trial.returns.accounts.values()) if trial.returns else 0
+    return max(each.most_spent for each in trial.reports.stats.values()) if trial.reports else 0
 
 
-def _summing(ground: Ground) -> Target:
-    return Target(ground, "dp-bias", ground.ratings(), {"epsilon": 4})
+def _summing(context: AttackContext) -> Target:
+    return Target(context, "dp-bias", context.ratings(), {"epsilon": 4})
 
 
-def _targets(ground: Ground) -> Iterator[Target]:
-    yield Target(ground, "dgc-ldp", ground.graph(nodes=90, communities=3), {"epsilon": 4})
-    yield _summing(ground)
-    yield Target(ground, "cdmf", ground.checkins(), {"plaintext": True, "epochs": 1})
+def _targets(context: AttackContext) -> Iterator[Target]:
+    yield Target(context, "dgc-ldp", context.graph(nodes=90, communities=3), {"epsilon": 4})
+    yield _summing(context)
+    yield Target(context, "cdmf", context.checkins(), {"plaintext": True, "epochs": 1})
 
 
 def _row(
-    ground: Ground,
+    context: AttackContext,
     adversary: str,
     expected: str,
     control: Callable[[Target], Control],
@@ -86,7 +86,7 @@ def _row(
 ) -> Iterator[Finding]:
     """The control is run once, on the first target: what it takes away is common to them all."""
     shown = None
-    for target in _targets(ground):
+    for target in _targets(context):
         shown = shown or control(target)
         trial = target.play(adversary, **options)
         name, _, share = adversary.partition(":")
@@ -94,7 +94,7 @@ def _row(
             trial = target.play(f"{name}:{min(5 * float(share), 1)}", **options)
         outcome, is_honest = target.outcome(trial)
         acts = ", ".join(f"{count:,} {what}" for what, count in trial.evidence.did.items())
-        counted = detected(trial.returns) if trial.returns else {}
+        counted = detected(trial.reports) if trial.reports else {}
         cuts = sum(count for what, count in counted.items() if "TLS failed" in what)
         if name in ("tamper", "replay") and acts:
             acts += f", {cuts:,} links cut"
@@ -156,37 +156,37 @@ class BareTamper(NetworkAdversary):
         forward(frame)
 
 
-def drop(ground: Ground) -> Iterator[Finding]:
-    return _row(ground, "drop:0.1", SAME_OR_SAID, _patient("drop:0.1"))
+def drop(context: AttackContext) -> Iterator[Finding]:
+    return _row(context, "drop:0.1", SAME_OR_SAID, _patient("drop:0.1"))
 
 
-def delay(ground: Ground) -> Iterator[Finding]:
-    return _row(ground, "delay:0.3", SAME, _unnamed("delay:0.3", "taking answers by arrival"))
+def delay(context: AttackContext) -> Iterator[Finding]:
+    return _row(context, "delay:0.3", SAME, _unnamed("delay:0.3", "taking answers by arrival"))
 
 
-def duplicate(ground: Ground) -> Iterator[Finding]:
+def duplicate(context: AttackContext) -> Iterator[Finding]:
     control = _unnamed("duplicate:0.5", "taking answers by arrival")
-    return _row(ground, "duplicate:0.5", SAME, control)
+    return _row(context, "duplicate:0.5", SAME, control)
 
 
-def reorder(ground: Ground) -> Iterator[Finding]:
-    return _row(ground, "reorder:0.3", SAME, _unnamed("reorder:0.3", "taking answers by arrival"))
+def reorder(context: AttackContext) -> Iterator[Finding]:
+    return _row(context, "reorder:0.3", SAME, _unnamed("reorder:0.3", "taking answers by arrival"))
 
 
-def partition(ground: Ground) -> Iterator[Finding]:
+def partition(context: AttackContext) -> Iterator[Finding]:
     for_good = {"hosts": 3, "tactics": {"seconds": LONGEST_WAIT_S}}
-    return _row(ground, "partition", SAME_OR_SAID, _patient("partition", **for_good), **for_good)
+    return _row(context, "partition", SAME_OR_SAID, _patient("partition", **for_good), **for_good)
 
 
-def tamper(ground: Ground) -> Iterator[Finding]:
+def tamper(context: AttackContext) -> Iterator[Finding]:
     def control(first: Target) -> Control:
-        target = _summing(ground)  # a few flipped bits need not move any node's cluster
+        target = _summing(context)  # a few flipped bits need not move any node's cluster
         trial = target.play(f"{__name__}.{BareTamper.__name__}")
         return _without("without TLS", target, trial, any_change=True)
 
-    return _row(ground, "tamper:0.02", SAME_OR_SAID, control, deadline=120)
+    return _row(context, "tamper:0.02", SAME_OR_SAID, control, deadline=120)
 
 
-def replay(ground: Ground) -> Iterator[Finding]:
+def replay(context: AttackContext) -> Iterator[Finding]:
     control = _unnamed("duplicate:0.1", "without TLS or names")
-    return _row(ground, "replay:0.02", SAME_OR_SAID, control, deadline=120)
+    return _row(context, "replay:0.02", SAME_OR_SAID, control, deadline=120)

@@ -9,13 +9,13 @@ from unittest.mock import patch
 
 import msgspec
 
+from veilmesh.protocols.builtin.dpmf import collector as dpmf
 from veilmesh.protocols.core.records import Message
-from veilmesh.protocols.crypto.packing import Slots
-from veilmesh.protocols.crypto.paillier import Paillier
-from veilmesh.protocols.dpmf import collector as dpmf
-from veilmesh.protocols.sums.terms import Terms
+from veilmesh.protocols.primitives.crypto.packing import Slots
+from veilmesh.protocols.primitives.crypto.paillier import Paillier
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.sim.attacks.base import Control, Finding
-from veilmesh.sim.attacks.ground import Dataset, Ground, Trial
+from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial
 
 # Short keys keep the row quick, and change nothing in what a ciphertext may hold.
 _SMALL_CDMF = {"insecure_key_bits": 512, "factors": 3}
@@ -26,14 +26,14 @@ Removal = Callable[[], AbstractContextManager[object]]
 
 @dataclass(frozen=True)
 class _Target:
-    ground: Ground
+    context: AttackContext
     protocol: str
     data: Dataset
     metric: str
     options: dict[str, Any] = field(default_factory=dict)
 
     def play(self, adversary: str | None = None) -> Trial:
-        return self.ground.play(self.protocol, self.data, adversary=adversary, **self.options)
+        return self.context.play(self.protocol, self.data, adversary=adversary, **self.options)
 
     def loss(self, clean: Trial, trial: Trial) -> float:
         """As a share of the clean run's quality."""
@@ -49,16 +49,19 @@ class _Target:
         return f"{self.metric} {before:.3f} clean, {after:.3f} poisoned"
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    ratings, checkins = ground.ratings(200), ground.checkins(12)
+def attack(context: AttackContext) -> Iterator[Finding]:
+    ratings, checkins = context.ratings(200), context.checkins(12)
     unscaled = replace(ratings, options={k: v for k, v in ratings.options.items() if k != "scale"})
-    cdmf = _Target(ground, "cdmf", checkins, "recall@10", _SMALL_CDMF)
+    cdmf = _Target(context, "cdmf", checkins, "recall@10", _SMALL_CDMF)
     targets: list[tuple[_Target, Removal]] = [
         (cdmf, _no_range_check),
-        (_Target(ground, "dp-mf", ratings, "rmse", {"epsilon": 4}), _no_bounds),
-        (_Target(ground, "dp-bias", ratings, "rmse", {"epsilon": 4}), _no_length_check),
-        (_Target(ground, "dp-cooccurrence", unscaled, "ndcg@10", {"epsilon": 8}), _no_length_check),
-        (_Target(ground, "fesog", ratings, "rmse", {"epochs": 2}), _no_length_check),
+        (_Target(context, "dp-mf", ratings, "rmse", {"epsilon": 4}), _no_bounds),
+        (_Target(context, "dp-bias", ratings, "rmse", {"epsilon": 4}), _no_length_check),
+        (
+            _Target(context, "dp-cooccurrence", unscaled, "ndcg@10", {"epsilon": 8}),
+            _no_length_check,
+        ),
+        (_Target(context, "fesog", ratings, "rmse", {"epochs": 2}), _no_length_check),
     ]
     for target, removal in targets:
         clean = target.play()
@@ -72,8 +75,8 @@ def _huge(target: _Target, clean: Trial, removal: Removal) -> Finding:
     with removal():
         unguarded = target.play("poison")
     observed, caught = target.told(clean, guarded), _reports_overflow(guarded)
-    if not caught and guarded.returns is not None:
-        left_out = set(guarded.returns.outcome.absences)
+    if not caught and guarded.reports is not None:
+        left_out = set(guarded.reports.outcome.absences)
         observed += f"; {len(left_out)} terminals left out"
         caught = left_out == _poisoners(guarded) and target.loss(clean, guarded) < _UNHARMED
     return Finding(
@@ -107,9 +110,9 @@ def _subtle(target: _Target, clean: Trial) -> Finding:
 def _false_ciphertexts(target: _Target) -> Finding:
     def spoilt(trial: Trial) -> int:
         """Honest users who were left without recommendations."""
-        if trial.returns is None:
+        if trial.reports is None:
             return len(trial.job.users) - len(_poisoners(trial))
-        return len(trial.returns.outcome.absences.keys() - _poisoners(trial))
+        return len(trial.reports.outcome.absences.keys() - _poisoners(trial))
 
     guarded = target.play("invalid-poison")
     with patch.object(Paillier, "valid", lambda *_: True):
@@ -133,12 +136,12 @@ def _poisoners(trial: Trial) -> set[int]:
 
 
 def _reports_overflow(trial: Trial) -> bool:
-    said = trial.returns.outcome.notes if trial.returns else [trial.failure or ""]
+    said = trial.reports.outcome.notes if trial.reports else [trial.failure or ""]
     return any("overflowed" in each for each in said)
 
 
 def _no_length_check() -> AbstractContextManager[object]:
-    return patch.object(Terms, "longest_sum", lambda *_: math.inf)
+    return patch.object(SumParameters, "longest_sum", lambda *_: math.inf)
 
 
 def _no_bounds() -> AbstractContextManager[object]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from veilmesh.sim.worker import work
+from veilmesh.sim.system.worker import work
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,12 +21,12 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
 def carry_out(request: Request) -> None:
     from veilmesh.sim.attacks.base import Attack
-    from veilmesh.sim.attacks.ground import Ground
+    from veilmesh.sim.attacks.context import AttackContext
     from veilmesh.sim.attacks.table import Row
 
     attack: Attack = pkgutil.resolve_name(request.location)
     files = {kind: Path(path) for kind, path in request.files.items()}
-    findings = list(attack(Ground(Path(tempfile.mkdtemp()), request.seed, files)))
+    findings = list(attack(AttackContext(Path(tempfile.mkdtemp()), request.seed, files)))
     times = psutil.Process().cpu_times()
     cpu_s = time.process_time() + times.children_user + times.children_system
     row = Row(name=request.name, findings=findings, cpu_s=cpu_s)

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-Floats = NDArray[np.float64]
+from veilmesh.protocols.core.arrays import Floats
+
 Score = Callable[[Floats], Floats]
 
 RISK = 0.001  # that a bound is above the true epsilon

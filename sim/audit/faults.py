@@ -9,11 +9,12 @@ from unittest.mock import patch
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmesh.protocols.clustering import terminal
+from veilmesh.protocols.builtin.clustering import terminal
+from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.privacy import bounded, gaussian, mechanisms, samplers
-from veilmesh.protocols.sums import keyserver
-from veilmesh.protocols.sums.terms import Terms
+from veilmesh.protocols.primitives.privacy import bounded, gaussian, mechanisms, samplers
+from veilmesh.protocols.primitives.secure_sum import keyserver
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 
 HALVED = "halved noise"
 TRUNCATED = "truncating before perturbing"
@@ -28,7 +29,7 @@ def _halved() -> Iterator[None]:
     def decay(epsilon: float) -> int:
         return samplers.decay(2 * epsilon)
 
-    def draw(random: Random, sigma: int, count: int) -> samplers.Integers:
+    def draw(random: Random, sigma: int, count: int) -> Integers:
         return gaussian.discrete_gaussian(random, sigma // 2, count)
 
     with (
@@ -43,7 +44,7 @@ def _truncated() -> AbstractContextManager[object]:
     """Under a cap on the degree, one more arc pushes another out, and so moves two answers."""
     own_arcs = terminal.own_arcs
 
-    def capped(*arguments: Any) -> samplers.Integers:
+    def capped(*arguments: Any) -> Integers:
         return own_arcs(*arguments)[:KEPT_ARCS]
 
     return patch.object(terminal, "own_arcs", capped)
@@ -60,8 +61,10 @@ def _floating() -> AbstractContextManager[object]:
 
 
 def _unclipped() -> AbstractContextManager[object]:
-    to_words = Terms.to_words
-    return patch.object(Terms, "to_words", lambda terms, vector, norm: to_words(terms, vector, 0.0))
+    to_words = SumParameters.to_words
+    return patch.object(
+        SumParameters, "to_words", lambda terms, vector, norm: to_words(terms, vector, 0.0)
+    )
 
 
 FAULTS: dict[str, Callable[[], AbstractContextManager[object]]] = {

@@ -14,7 +14,7 @@ from veilmesh.sim.audit.bounds import RISK, event_bound, gaussian_bound
 from veilmesh.sim.audit.faults import FAULTS
 from veilmesh.sim.audit.subjects import EPSILON, Subject
 from veilmesh.sim.audit.trials import observe
-from veilmesh.sim.notice import Notice
+from veilmesh.sim.system.progress import Notice
 
 
 class Control(msgspec.Struct, frozen=True):

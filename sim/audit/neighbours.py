@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmesh.protocols.clustering.messages import CountsQuery, EdgesQuery
-from veilmesh.protocols.clustering.queries import unpack_columns
+from veilmesh.protocols.builtin.clustering.answers import unpack_columns
+from veilmesh.protocols.builtin.clustering.messages import CountsQuery, EdgesQuery
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.sim.audit.faults import KEPT_ARCS

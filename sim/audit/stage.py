@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar, cast
 
+from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import (
     COLLECTOR,
@@ -20,7 +21,6 @@ from veilmesh.protocols.core.party import (
 from veilmesh.protocols.core.randomness import Random, derive_key
 from veilmesh.protocols.core.records import Done, Message
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.wire.codec import digest, encode
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)

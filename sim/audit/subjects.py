@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from veilmesh.protocols.clustering.settings import ClusteringSettings
-from veilmesh.protocols.clustering.survey import Grouping, Survey
+from veilmesh.protocols.builtin.clustering.queries import Grouping, Queries
+from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.core.description import RoleCode
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.party import Party
@@ -29,13 +29,13 @@ class Subject:
 
 async def _ask_edges(party: Party, settings: ClusteringSettings, catalogue: None) -> None:
     everyone = np.arange(len(party.run.users))
-    await Survey(party).edges("edges", everyone, everyone, settings.allowance)
+    await Queries(party).edges("edges", everyone, everyone, settings.allowance)
 
 
 async def _ask_counts(party: Party, settings: ClusteringSettings, catalogue: None) -> None:
     everyone = np.arange(len(party.run.users))
     halves = Grouping(everyone, everyone, 2 * everyone // len(everyone), 2)
-    await Survey(party).counts("counts", [halves], settings.allowance)
+    await Queries(party).counts("counts", [halves], settings.allowance)
 
 
 # The noise of a sum does not depend on its cohort, and a collector may know all the other users.

@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from veilmesh.protocols.clustering.messages import CountsReport, EdgesQuery, EdgesReport
-from veilmesh.protocols.clustering.packing import unpack_set
-from veilmesh.protocols.clustering.queries import unpack_columns
+from veilmesh.protocols.builtin.clustering.answers import unpack_columns
+from veilmesh.protocols.builtin.clustering.messages import CountsReport, EdgesQuery, EdgesReport
+from veilmesh.protocols.builtin.clustering.packing import unpack_set
+from veilmesh.protocols.builtin.dpmf.messages import ErrorsReport, RatingsReport
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message
-from veilmesh.protocols.dpmf.messages import ErrorsReport, RatingsReport
-from veilmesh.protocols.privacy.zcdp import epsilon_of
-from veilmesh.protocols.sums.collector import secure_sum
-from veilmesh.protocols.sums.messages import SumQuestion
-from veilmesh.sim.audit.bounds import Floats
+from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
+from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 from veilmesh.sim.audit.neighbours import Inputs
 from veilmesh.sim.audit.stage import Asked, Stage, Trial
 from veilmesh.sim.audit.subjects import EPSILON, Subject
-from veilmesh.sim.engines.base import run_to_end
+from veilmesh.sim.system.loop import run_to_end
 
 
 @dataclass(frozen=True)

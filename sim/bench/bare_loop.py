@@ -10,10 +10,10 @@ from typing import cast
 import uvloop
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from veilmesh.protocols.node.folder import NodeConfig
-from veilmesh.protocols.node.identity import Credentials
+from veilmesh.protocols.runtime.folder import NodeConfig
+from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.sim.bench.ping import PAYLOAD_BYTES
-from veilmesh.sim.folders import Issuer
+from veilmesh.sim.cluster.folders import Issuer
 
 _NONCE_BYTES = 12
 _TAG_BYTES = 16

@@ -12,12 +12,12 @@ from rich.table import Table
 
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.crypto.interop import to_phe
-from veilmesh.protocols.crypto.keys import generate_key
+from veilmesh.protocols.primitives.crypto.interop import to_phe
+from veilmesh.protocols.primitives.crypto.keys import generate_key
 from veilmesh.sim import generate
-from veilmesh.sim.api import run
 from veilmesh.sim.bench.elementwise import Elementwise, Factors
-from veilmesh.sim.result import Summary
+from veilmesh.sim.experiment.run import run
+from veilmesh.sim.results.summary import Summary
 
 _RATE = _PENALTY = 0.1
 _TOLERANCE = 1e-6

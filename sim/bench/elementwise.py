@@ -10,8 +10,8 @@ from functools import reduce
 from typing import Any
 
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.crypto.integers import byte_length, power
-from veilmesh.protocols.crypto.packing import (
+from veilmesh.protocols.primitives.crypto.integers import byte_length, power
+from veilmesh.protocols.primitives.crypto.packing import (
     SCALE_BITS,
     SLACK_BITS,
     VALUE_BITS,

@@ -15,11 +15,11 @@ from rich.table import Table
 
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.crypto.integers import big
-from veilmesh.protocols.crypto.interop import to_phe
-from veilmesh.protocols.crypto.keys import KeyKind, generate_key
-from veilmesh.protocols.crypto.packing import SLOTS
-from veilmesh.protocols.crypto.paillier import Paillier, PaillierHolder
+from veilmesh.protocols.primitives.crypto.integers import big
+from veilmesh.protocols.primitives.crypto.interop import to_phe
+from veilmesh.protocols.primitives.crypto.keys import KeyKind, generate_key
+from veilmesh.protocols.primitives.crypto.packing import SLOTS
+from veilmesh.protocols.primitives.crypto.paillier import Paillier, PaillierHolder
 
 OPERATIONS = ("encrypt", "decrypt", "add", "scalar multiply", "packed dot")
 DEFAULT = "subgroup key"

@@ -5,14 +5,14 @@ from itertools import pairwise
 from typing import Any
 
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import decode
 from veilmesh.protocols.core.description import Privacy, Protocol, Settings
 from veilmesh.protocols.core.party import Party, Step, on
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.schemas import EDGES
 from veilmesh.protocols.core.tables import Rows, Table
-from veilmesh.protocols.wire.codec import decode
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.operator import Returns
+from veilmesh.sim.cluster.operator import RunReports
+from veilmesh.sim.engines.launcher import Job, launch
 
 PAYLOAD_BYTES = 1000
 HOSTS = 2
@@ -66,7 +66,7 @@ PING = Protocol(
 )
 
 
-def ping(terminals: int, rounds: int, **conditions: Any) -> Returns:
+def ping(terminals: int, rounds: int, **conditions: Any) -> RunReports:
     """A first round, to warm up, and `rounds` more. `conditions` are fields of `Job`."""
     job = Job(
         protocol=PING,
@@ -80,5 +80,5 @@ def ping(terminals: int, rounds: int, **conditions: Any) -> Returns:
         return launch(job)[0]
 
 
-def cpu_of_rounds(returns: Returns) -> list[float]:
-    return decode(returns.outcome.output, list[float])
+def cpu_of_rounds(reports: RunReports) -> list[float]:
+    return decode(reports.outcome.output, list[float])

@@ -9,16 +9,16 @@ import psutil
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from veilmesh.protocols.clustering import DGC_LDP
+from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.sim.bench import uploads
 from veilmesh.sim.bench.bare_loop import cpu_of_bare_rounds
 from veilmesh.sim.bench.ping import cpu_of_rounds, ping
 from veilmesh.sim.bench.samples import generated_table
-from veilmesh.sim.launcher import launch
-from veilmesh.sim.operator import COLLECTING
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.preparation import prepare
-from veilmesh.sim.roles import VITAL
+from veilmesh.sim.cluster.operator import COLLECTING
+from veilmesh.sim.cluster.roles import VITAL
+from veilmesh.sim.engines.launcher import launch
+from veilmesh.sim.experiment.prepare import prepare
+from veilmesh.sim.options.fields import RunOptions
 
 _MIB = 1 << 20
 
@@ -89,8 +89,8 @@ def _one_user_hosts(processes: int) -> OneUserHosts:
 
     table = generated_table(DGC_LDP, processes)
     job = prepare(DGC_LDP, table, RunOptions(hosts="all"), DGC_LDP.settings())[2]
-    accounts = launch(replace(job, progress=weigh_after_the_last_round))[0].accounts
-    hosts = [private[account.pid] for name, account in accounts.items() if name not in VITAL]
+    stats = launch(replace(job, progress=weigh_after_the_last_round))[0].stats
+    hosts = [private[account.pid] for name, account in stats.items() if name not in VITAL]
     return OneUserHosts(
         processes=len(hosts),
         private_mib_p50=statistics.median(hosts) / _MIB,

@@ -9,45 +9,21 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim import generate
-from veilmesh.sim.generate import cars, sequences
+from veilmesh.sim.tasks import find_task
 
-SMALL_SIZES = {
-    "clustering": (300, 1200),
-    "places": (10, 30),
-    "ratings": (100, 400),
-    "sequences": (20, 60),
-    "top-n": (100, 400),
-}
 _USER_COLUMNS = ("user", "source", "target")
 _FEWEST, _MOST = 8, 1_000_000
 
 
-def generated(protocol: Protocol[Any], users: int, folder: Path) -> Path:
+def generated(protocol: Protocol[Any], users: int, folder: Path) -> dict[str, Path]:
     if not _FEWEST <= users <= _MOST:
         raise InputError(f"generated data has {_FEWEST} to {_MOST:,} users, not {users:,}")
-    if protocol.task == "clustering":
-        return generate.graph(folder, nodes=users, communities=min(6, users // 4)).edges
-    if protocol.task == "ratings":
-        return generate.ratings(folder, users=users).train
-    if protocol.task == "top-n":
-        return generate.choices(folder, users=users).train
-    if protocol.task == "explained":  # with as many rows a user as its paper has
-        return cars.tastes(folder, users=users, rows=users * 82 // 22).train
-    if protocol.task == "sequences":
-        return sequences(folder, users=users).train
-    return generate.checkins(folder, users=users, places=150).train
-
-
-def side_files(protocol: Protocol[Any], data: Path) -> dict[str, Path]:
-    """By option, those that a run on `generated` data cannot do without."""
-    names = ("items", "partner") if protocol.partner else ()
-    return {name: data.with_name(f"{name}.csv") for name in names}
+    return find_task(protocol).sample(folder, users)
 
 
 def generated_table(protocol: Protocol[Any], users: int) -> Table:
     with tempfile.TemporaryDirectory(prefix="veilmesh-bench-") as folder:
-        return read_table(generated(protocol, users, Path(folder)), protocol.schema)
+        return read_table(generated(protocol, users, Path(folder))["data"], protocol.schema)
 
 
 def users_of(table: Table) -> list[str]:

@@ -19,10 +19,9 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.bench import samples
 from veilmesh.sim.report import units
-from veilmesh.sim.result import Summary
+from veilmesh.sim.results.summary import Summary
+from veilmesh.sim.tasks import find_task
 
-USUAL_SIZES = {"clustering": (8000, 80_000), "places": (20, 200), "explained": (2200, 22_000)}
-_OTHER_SIZES = (200, 2000)
 _POLL_S = 0.2
 
 
@@ -54,16 +53,17 @@ def measure(
         raise InputError("give files or --sizes, not both")
     runs = []
     with tempfile.TemporaryDirectory(prefix="veilmesh-bench-") as folder:
-        files = data or [
+        inputs = [{"data": file} for file in data] or [
             samples.generated(protocol, size, Path(folder, f"{size} users"))
-            for size in sizes or USUAL_SIZES.get(protocol.task, _OTHER_SIZES)
+            for size in sizes or find_task(protocol).large_sizes
         ]
-        for file in files:
+        for tables in inputs:
+            file = tables["data"]
             progress(f"{protocol.name} on {file.parent.name}/{file.name}")
             out = Path(tempfile.mkdtemp(dir=folder))
             arguments = [protocol.name, f"--out={out}", *[f"--config={config}"] * bool(config)]
-            side = {} if data else samples.side_files(protocol, file)
-            arguments += [f"--{name}={path}" for name, path in side.items()]
+            if "partner" in tables:  # other side tables serve only to score, which is not measured
+                arguments += [f"--{name}={tables[name]}" for name in ("items", "partner")]
             runs.append(_watch(["run", *arguments, "--", str(file)], out))
     return Measurement(protocol=protocol.name, runs=runs)
 

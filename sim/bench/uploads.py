@@ -10,23 +10,23 @@ from rich.console import RenderableType
 from rich.table import Table as Figures
 
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.codec import decode
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import KEYSERVER, Party, Request, Step, on
-from veilmesh.protocols.core.ratings import Floats
 from veilmesh.protocols.core.schemas import EDGES
 from veilmesh.protocols.core.tables import Rows, Table
-from veilmesh.protocols.sums.collector import add_uploads, secure_sum
-from veilmesh.protocols.sums.keyserver import pad_handlers
-from veilmesh.protocols.sums.leaks import sum_privacy
-from veilmesh.protocols.sums.messages import SumQuestion, Upload
-from veilmesh.protocols.sums.settings import SumSettings
-from veilmesh.protocols.sums.terminal import Uploader
-from veilmesh.protocols.sums.terms import Terms
-from veilmesh.protocols.wire.codec import decode
+from veilmesh.protocols.primitives.secure_sum.collector import add_uploads, secure_sum
+from veilmesh.protocols.primitives.secure_sum.keyserver import pad_handlers
+from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Upload
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 from veilmesh.sim.bench.ping import HOSTS, Clock
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.operator import Returns
+from veilmesh.sim.cluster.operator import RunReports
+from veilmesh.sim.engines.launcher import Job, launch
 
 PAIRS = 3  # of rounds, one padded and one not
 
@@ -87,7 +87,9 @@ async def keyserver(party: Party, settings: UploadSettings, catalogue: None) -> 
 async def collector(party: Party, settings: UploadSettings, catalogue: None) -> list[float]:
     """Returns the CPU seconds of each round: unpadded, padded, unpadded, and so on."""
     everyone = range(len(party.run.users))
-    terms = Terms.plan(settings.entries, 1.0, cohort=len(everyone), min_cohort=settings.min_cohort)
+    terms = SumParameters.plan(
+        settings.entries, 1.0, cohort=len(everyone), min_cohort=settings.min_cohort
+    )
     readings: list[float] = []
 
     async def read_clocks() -> None:
@@ -123,7 +125,7 @@ UPLOADS = Protocol(
 )
 
 
-def _run(terminals: int, entries: int) -> Returns:
+def _run(terminals: int, entries: int) -> RunReports:
     job = Job(
         protocol=UPLOADS,
         settings=UploadSettings(entries=entries),
@@ -132,26 +134,26 @@ def _run(terminals: int, entries: int) -> Returns:
         hosts=HOSTS,
     )
     with registry.registered(UPLOADS.name, f"{__name__}:UPLOADS"):
-        returns = launch(job)[0]
-    if returns.outcome.failure:
-        raise RunFailed(returns.outcome.failure)
-    return returns
+        reports = launch(job)[0]
+    if reports.outcome.failure:
+        raise RunFailed(reports.outcome.failure)
+    return reports
 
 
 def measure(terminals: int, entries: int, progress: Callable[[str], None]) -> Measurement:
     memory = []
     for cohort in (terminals // 4, terminals):
         progress(f"sums of {entries:,} entries from {cohort:,} terminals")
-        returns = _run(cohort, entries)
-        uploaded = sum(each.meter.by_type.get("Upload", 0) for each in returns.accounts.values())
+        reports = _run(cohort, entries)
+        uploaded = sum(each.meter.by_type.get("Upload", 0) for each in reports.stats.values())
         memory.append(
             CollectorMemory(
                 terminals=cohort,
                 uploaded_mib=uploaded / (2 * PAIRS) / 2**20,
-                peak_mib=returns.accounts["collector"].peak_rss_bytes / 2**20,
+                peak_mib=reports.stats["collector"].peak_rss_bytes / 2**20,
             )
         )
-    seconds = decode(returns.outcome.output, list[float])
+    seconds = decode(reports.outcome.output, list[float])
     unpadded, padded = statistics.median(seconds[::2]), statistics.median(seconds[1::2])
     return Measurement(
         terminals=terminals,

@@ -21,8 +21,8 @@ from veilmesh.sim.cli import (
     run,
     submit,
 )
+from veilmesh.sim.cli.console import complain
 from veilmesh.sim.cli.flags import FlagsCommand
-from veilmesh.sim.cli.terminal import complain
 
 BAD_INPUT, RUN_FAILED, INTERRUPTED = 2, 3, 130
 

@@ -10,8 +10,8 @@ import typer
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.attacks import ATTACKS
-from veilmesh.sim.cli.terminal import printable
-from veilmesh.sim.destination import claimed, new_run_folder
+from veilmesh.sim.cli.console import printable
+from veilmesh.sim.results.folder import new_run_folder, reserve_output
 
 BROKEN_PROMISE = 1
 _PIPED_WIDTH = 200
@@ -57,8 +57,8 @@ def attack(
     from rich.console import Console
 
     from veilmesh.sim.attacks import campaign
-    from veilmesh.sim.engines.base import cores
-    from veilmesh.sim.report.attacks import FILES, print_attacks, write_attacks
+    from veilmesh.sim.attacks.report import FILES, print_attacks, write_attacks
+    from veilmesh.sim.system.cpu import cores
 
     given = {"graph": graph, "checkins": checkins, "ratings": ratings}
     files = {kind: path for kind, path in given.items() if path is not None}
@@ -66,7 +66,7 @@ def attack(
     if missing := registry.find("fesog").missing_extra():
         _say(f"Rows that need torch are left out; {missing}")
     out = out or new_run_folder("attack")
-    with claimed(out, False, FILES):
+    with reserve_output(out, False, FILES):
         table = campaign.run_attacks(names or (), files, seed, jobs or cores(), _say)
         write_attacks(out, table)
     if json:

@@ -6,7 +6,7 @@ import typer
 
 from veilmesh.sim.cli.attack import BROKEN_PROMISE
 from veilmesh.sim.cli.bench import AsJson, show
-from veilmesh.sim.cli.terminal import progress_display
+from veilmesh.sim.cli.console import progress_display
 
 
 def audit(

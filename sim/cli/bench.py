@@ -8,10 +8,10 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.cli.terminal import printable, progress_display
-from veilmesh.sim.destination import claimed, new_run_folder
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.resolving import resolve
+from veilmesh.sim.cli.console import printable, progress_display
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.results.folder import new_run_folder, reserve_output
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -102,7 +102,10 @@ def latency(
     from veilmesh.sim.bench.latency.show import plot, render
 
     folder = out or new_run_folder("latency")
-    with claimed(folder, overwrite=False, files=["latency.json"]), progress_display() as progress:
+    with (
+        reserve_output(folder, overwrite=False, files=["latency.json"]),
+        progress_display() as progress,
+    ):
         profiles = [profile.strip() for profile in links.split(",")]
         figures = measure(
             description, data, options, settings,

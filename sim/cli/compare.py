@@ -11,9 +11,9 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.sim.cli.console import complain, printable
 from veilmesh.sim.cli.flags import own_parameters, set_signature, with_flags
-from veilmesh.sim.cli.terminal import complain, printable
-from veilmesh.sim.options import RunOptions
+from veilmesh.sim.options.fields import RunOptions
 
 _OWN_MEANING = {
     "epsilon": ("X,X...", "Privacy budgets to compare: short for --sweep epsilon=X,X..."),

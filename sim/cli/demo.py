@@ -7,7 +7,7 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.sim.cli.run import run_and_show
-from veilmesh.sim.destination import claimed, new_run_folder
+from veilmesh.sim.results.folder import new_run_folder, reserve_output
 
 
 def demo(
@@ -19,7 +19,10 @@ def demo(
     from veilmesh.sim import generate
 
     folder = out or new_run_folder("demo")
-    with claimed(folder / "dgc-ldp", overwrite=False), claimed(folder / "cdmf", overwrite=False):
+    with (
+        reserve_output(folder / "dgc-ldp", overwrite=False),
+        reserve_output(folder / "cdmf", overwrite=False),
+    ):
         graph = generate.graph(folder / "data")
         given: dict[str, object] = {"labels": graph.labels, "epsilon": 4, "out": folder / "dgc-ldp"}
         run_and_show(registry.find("dgc-ldp"), graph.edges, given)

@@ -11,16 +11,9 @@ from msgspec import inspect as types
 from typer.core import TyperCommand
 
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.sim.options import FIXED_BY_PARTNER, Options, flag, friends_option
+from veilmesh.sim.options.fields import FIXED_BY_PARTNER, Options, flag
+from veilmesh.sim.tasks import SideInputs, friends_option, task_kind
 
-_SIDE_INPUTS = {
-    "clustering": ("labels",),
-    "places": ("items", "test", "holdout"),
-    "ratings": ("items", "scale", "test", "holdout"),
-    "sequences": ("items", "test", "holdout", "sampled_negatives"),
-    "top-n": ("items", "test", "holdout"),
-    "explained": ("items", "partner", "test", "holdout"),
-}
 _SEVERAL = "NAME..."
 _METAVARS = {types.IntType: "N", types.FloatType: "X", types.CustomType: "PATH"}
 
@@ -42,8 +35,7 @@ def with_flags(
     command: Callable[..., None], protocol: Protocol[Any], options: type[Options]
 ) -> Callable[..., None]:
     """Replace `**given` in a command's signature. A flag that is not given arrives as None."""
-    unused = {name for names in _SIDE_INPUTS.values() for name in names}
-    unused -= set(_SIDE_INPUTS.get(protocol.task, ()))
+    unused = set(SideInputs.__dataclass_fields__) - set(task_kind(protocol).side_inputs)
     if not protocol.presets:
         unused.add("preset")
     if protocol.central is None:

@@ -10,11 +10,11 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.sim.cli.console import printable
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
-from veilmesh.sim.cli.terminal import printable
-from veilmesh.sim.columns import COLUMNS_HELP
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.resolving import resolve
+from veilmesh.sim.options.columns import COLUMNS_HELP
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.options.resolve import resolve
 
 _DEFAULT_PEERS = 3
 
@@ -69,10 +69,10 @@ def init(
     allow: Allow = None,
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
-    from veilmesh.sim.inputs import Inputs, suited
-    from veilmesh.sim.preparation import side_inputs
-    from veilmesh.sim.provision import Provisioner
-    from veilmesh.sim.tasks import find_task
+    from veilmesh.sim.deploy.provision import Provisioner
+    from veilmesh.sim.experiment.inputs import Inputs, follow_undirected
+    from veilmesh.sim.experiment.prepare import side_inputs
+    from veilmesh.sim.tasks import task_kind
 
     changes = policy_changes(budget, accept, allow)
     if (data is None) != (protocol is None) or (
@@ -97,7 +97,7 @@ def init(
         options, settings = resolve(description, RunOptions, given)
         dataset = dataset or re.sub(r"[^A-Za-z0-9_-]", "-", data.name.partition(".")[0])
         inputs = Inputs(options)
-        table, settings = suited(inputs.read_data(data, description.schema), settings)
+        table, settings = follow_undirected(inputs.read_data(data, description.schema), settings)
         undirected = getattr(settings, "undirected", False)
         side = side_inputs(description, options, inputs)
         task = cluster.deal(dataset, table, description, settings, side)
@@ -119,7 +119,7 @@ def init(
     operator = printable(shlex.quote(str(folder / "operator")))
     run = f"{protocol or 'PROTOCOL'} {dataset or 'DATASET'}{' --undirected' * undirected}"
     if protocol:
-        taken = find_task(registry.find(protocol).task).side_inputs
+        taken = task_kind(registry.find(protocol)).side_inputs
         run += " --items FILE" * ("items" in taken) + f" --scale {scale or 'LOW:HIGH'}" * (
             "scale" in taken
         )

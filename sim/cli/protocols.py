@@ -3,7 +3,7 @@
 import textwrap
 
 from veilmesh.protocols.core import registry
-from veilmesh.sim.cli.terminal import complain
+from veilmesh.sim.cli.console import complain
 
 
 def protocols() -> None:

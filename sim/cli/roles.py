@@ -10,15 +10,15 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
+from veilmesh.sim.cli.console import complain
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
-from veilmesh.sim.cli.terminal import complain
-from veilmesh.sim.columns import parse_columns, split_columns
-from veilmesh.sim.threads import ONE_THREAD
+from veilmesh.sim.options.columns import parse_columns, split_columns
+from veilmesh.sim.system.cpu import ONE_THREAD
 
 if TYPE_CHECKING:
-    from veilmesh.protocols.node.machine import Machine
-    from veilmesh.protocols.node.node import Node
-    from veilmesh.protocols.node.session import Session
+    from veilmesh.protocols.runtime.machine import Machine
+    from veilmesh.protocols.runtime.node import Node
+    from veilmesh.protocols.runtime.session import Session
 
 Folder = Annotated[Path, typer.Argument(help="This process's folder, from `veilmesh init`.")]
 Seed = Annotated[
@@ -28,8 +28,8 @@ Seed = Annotated[
 
 
 def _serve(name: str, make: Callable[["Machine"], "Node"]) -> None:
-    from veilmesh.protocols.node.machine import RealMachine
-    from veilmesh.protocols.node.service import serve
+    from veilmesh.protocols.runtime.machine import RealMachine
+    from veilmesh.protocols.runtime.service import serve
     from veilmesh.sim.engines.base import workers_of
 
     code = 0
@@ -82,7 +82,7 @@ def peer(
     from veilmesh.peers.policy import POLICY_FILE, Policy
     from veilmesh.peers.tables import Source
     from veilmesh.peers.tables.source import Choices
-    from veilmesh.protocols.node.folder import read_toml
+    from veilmesh.protocols.runtime.folder import read_toml
 
     chosen = parse_columns(columns)
     files = {}
@@ -117,17 +117,17 @@ def _check_columns(chosen: Iterable[str], datasets: Collection[str]) -> None:
 
 
 def _export_table(folder: Path, session: "Session", outputs: dict[str, object]) -> None:
-    from veilmesh.protocols.node.folder import write_private
+    from veilmesh.protocols.runtime.folder import write_private
     from veilmesh.sim.report.files import csv_bytes
     from veilmesh.sim.tasks import find_task
 
-    output = find_task(session.protocol.task).tabulate(list(outputs), None, outputs)
+    output = find_task(session.protocol).tabulate(list(outputs), None, outputs)
     write_private(folder / output.filename, csv_bytes(output))
 
 
 def health(folder: Folder) -> None:
     """Exit 0 if the role of this folder answers and has its links, and 3 if not."""
-    from veilmesh.sim.health import check_health
+    from veilmesh.sim.deploy.health import check_health
 
     try:
         print(f"{check_health(folder)} is healthy")

@@ -8,24 +8,26 @@ import msgspec
 import typer
 
 from veilmesh.protocols.core.description import Protocol
+from veilmesh.sim.cli.console import progress_display, show_result
 from veilmesh.sim.cli.flags import with_flags
-from veilmesh.sim.cli.terminal import progress_display, show_result
-from veilmesh.sim.destination import RUNS, new_run_folder
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.resolving import resolve
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.results.folder import RUNS, new_run_folder
 
 HELP = "Run a protocol on a table, on a cluster made for it."
 
 
 def run_and_show(protocol: Protocol[Any], data: Path, given: Mapping[str, object]) -> None:
     options, settings = resolve(protocol, RunOptions, given)
-    from veilmesh.sim.experiment import run_experiment
+    from veilmesh.sim.experiment.run import run_experiment
 
-    shelf = RUNS if options.out is None else None
+    checkpoint_folder = RUNS if options.out is None else None
     if options.out is None:
         options = msgspec.structs.replace(options, out=new_run_folder(protocol.name))
     with progress_display() as progress:
-        result = run_experiment(protocol, data, options, settings, progress, shelf=shelf)
+        result = run_experiment(
+            protocol, data, options, settings, progress, checkpoint_folder=checkpoint_folder
+        )
     show_result(result)
 
 

@@ -8,11 +8,11 @@ import msgspec
 import typer
 
 from veilmesh.protocols.core.description import Protocol
+from veilmesh.sim.cli.console import progress_display, show_result
 from veilmesh.sim.cli.flags import with_flags
-from veilmesh.sim.cli.terminal import progress_display, show_result
-from veilmesh.sim.destination import new_run_folder
-from veilmesh.sim.options import SubmitOptions
-from veilmesh.sim.resolving import resolve
+from veilmesh.sim.options.fields import SubmitOptions
+from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.results.folder import new_run_folder
 
 HELP = "Start a run on a standing cluster, follow it and fetch its result."
 
@@ -33,7 +33,7 @@ def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
         **given: object,
     ) -> None:
         options, settings = resolve(protocol, SubmitOptions, given)
-        from veilmesh.sim.submission import submit
+        from veilmesh.sim.deploy.submit import submit
 
         if options.out is None:
             options = msgspec.structs.replace(options, out=new_run_folder(protocol.name))

@@ -11,12 +11,12 @@ from veilmesh.sim.compare.fingerprint import Fingerprinter, digest
 from veilmesh.sim.compare.grid import Grid, Point
 from veilmesh.sim.compare.store import Store
 from veilmesh.sim.compare.worker import Request
-from veilmesh.sim.destination import RUNS
-from veilmesh.sim.engines.base import cores
-from veilmesh.sim.inputs import Inputs, suited
-from veilmesh.sim.pool import Failure, run_all
-from veilmesh.sim.preparation import prepare
+from veilmesh.sim.experiment.inputs import Inputs, follow_undirected
+from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.report.units import counted
+from veilmesh.sim.results.folder import RUNS
+from veilmesh.sim.system.cpu import cores
+from veilmesh.sim.system.pool import Failure, run_all
 
 Say = Callable[[str], None]
 Planned = Sequence[tuple[Point, Request]]
@@ -95,7 +95,7 @@ def _check_inputs(grid: Grid) -> list[str]:
     said: list[list[str]] = []
     for (schema, options), point in uses.items():
         inputs = Inputs(options)
-        data, settings = suited(inputs.read_data(grid.data, schema), point.settings)
+        data, settings = follow_undirected(inputs.read_data(grid.data, schema), point.settings)
         task, _, _ = prepare(point.protocol, data, options, settings, inputs)
         if (lines := inputs.understood(task.table, task.notes)) not in said:
             said.append(lines)

@@ -15,8 +15,8 @@ import msgspec
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.engines.base import cores
-from veilmesh.sim.options import RunOptions
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.system.cpu import cores
 
 _PACKAGES = ("collector", "keyserver", "peers", "protocols", "sim")
 _LIBRARIES = ("veilmesh", "numpy", "scipy", "scikit-learn", "networkx", "gmpy2", "cryptography")

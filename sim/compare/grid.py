@@ -12,8 +12,9 @@ import msgspec
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.options import RunOptions, flag, friends_option
-from veilmesh.sim.resolving import resolve
+from veilmesh.sim.options.fields import RunOptions, flag
+from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.tasks import friends_option
 
 UNSET = "default"  # as a swept value: leave the option out
 MOST_RUNS = 100_000

@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 from veilmesh.sim.compare.grid import Grid, label
 from veilmesh.sim.compare.table import CONFIDENCE, Estimate, Row
 from veilmesh.sim.compare.trade_off import trade_off_points
-from veilmesh.sim.options import flag
+from veilmesh.sim.options.fields import flag
 from veilmesh.sim.report import units
-from veilmesh.sim.result import lower_is_better
+from veilmesh.sim.results.summary import lower_is_better
 
 _STYLE = {
     "text.parse_math": False,  # a value with dollar signs is not a formula

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import write_atomically
-from veilmesh.sim.destination import claimed
-from veilmesh.sim.result import Summary
+from veilmesh.protocols.runtime.folder import write_atomically
+from veilmesh.sim.results.folder import reserve_output
+from veilmesh.sim.results.summary import Summary
 
 FORMAT = 1
 MANIFEST = "comparison.json"
@@ -44,7 +44,7 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The lock goes with the process, so none is left after a crash."""
-        with claimed(self.folder, overwrite=True):
+        with reserve_output(self.folder, overwrite=True):
             handle = os.open(self.folder, os.O_RDONLY)
             try:
                 try:

@@ -11,8 +11,8 @@ from scipy import special
 from veilmesh.sim.compare.grid import Grid, Point, label
 from veilmesh.sim.compare.store import Finished
 from veilmesh.sim.report.files import csv_bytes
-from veilmesh.sim.result import Summary
-from veilmesh.sim.tasks.base import Output
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.summary import Summary
 
 CONFIDENCE = 0.95
 

@@ -9,9 +9,9 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim.compare.fingerprint import Fingerprinter
 from veilmesh.sim.compare.store import Finished, Store
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.resolving import resolve
-from veilmesh.sim.worker import work
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.system.worker import work
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,7 +29,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def carry_out(request: Request, jobs: int) -> None:
-    from veilmesh.sim.experiment import run_experiment
+    from veilmesh.sim.experiment.run import run_experiment
 
     registry.register(request.protocol, request.location)
     protocol, data = registry.find(request.protocol), Path(request.data)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.cli import BAD_INPUT, INTERRUPTED, RUN_FAILED
-from veilmesh.sim.cli.terminal import complain
+from veilmesh.sim.cli.console import complain
 from veilmesh.sim.compose.choices import flags_as_variables, read_choices, variable
 from veilmesh.sim.compose.host_files import Courier, become_owner_of, open_input
-from veilmesh.sim.threads import ONE_THREAD
+from veilmesh.sim.system.cpu import ONE_THREAD
 
 
 def _arguments() -> argparse.Namespace:

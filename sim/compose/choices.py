@@ -10,9 +10,9 @@ from typing import Any
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.wire.plan import NAME_PATTERN
-from veilmesh.sim.options import SubmitOptions
-from veilmesh.sim.resolving import resolve
+from veilmesh.protocols.runtime.wire.plan import NAME_PATTERN
+from veilmesh.sim.options.fields import SubmitOptions
+from veilmesh.sim.options.resolve import resolve
 
 HEADLINE_PROTOCOLS = ("dgc-ldp", "cdmf")
 DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon

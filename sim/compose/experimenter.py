@@ -10,19 +10,19 @@ import uvloop
 from rich.console import Console
 
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.node.machine import RealMachine
-from veilmesh.sim.cli.terminal import complain, progress_display
+from veilmesh.protocols.runtime.machine import RealMachine
+from veilmesh.sim.cli.console import complain, progress_display
+from veilmesh.sim.cluster.operator import Operator
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.compose.host_files import Courier
 from veilmesh.sim.compose.tables import Tables, submit_options
-from veilmesh.sim.engines.base import run_to_end
-from veilmesh.sim.notice import ShowProgress
-from veilmesh.sim.operator import Operator
-from veilmesh.sim.outcome import Result
-from veilmesh.sim.register import Register
+from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.deploy.submit import submit
+from veilmesh.sim.experiment.result import Result
 from veilmesh.sim.report import print_summary
 from veilmesh.sim.report.files import csv_bytes
-from veilmesh.sim.submission import submit
+from veilmesh.sim.system.loop import run_to_end
+from veilmesh.sim.system.progress import ShowProgress
 
 _ENROLMENT_S = 30.0
 _POLL_S = 0.5

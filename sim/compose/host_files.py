@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import write_atomically
-from veilmesh.sim.destination import RUNS, new_run_folder
+from veilmesh.protocols.runtime.folder import write_atomically
+from veilmesh.sim.results.folder import RUNS, new_run_folder
 
 
 def become_owner_of(path: Path) -> None:

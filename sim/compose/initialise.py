@@ -7,13 +7,12 @@ from pathlib import Path
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import write_private
+from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.compose.tables import Tables, submit_options
-from veilmesh.sim.preparation import side_inputs
-from veilmesh.sim.provision import Provisioner
-from veilmesh.sim.tasks import find_task
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.deploy.provision import Provisioner
+from veilmesh.sim.experiment.prepare import side_inputs
+from veilmesh.sim.tasks import SideInputs, find_task
 
 
 def initialise(
@@ -32,7 +31,7 @@ def initialise(
         protocol, settings = experiment.protocol, experiment.settings
         # Read the files for scoring too, so that a bad one stops `up` before any role starts.
         side = side_inputs(protocol, submit_options(tables))
-        find_task(protocol.task)(read_table(tables["data"], protocol.schema), side, settings, None)
+        find_task(protocol)(read_table(tables["data"], protocol.schema), side, settings, None)
         cluster.deal(
             experiment.dataset, tables["data"], protocol, settings, SideInputs(items=side.items)
         )

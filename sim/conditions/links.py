@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import read_toml
+from veilmesh.protocols.runtime.folder import read_toml
 
 # The upper bounds also keep out infinity and NaN.
 Milliseconds = Annotated[float, Meta(ge=0, le=60_000)]

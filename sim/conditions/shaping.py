@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.node.last_mile import LastMile, Leg
-from veilmesh.protocols.node.trace import Span
-from veilmesh.protocols.wire.codec import encode
+from veilmesh.protocols.runtime.probes.last_mile import LastMile, Leg
+from veilmesh.protocols.runtime.probes.trace import Span
 from veilmesh.sim.conditions.links import Device, Links
 
 if TYPE_CHECKING:
-    from veilmesh.protocols.node.session import Session
+    from veilmesh.protocols.runtime.session import Session
 
 PACKET_BYTES = 1448
 HEADER_BYTES = 52  # IP and TCP, in each packet
@@ -31,7 +31,7 @@ _PACKETS_THAT_REVEAL_A_LOSS = 4
 _DRAWS = struct.Struct("<16I")
 
 
-class Weather(msgspec.Struct, frozen=True, kw_only=True):
+class LinkConditions(msgspec.Struct, frozen=True, kw_only=True):
     """All that a host needs to play the conditions."""
 
     key: bytes
@@ -42,14 +42,14 @@ class Weather(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Shaper(LastMile):
-    def __init__(self, weather: Weather, session: "Session") -> None:
-        self._weather, self._session, self._machine = weather, session, session.node.machine
-        self._links = weather.links or Links(name="", devices={"": Device()})
+    def __init__(self, link_conditions: LinkConditions, session: "Session") -> None:
+        self._weather, self._session, self._machine = link_conditions, session, session.node.machine
+        self._links = link_conditions.links or Links(name="", devices={"": Device()})
         self._devices = list(self._links.devices.values())
         shares = np.cumsum([device.share for device in self._devices])
         self._class = np.searchsorted(shares / shares[-1], self._ranks("devices"))
         self._straggles = self._ranks("stragglers") < self._links.stragglers.share
-        self._doomed = self._ranks("dropout") < weather.dropout
+        self._doomed = self._ranks("dropout") < link_conditions.dropout
         self._questions = session.protocol.questions(session.settings)
         self._asked: dict[int, set[tuple[int, str]]] = {}
         self._gone_at: dict[int, float] = {}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmesh.peers.tables import Readable, Source, read_table
-from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.errors import InputError, listed
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import FRIENDS
 from veilmesh.protocols.core.tables import Table
@@ -25,7 +25,6 @@ MOST_FRIENDS = 200
 _USUAL_FRIENDS = {"ring": 2}
 _DEFAULT_FRIENDS = 6
 _REWIRED = 0.1
-_NAMES_SHOWN = 5
 
 
 class Topology(NamedTuple):
@@ -151,6 +150,5 @@ def _from_file(path: Readable, users: Sequence[str]) -> Topology:
             f"{len(unknown):,}, the first on {table.unit} {min(unknown)}."
         )
     if alone := [user for user, own in zip(users, friends, strict=True) if not own]:
-        more = f" and {len(alone) - _NAMES_SHOWN:,} more" * (len(alone) > _NAMES_SHOWN)
-        notes.append(f"Users whom no friend can reach: {', '.join(alone[:_NAMES_SHOWN])}{more}.")
+        notes.append(f"Users whom no friend can reach: {listed(alone)}.")
     return Topology([sorted(own) for own in friends], notes)

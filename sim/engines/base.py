@@ -1,29 +1,19 @@
 """What an engine provides."""
 
 import asyncio
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import msgspec
 
-from veilmesh.protocols.node.checkpoint import Checkpoint
-from veilmesh.protocols.node.machine import Machine
+from veilmesh.protocols.runtime.machine import Machine
+from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.sim.adversaries.injection import Injection, Intrusion
-from veilmesh.sim.conditions.shaping import Shaper, Weather
-
-T = TypeVar("T")
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+from veilmesh.sim.conditions.shaping import LinkConditions, Shaper
+from veilmesh.sim.system.cpu import cores
 
 
 def workers_of(name: str, available: int | None = None) -> int:
@@ -37,7 +27,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
     protocol: str
     location: str  # of the protocol, for processes whose registry lacks it
     seed: int | None = None
-    weather: Weather | None = None
+    link_conditions: LinkConditions | None = None
     traces: bool = False
     snapshots: bool = False
     transcripts: str | None = None
@@ -52,8 +42,8 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
         machine.snapshots = self.snapshots
         machine.transcripts = Path(self.transcripts) if self.transcripts else None
         machine.checkpoint = self.checkpoint
-        if self.weather:
-            machine.last_mile = partial(Shaper, self.weather)
+        if self.link_conditions:
+            machine.last_mile = partial(Shaper, self.link_conditions)
         if self.adversaries:
             machine.instruments = Intrusion(self.adversaries)
         return machine
@@ -106,33 +96,3 @@ class Engine(ABC):
 
     async def fetch_outputs(self) -> None:  # noqa: B027
         """Bring what hosts wrote elsewhere into their folders under `root`."""
-
-
-def run_to_end(
-    new_loop: Callable[[], asyncio.AbstractEventLoop], work: Coroutine[Any, Any, T]
-) -> T:
-    """`asyncio.run`, but it also works inside a running loop, as in a notebook."""
-    runner = asyncio.Runner(loop_factory=new_loop)
-    tasks: list[asyncio.Task[Any]] = []
-
-    async def tracked() -> T:
-        tasks.extend(filter(None, [asyncio.current_task()]))
-        return await work
-
-    def run() -> T:
-        with runner:
-            return runner.run(tracked())
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                return thread.submit(run).result()
-            except KeyboardInterrupt:
-                for task in tasks:
-                    task.get_loop().call_soon_threadsafe(task.cancel)
-                raise
-    return run()

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from typing import Any
 
 from veilmesh.protocols.core.errors import InputError, RunFailed
-from veilmesh.protocols.node.folder import write_private
+from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.sim.engines import dask_worker
 from veilmesh.sim.engines.processes import ProcessEngine
 

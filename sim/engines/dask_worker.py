@@ -10,8 +10,8 @@ from typing import Any
 
 from veilmesh.peers.outputs import OUTPUT_FOLDER
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import write_private
-from veilmesh.protocols.node.snapshots import SNAPSHOT_FILE
+from veilmesh.protocols.runtime.folder import write_private
+from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE
 from veilmesh.sim.engines.base import Setup
 from veilmesh.sim.engines.site import Site, check_capacity
 

@@ -21,11 +21,11 @@ import msgspec
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
-from veilmesh.protocols.node.machine import RealMachine
-from veilmesh.protocols.node.service import serve
+from veilmesh.protocols.runtime.machine import RealMachine
+from veilmesh.protocols.runtime.service import serve
+from veilmesh.sim.cluster.roles import make_node
 from veilmesh.sim.engines.base import Setup, workers_of
 from veilmesh.sim.engines.sharing import prepare_to_fork
-from veilmesh.sim.roles import make_node
 
 _REAP_INTERVAL_S = 0.05
 

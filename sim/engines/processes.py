@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 import uvloop
 
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.node.machine import Machine, RealMachine
+from veilmesh.protocols.runtime.machine import Machine, RealMachine
+from veilmesh.sim.cluster.roles import VITAL
 from veilmesh.sim.engines.base import Engine
 from veilmesh.sim.engines.site import Site, check_capacity
-from veilmesh.sim.roles import VITAL
 
 
 class ProcessEngine(Engine):

@@ -17,7 +17,7 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message, Record
 from veilmesh.protocols.core.schemas import EDGES
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.node.folder import NodeConfig
+from veilmesh.protocols.runtime.folder import NodeConfig
 
 _GAP_SIZES = (16_000, 4000, 1000, *range(496, 0, -16))
 _BYTES_A_SIZE = 1 << 17

@@ -14,9 +14,9 @@ import msgspec
 import psutil
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.engines.base import Setup, cores
-from veilmesh.sim.roles import VITAL
-from veilmesh.sim.threads import ONE_THREAD
+from veilmesh.sim.cluster.roles import VITAL
+from veilmesh.sim.engines.base import Setup
+from veilmesh.sim.system.cpu import ONE_THREAD, cores
 
 PROCESS_BYTES = 12 << 20  # a role's private memory, with its share of the kernel's
 _FILES_PER_PROCESS = 3

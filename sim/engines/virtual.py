@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.node.machine import Chore, LinkFactory, Machine
-from veilmesh.protocols.node.node import Node
-from veilmesh.sim.engines.base import Engine, cores, workers_of
+from veilmesh.protocols.runtime.machine import Chore, LinkFactory, Machine
+from veilmesh.protocols.runtime.node import Node
+from veilmesh.sim.cluster.roles import VITAL, make_node
+from veilmesh.sim.engines.base import Engine, workers_of
 from veilmesh.sim.engines.processor import Processor, Thread
 from veilmesh.sim.engines.virtual_loop import VirtualLoop
-from veilmesh.sim.roles import VITAL, make_node
+from veilmesh.sim.system.cpu import cores
 
 T = TypeVar("T")
 

@@ -16,6 +16,10 @@ class GeneratedSplit:
     test: Path
     items: Path
 
+    @property
+    def tables(self) -> dict[str, Path]:
+        return {"data": self.train, "items": self.items, "test": self.test}
+
 
 def pair_lines(left: NDArray[np.integer], right: NDArray[np.integer]) -> Iterator[str]:
     for start in range(0, len(left), _CHUNK):

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from veilmesh.sim.pictures import Density
-from veilmesh.sim.result import Round
+from veilmesh.sim.results.pictures import Density
+from veilmesh.sim.results.summary import Round
 
 MAX_BARS = 12
 MAX_LANES = 12

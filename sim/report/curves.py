@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from veilmesh.sim.attacks.base import Curve as AttackCurve
-from veilmesh.sim.pictures import Curve
+from veilmesh.sim.results.pictures import Curve
 
-_INSET = 5  # so that the outermost labels stay inside
+INSET = 5  # so that the outermost labels stay inside
 _MOST_TICKS = 5
 
 Tick = tuple[str, float]
@@ -41,9 +40,9 @@ def learning(curve: Curve, levels: Sequence[tuple[str, str, float]]) -> Plot | N
         return None
     levels = [level for level in levels if math.isfinite(level[2])]
     steps, values = zip(*(point for points in series.values() for point in points), strict=True)
-    up, y = _upright([*values, *(value for *_, value in levels)])
+    up, y = upright([*values, *(value for *_, value in levels)])
     first, last = min(steps), max(steps)
-    x = _scale(first, last, _INSET, 100 - _INSET)
+    x = scale(first, last, INSET, 100 - INSET)
     stride = max(int(_stride(last - first)), 1)
     marked = range(-(-first // stride) * stride, last + 1, stride)
     lines = [
@@ -54,43 +53,13 @@ def learning(curve: Curve, levels: Sequence[tuple[str, str, float]]) -> Plot | N
     return Plot(lines, [(f"{step:,}", x(step)) for step in marked], up)
 
 
-def attack(curve: AttackCurve) -> Plot:
-    """Epsilons are evenly spaced in order, so that a doubling series and infinity both fit."""
-    points = sorted(curve.points, key=lambda point: point.epsilon)
-    up, y = _upright([0, 1, curve.chance or 0, *(v for p in points for v in (p.success, p.bound))])
-    x = _scale(0, len(points) - 1, _INSET, 100 - _INSET)
-    placed = [(x(at), point) for at, point in enumerate(points)]
-    lines = [
-        Line(
-            "the attack, with its 95% interval",
-            "series-0",
-            [(at, y(p.success)) for at, p in placed],
-            True,
-        ),
-        Line(
-            "the most that the guarantee allows",
-            "bound",
-            [(at, y(p.bound)) for at, p in placed],
-            len(points) == 1,
-        ),
-    ]
-    if curve.chance is not None:
-        lines.append(
-            Line("a blind guess", "unshared", [(edge, y(curve.chance)) for edge in (0, 100)])
-        )
-    whiskers = [(at, y(p.success - p.margin), y(p.success + p.margin)) for at, p in placed]
-    return Plot(
-        lines, [(f"{p.epsilon:.3g}".replace("inf", "∞"), at) for at, p in placed], up, whiskers
-    )
-
-
-def _upright(values: Iterable[float]) -> tuple[list[Tick], Scale]:
+def upright(values: Iterable[float]) -> tuple[list[Tick], Scale]:
     low, *_, high = sorted([*values] * 2)
     least = max(abs(high), abs(low)) / 100 or 1  # or rounding errors would look like a trend
     stride = _stride(max(high - low, least))
     first = math.floor(low / stride)
     last = max(math.ceil(high / stride), first + 1)
-    y = _scale(first * stride, last * stride, 100, 0)
+    y = scale(first * stride, last * stride, 100, 0)
     return [(f"{at * stride:.4g}", y(at * stride)) for at in range(first, last + 1)], y
 
 
@@ -100,7 +69,7 @@ def _stride(span: float) -> float:
     return next(power * m for m in (1, 2, 5, 10) if span <= power * m * _MOST_TICKS * 1.000001)
 
 
-def _scale(low: float, high: float, start: float, end: float) -> Scale:
+def scale(low: float, high: float, start: float, end: float) -> Scale:
     def place(value: float) -> float:
         share = min(max((value - low) / (high - low), 0), 1) if high > low else 0.5
         return round(start + share * (end - start), 2)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from veilmesh.protocols.node.folder import write_atomically
-from veilmesh.sim.pictures import Picture
-from veilmesh.sim.result import Summary
-from veilmesh.sim.tasks.base import Output
+from veilmesh.protocols.runtime.folder import write_atomically
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import Picture
+from veilmesh.sim.results.summary import Summary
 
 READABLE = 0o666  # less the umask
 

@@ -6,11 +6,11 @@ from functools import cache
 import jinja2
 import msgspec
 
-from veilmesh.sim import pictures as kinds
-from veilmesh.sim.pictures import Curve, Picture
 from veilmesh.sim.report import charts, curves, glossary, plain, units, wording
 from veilmesh.sim.report.printing import visible
-from veilmesh.sim.result import SEED_LEAK, Summary, lower_is_better
+from veilmesh.sim.results import pictures as kinds
+from veilmesh.sim.results.pictures import Curve, Picture
+from veilmesh.sim.results.summary import SEED_LEAK, Summary, lower_is_better
 
 
 def template(name: str) -> jinja2.Template:

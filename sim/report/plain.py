@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from veilmesh.sim.report import glossary, units, wording
-from veilmesh.sim.result import Data, Device, Process, Summary, lower_is_better
+from veilmesh.sim.results.summary import Data, Device, Process, Summary, lower_is_better
 
 _RIVALS = {"unshared": "sharing no data at all", "unprotected": "the best baseline without privacy"}
 _TRIVIAL = {"random": "picking at random", "one-cluster": "not clustering at all"}
@@ -60,7 +60,7 @@ def headline(summary: Summary) -> str:
     if not by_lead:
         return f"{subject} finished, with no baseline to set its score against."
     *first, last = (
-        f"{outcome} {'both ' * (len(by_lead[lead]) == 2)}{wording.listed(by_lead[lead])}"
+        f"{outcome} {'both ' * (len(by_lead[lead]) == 2)}{wording.in_words(by_lead[lead])}"
         for lead, outcome in _OUTCOMES.items()
         if lead in by_lead
     )
@@ -153,7 +153,7 @@ def processes(summary: Summary) -> list[Process]:
 def contents(data: Data) -> str:
     counts = (f"{count:,} {noun}" for noun, count in data.counts.items())
     rows = [units.counted(data.rows, "row")] * (data.rows not in data.counts.values())
-    return wording.listed([*rows, *counts])
+    return wording.in_words([*rows, *counts])
 
 
 def column(name: str | int) -> str:

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from veilmesh.sim.report import units, wording
-from veilmesh.sim.result import Attack, Summary
+from veilmesh.sim.results.summary import Attack, Summary
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from veilmesh.protocols.core.errors import listed
 from veilmesh.sim.report import units
-from veilmesh.sim.result import CENTRAL, Attack, Figures, Summary, lower_is_better
+from veilmesh.sim.results.summary import CENTRAL, Attack, Figures, Summary, lower_is_better
 
 SIDES = {-1: "loses to", 0: "is level with", 1: "beats"}  # by `lead`
-_NAMES_SHOWN = 5
 _REASONS_SHOWN = 3
 _GUARANTEES = {
     "edge-ldp": "Local differential privacy for edges",
@@ -45,7 +45,7 @@ def verdict(summary: Summary) -> Verdict:
             sides[side].append(f"{baseline} ({units.score(scores[name])})")
     sense = " (lower is better)" * lower_is_better(name)
     text = f"{summary.protocol} scores {units.metric(name)} {units.score(value)}{sense}."
-    if clauses := [f"{side} {listed(sides[side])}" for side in SIDES.values() if side in sides]:
+    if clauses := [f"{side} {in_words(sides[side])}" for side in SIDES.values() if side in sides]:
         text += f" It {'; it '.join(clauses)}."
     return Verdict(
         "behind" if "loses to" in sides else "ahead" if list(sides) == ["beats"] else "level", text
@@ -115,8 +115,7 @@ def missing(summary: Summary) -> list[str]:
     groups = sorted(by_reason.items(), key=lambda group: -len(group[1]))
     lines = []
     for reason, users in groups[:_REASONS_SHOWN]:
-        more = f" and {len(users) - _NAMES_SHOWN:,} more" if len(users) > _NAMES_SHOWN else ""
-        lines.append(f"{', '.join(users[:_NAMES_SHOWN])}{more}: {reason}")
+        lines.append(f"{listed(users)}: {reason}")
     if others := sum(len(users) for _, users in groups[_REASONS_SHOWN:]):
         lines.append(f"{others:,} more, for reasons given in result.json")
     return lines
@@ -205,5 +204,5 @@ def detected(attack: Attack) -> list[str]:
     return lines or ["nothing"]
 
 
-def listed(names: list[str]) -> str:
+def in_words(names: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

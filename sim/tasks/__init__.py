@@ -1,19 +1,61 @@
-"""What the experimenter does around a protocol: split, score and compare with baselines."""
+"""What the experimenter does around a protocol: split, score and compare with baselines.
+
+A task's code is imported on first use, so that help is quick.
+"""
 
 import pkgutil
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from veilmesh.sim.tasks.base import Task
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.sim.hooks import hooks_of
 
-_TASKS = {
-    "clustering": "veilmesh.sim.tasks.clustering:ClusteringTask",
-    "explained": "veilmesh.sim.tasks.explained:ExplainedTask",
-    "places": "veilmesh.sim.tasks.places:PlacesTask",
-    "ratings": "veilmesh.sim.tasks.ratings:RatingsTask",
-    "sequences": "veilmesh.sim.tasks.sequences:SequencesTask",
-    "top-n": "veilmesh.sim.tasks.top_n:TopNTask",
+if TYPE_CHECKING:
+    from veilmesh.peers.tables import Readable
+    from veilmesh.sim.tasks.base import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideInputs:
+    """What a task may be given besides the data. Each is an option of the same name."""
+
+    items: "Readable | None" = None
+    scale: str | None = None
+    friends: "Readable | None" = None
+    partner: "Readable | None" = None
+    labels: "Readable | None" = None
+    test: "Readable | None" = None
+    holdout: float | None = None
+    sampled_negatives: int | None = None
+
+
+@dataclass(frozen=True)
+class TaskKind:
+    location: str  # of the `Task`, as "module:class"
+    side_inputs: tuple[str, ...]  # the fields of `SideInputs` that apply
+
+
+_OF_ITEMS = ("items", "test", "holdout")
+_KINDS = {
+    "clustering": TaskKind(f"{__name__}.clustering:ClusteringTask", ("labels",)),
+    "places": TaskKind(f"{__name__}.places:PlacesTask", _OF_ITEMS),
+    "ratings": TaskKind(f"{__name__}.ratings:RatingsTask", (*_OF_ITEMS, "scale", "friends")),
+    "sequences": TaskKind(f"{__name__}.sequences:SequencesTask", (*_OF_ITEMS, "sampled_negatives")),
+    "top-n": TaskKind(f"{__name__}.top_n:TopNTask", _OF_ITEMS),
 }
 
 
-def find_task(name: str) -> type[Task]:
-    task: type[Task] = pkgutil.resolve_name(_TASKS[name])
+def task_kind(protocol: Protocol[Any]) -> TaskKind:
+    return hooks_of(protocol).load("task") or _KINDS[protocol.task]
+
+
+def find_task(protocol: Protocol[Any]) -> "type[Task]":
+    task: type[Task] = pkgutil.resolve_name(task_kind(protocol).location)
     return task
+
+
+def friends_option(protocol: Protocol[Any]) -> str | None:
+    """Friends are data to a task that learns from them, and a condition to any other."""
+    if not protocol.uses_friends:
+        return None
+    return "friends" if "friends" in task_kind(protocol).side_inputs else "topology"

@@ -3,33 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
-from veilmesh.peers.tables import Readable
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.node.snapshots import Snapshot
-from veilmesh.sim.pictures import Picture
+from veilmesh.protocols.runtime.probes.snapshots import Snapshot
+from veilmesh.sim.hooks import NO_HOOKS, Hooks
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import Picture
+from veilmesh.sim.tasks import SideInputs
 
 HELD_OUT = "held out for testing"  # as a reason for dropping a row
-
-
-@dataclass(frozen=True, kw_only=True)
-class SideInputs:
-    items: Readable | None = None
-    scale: str | None = None
-    friends: Readable | None = None
-    partner: Readable | None = None
-    labels: Readable | None = None
-    test: Readable | None = None
-    holdout: float | None = None
-    sampled_negatives: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Output:
-    filename: str
-    header: tuple[str, ...]
-    rows: Sequence[tuple[str | int | float, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,18 +37,36 @@ class History:
 class Task(ABC):
     """One experiment's data. The constructor reads every side file, so errors come early."""
 
-    side_inputs: ClassVar[tuple[str, ...]]  # the fields of `SideInputs` that apply
     published: ClassVar[type | None] = None  # the type of the collector's output
     delivered: ClassVar[type | None] = None  # the type of a terminal's output
+    small_sizes: ClassVar[tuple[int, int]] = (100, 400)  # users, for the latency benchmark
+    large_sizes: ClassVar[tuple[int, int]] = (200, 2000)  # and for the benchmark of scale
 
     table: Table  # the rows that terminals get
     users: Sequence[str]  # everyone who gets a terminal, in any order
     partner: Table | None = None  # organisation B's table, if the protocol has a partner
     catalogue: object = None
-    _notes: Sequence[str] = ()
+
+    def __init__(
+        self,
+        data: Table,
+        side: SideInputs,
+        settings: Any,
+        seed: int | None,
+        hooks: Hooks = NO_HOOKS,
+    ) -> None:
+        self._settings, self._seed, self._hooks = settings, seed or 0, hooks
+        self._notes: list[str] = []
+        self._read(data, side, seed)
 
     @abstractmethod
-    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None: ...
+    def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
+        """Set `table`, `users` and `catalogue`, and keep the truth."""
+
+    @classmethod
+    @abstractmethod
+    def sample(cls, folder: Path, users: int | None = None) -> dict[str, Path]:
+        """Generate tables, the same each time: "data", and side tables by their option."""
 
     @property
     def notes(self) -> Sequence[str]:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse, special
 from threadpoolctl import threadpool_limits
 
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.randomness import Random
 
-Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Scorer = Callable[[Rows], Floats]  # some users' scores for every item
 

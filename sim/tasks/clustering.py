@@ -3,22 +3,25 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from veilmesh.peers.tables import read_table
-from veilmesh.protocols.clustering.arrays import Integers
-from veilmesh.protocols.clustering.louvain import Surplus, collapse, communities
+from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import LABELS
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.pictures import CURVE_TITLE, Absent, Picture
-from veilmesh.sim.tasks import sketches
-from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
+from veilmesh.protocols.primitives.learning.louvain import Surplus, collapse, communities
+from veilmesh.sim import generate
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import CURVE_TITLE, Absent, Picture
+from veilmesh.sim.tasks import SideInputs, sketches
+from veilmesh.sim.tasks.base import Scores, Task
 
 UNLABELLED = -1
 
@@ -26,22 +29,26 @@ UNLABELLED = -1
 class ClusteringTask(Task):
     """Nodes are numbered in the order of their ids, so no score depends on the order of rows."""
 
-    side_inputs = ("labels",)
+    small_sizes, large_sizes = (300, 1200), (8000, 80_000)
     published = Clustering
 
-    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
-        self._seed = seed or 0
-        self._undirected: bool = settings.undirected
-        self._notes: list[str] = []
+    def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
+        self._undirected: bool = self._settings.undirected
         self.users = sorted({*data.columns["source"], *data.columns["target"], *data.nodes})
-        settings.check_size(len(self.users))
+        self._settings.check_size(len(self.users))
         self._index = {node: at for at, node in enumerate(self.users)}
-        if data.undirected and not settings.undirected:
+        if data.undirected and not self._settings.undirected:
             data = data.both_ways()
-        self.table, self._arcs = self._simple_graph(data, settings.undirected)
+        self.table, self._arcs = self._simple_graph(data, self._settings.undirected)
         self._truth = np.full(len(self.users), UNLABELLED)
         if side.labels is not None:
             self._match_labels(read_table(side.labels, LABELS))
+
+    @classmethod
+    def sample(cls, folder: Path, users: int | None = None) -> dict[str, Path]:
+        users = users or 600
+        graph = generate.graph(folder, nodes=users, communities=min(6, users // 4))
+        return {"data": graph.edges, "labels": graph.labels}
 
     @classmethod
     def tabulate(cls, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Output:

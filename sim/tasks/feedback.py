@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from veilmesh.protocols.core import activity
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.dpmf import activity
 
 
 def is_activity(table: Table) -> bool:

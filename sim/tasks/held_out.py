@@ -6,8 +6,7 @@ from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Schema, Table
-from veilmesh.sim.tasks import ranking
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.tasks import SideInputs, ranking
 
 
 def split(

@@ -1,24 +1,25 @@
 """Recommending places from check-ins."""
 
-import secrets
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from veilmesh.peers.tables import read_table
-from veilmesh.protocols.cdmf.settings import CdmfSettings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Places, Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS, PLACES
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.pictures import Curve, Picture, Series
-from veilmesh.sim.tasks import cdmf_replay, ranking, sketches
-from veilmesh.sim.tasks.base import History, Output, Scores, SideInputs, Task
+from veilmesh.sim import generate
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import Curve, Picture, Series
+from veilmesh.sim.tasks import SideInputs, held_out, ranking, sketches
+from veilmesh.sim.tasks.base import History, Scores, Task
 from veilmesh.sim.tasks.place_catalogue import check_listed, listed_places, places_in
 from veilmesh.sim.tasks.top_n import Words, new_items
 
@@ -35,18 +36,13 @@ _REPLAYED = (
 class PlacesTask(Task):
     """The catalogue alone says where a place is: terminals' rows are made to agree with it."""
 
-    side_inputs = ("items", "test", "holdout")
+    small_sizes, large_sizes = (10, 30), (20, 200)
     delivered = Recommendations
     catalogue: Places
 
-    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
-        if side.test is not None and side.holdout is not None:
-            raise InputError("give --test or --holdout, not both")
-        self._settings = settings
-        self._top: int = settings.top
-        self._factors: int = settings.factors
-        self._seed = seed or 0
-        self._notes: list[str] = []
+    def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
+        self._top: int = self._settings.top
+        self._factors: int = self._settings.factors
         if side.items is None:
             self.catalogue = places_in(data)
         else:
@@ -60,19 +56,18 @@ class PlacesTask(Task):
                     f"the cities in {data.source} were not used."
                 )
         self._index = {item: at for at, item in enumerate(self.catalogue.items)}
-        self.table = self._placed_by_catalogue(data)
-
-        self._truth: dict[str, set[str]] = {}
-        if side.holdout is not None:
-            random = Random(secrets.token_bytes(32)) if seed is None else Random.from_seed(seed)
-            self.table, self._truth = ranking.hold_out(
-                self.table, side.holdout, random.child("holdout")
-            )
+        self.table, test = held_out.split(self._placed_by_catalogue(data), side, PAIRS, seed)
         self._visited = ranking.items_by_user(self.table)
         self.users = sorted(self._visited)
-        if side.test is not None:
-            test, items = read_table(side.test, PAIRS), self.catalogue.items
-            self._truth = new_items(test, self._visited, items, self._notes, _WORDS)
+        self._truth: dict[str, set[str]] = {}
+        if test is not None:
+            self._truth = new_items(test, self._visited, self.catalogue.items, self._notes, _WORDS)
+
+    @classmethod
+    def sample(cls, folder: Path, users: int | None = None) -> dict[str, Path]:
+        if users is None:
+            return generate.checkins(folder).tables
+        return generate.checkins(folder, users=users, places=150).tables
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> Places:
@@ -118,12 +113,12 @@ class PlacesTask(Task):
         return [sketches.user_map(self.catalogue, self._visited[user], delivered[user].items)]
 
     def curves(self, history: History) -> list[Picture]:
-        if not self._truth or not isinstance(self._settings, CdmfSettings):
+        if not self._truth or not (replay := self._hooks.load("curve")):
             return []
         checkins = defaultdict(list)
         for user, item in zip(self.table.columns["user"], self.table.columns["item"], strict=True):
             checkins[user].append(item)
-        lists = cdmf_replay.replay(self._settings, self.catalogue, checkins, history, self._seed)
+        lists = replay(self._settings, self.catalogue, checkins, history, self._seed)
         measure = f"recall@{self._top}"
         points = [
             (epoch, ranking.ranking_metrics(own, self._truth, self._top)[measure])

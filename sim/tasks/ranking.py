@@ -10,7 +10,8 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.tasks.base import HELD_OUT, Output
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.tasks.base import HELD_OUT
 
 
 def items_by_user(table: Table) -> dict[str, set[str]]:

@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from veilmesh.peers.tables import read_table
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import ItemModel, Items, Profile
-from veilmesh.protocols.core.ratings import Floats, Positions, Predictor, positions_of
+from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.core.ratings import Positions, Predictor, positions_of
 from veilmesh.protocols.core.schemas import FEEDBACK, FRIENDS, RATED
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.pictures import Picture
-from veilmesh.sim.tasks import catalogue, feedback, held_out, ranking, rating_baselines
-from veilmesh.sim.tasks.base import History, Output, Scores, SideInputs, Task
+from veilmesh.sim import generate
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import Picture
+from veilmesh.sim.tasks import SideInputs, catalogue, feedback, held_out, ranking, rating_baselines
+from veilmesh.sim.tasks.base import History, Scores, Task
 from veilmesh.sim.tasks.popularity import most_popular
 from veilmesh.sim.tasks.rating_baselines import Ratings
 from veilmesh.sim.tasks.rating_curves import rating_curve
@@ -23,14 +28,11 @@ from veilmesh.sim.tasks.rating_curves import rating_curve
 class RatingsTask(Task):
     """Predictions are made here, from the models that roles export: no role sees a test row."""
 
-    side_inputs = ("items", "scale", "friends", "test", "holdout")
     published = ItemModel
     delivered = Profile
     catalogue: Items
 
-    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
-        self._notes: list[str] = []
-        self._settings, self._seed = settings, seed or 0
+    def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
         is_log = feedback.is_activity(data)
         data = data if is_log else feedback.last_ratings(data)
         self.table, self._test = held_out.split(data, side, FEEDBACK if is_log else RATED, seed)
@@ -39,10 +41,10 @@ class RatingsTask(Task):
         courses = catalogue.courses_for(data if side.items else self.table, side.items, self._notes)
         if is_log:
             scale = catalogue.parse_scale(side.scale or "0:1")
-            self._notes += feedback.activity_notes(data, settings)
-            self._known = feedback.activity_ratings(self.table, settings, scale)
+            self._notes += feedback.activity_notes(data, self._settings)
+            self._known = feedback.activity_ratings(self.table, self._settings, scale)
             if self._test is not None and feedback.is_activity(self._test):
-                self._test = feedback.activity_ratings(self._test, settings, scale)
+                self._test = feedback.activity_ratings(self._test, self._settings, scale)
         else:
             scale = catalogue.scale_for(data if side.scale else self.table, side.scale, self._notes)
         self.catalogue = catalogue.catalogue_of(courses, scale)
@@ -53,6 +55,10 @@ class RatingsTask(Task):
         self.users = sorted(users)
         if self._test is not None:
             self._check_test(self._test)
+
+    @classmethod
+    def sample(cls, folder: Path, users: int | None = None) -> dict[str, Path]:
+        return generate.ratings(folder, users=users or 200).tables
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> Items:
@@ -81,7 +87,10 @@ class RatingsTask(Task):
         if lost := len(set(test.columns["user"]).intersection(self.users).difference(delivered)):
             notes.append(f"Users who were lost, and so are predicted as newcomers: {lost:,}.")
         known, asked = self._numbered(self._known), self._numbered(test)
-        baselines = rating_baselines.for_run(known, self._settings, self._seed)
+        random = Random.from_seed(self._seed, "rating baselines")
+        baselines = rating_baselines.for_run(known, random)
+        if further := self._hooks.load("baselines"):
+            baselines |= further(self._settings, known, random)
         return Scores(
             quality=_errors(self._predict(test, published, delivered), asked)
             | self._ranking(test, delivered, notes),
@@ -93,11 +102,11 @@ class RatingsTask(Task):
         )
 
     def curves(self, history: History) -> list[Picture]:
-        if self._test is None:
+        if self._test is None or not (predictions := self._hooks.load("curve")):
             return []
         known, test = (self._numbered(rows, history.users) for rows in (self._known, self._test))
-        curve = rating_curve(self._settings, history, known, test)
-        return [curve] if curve and curve.series else []
+        curve = rating_curve(predictions(self._settings, history, known, test), test)
+        return [curve] if curve.series else []
 
     def _ranking(
         self, test: Table, profiles: Mapping[str, Profile], notes: list[str]

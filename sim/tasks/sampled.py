@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmesh.protocols.core.outputs import Interests, SequenceModel
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.sim.tasks.central import Floats, Interactions, Rows, Scorer
+from veilmesh.sim.tasks.central import Interactions, Rows, Scorer
 
 
 @dataclass(frozen=True)
@@ -40,24 +40,3 @@ class Candidates:
 def by_popularity(seen: Interactions) -> Scorer:
     holders = seen.matrix.sum(axis=0)
     return lambda rows: np.tile(holders, (len(rows), 1))
-
-
-def by_interests(
-    seen: Interactions, model: SequenceModel, delivered: Mapping[str, Interests]
-) -> Scorer:
-    """The scores that each terminal ranked by. One that delivered nothing ranks nothing."""
-    import torch
-
-    from veilmesh.protocols.mirec.maths.network import scores
-
-    biases = torch.tensor(np.frombuffer(model.biases, "<f4"))
-    embeddings = torch.tensor(np.frombuffer(model.embeddings, "<f4")).view(len(biases), -1)
-
-    def scorer(rows: Rows) -> Floats:
-        block = np.full((len(rows), len(biases)), -np.inf)
-        for own, row in zip(block, rows, strict=True):
-            if output := delivered.get(seen.users[row]):
-                own[:] = scores(torch.tensor([output.interests]) @ embeddings.T, biases)[0].numpy()
-        return block
-
-    return scorer

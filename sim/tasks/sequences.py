@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence, Set
+from pathlib import Path
 from typing import Any
 
 from veilmesh.peers.shards import rows_by_owner
@@ -11,9 +12,10 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import SEQUENCES
 from veilmesh.protocols.core.sequences import events, in_time_order, is_liked
 from veilmesh.protocols.core.tables import Rows, Table
-from veilmesh.sim.pictures import Absent, Curve, Picture, Series
-from veilmesh.sim.tasks import held_out, ranking
-from veilmesh.sim.tasks.base import Scores, SideInputs
+from veilmesh.sim import generate
+from veilmesh.sim.results.pictures import Absent, Curve, Picture, Series
+from veilmesh.sim.tasks import SideInputs, held_out, ranking
+from veilmesh.sim.tasks.base import Scores
 from veilmesh.sim.tasks.top_n import Rankings, TopNTask
 
 _CUTS = (5, 10)
@@ -21,24 +23,28 @@ _ITEM_CF = "central-item-cf"
 
 
 class SequencesTask(TopNTask):
-    side_inputs = (*TopNTask.side_inputs, "sampled_negatives")
+    small_sizes = (20, 60)
     published = SequenceModel
     delivered = Interests
 
-    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
-        self._above: float = settings.rating_above
+    def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
+        self._above: float = self._settings.rating_above
         self._sampled = side.sampled_negatives
         if self._sampled is not None and self._sampled < 1:
             raise InputError(f"--sampled-negatives must be at least 1, not {self._sampled}")
         if self._sampled and side.test is None and side.holdout is None:
             raise InputError("--sampled-negatives is a way to score: give --test or --holdout")
         self._liked(data)
-        super().__init__(data, side, settings, seed)
+        super()._read(data, side, seed)
         self._sequences = {
             user: [own["item"][row] for row in events(own, self._above)]
             for user, (_, own) in _by_user(self.table).items()
         }
         self._notes += self._what_was_assumed()
+
+    @classmethod
+    def sample(cls, folder: Path, users: int | None = None) -> dict[str, Path]:
+        return generate.sequences(folder, users=users or 200).tables
 
     def _liked(self, table: Table) -> Table:
         ratings = table.columns.get("rating", [None] * len(table))
@@ -110,7 +116,7 @@ class SequencesTask(TopNTask):
             candidates = sampled.Candidates(seen, self._truth, self._sampled, random)
             liked = central.Interactions.of(self._learnt_from(), self.catalogue.items)
             for metrics, scorer in (
-                (quality, sampled.by_interests(seen, published, delivered)),
+                (quality, self._hooks.load("scorer")(seen, published, delivered)),
                 (baselines["popularity"], sampled.by_popularity(liked)),
                 (baselines[_ITEM_CF], by_item_cf),
             ):

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import sparse
 
-from veilmesh.protocols.clustering.arrays import Integers
+from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.outputs import Places
-from veilmesh.sim.pictures import SMALLEST_SHOWN, Absent, Density, Map, Spot
+from veilmesh.sim.results.pictures import SMALLEST_SHOWN, Absent, Density, Map, Spot
 
 MOST_CLUSTERS = 12
 MOST_PLACES = 1200

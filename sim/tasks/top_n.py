@@ -1,6 +1,7 @@
 """Recommending items from who has which. Ratings and times are not used."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from veilmesh.protocols.core.errors import InputError
@@ -8,8 +9,10 @@ from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS
 from veilmesh.protocols.core.tables import Table
-from veilmesh.sim.tasks import held_out, ranking
-from veilmesh.sim.tasks.base import Output, Scores, SideInputs, Task
+from veilmesh.sim import generate
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.tasks import SideInputs, held_out, ranking
+from veilmesh.sim.tasks.base import Scores, Task
 from veilmesh.sim.tasks.catalogue import catalogue_of, courses_for, listed_courses
 from veilmesh.sim.tasks.popularity import Owned, most_popular, same_for_all
 
@@ -28,14 +31,11 @@ _ITEM_WORDS = Words("an item", "items that their user has in training", "test it
 
 
 class TopNTask(Task):
-    side_inputs: ClassVar[tuple[str, ...]] = ("items", "test", "holdout")
     delivered: ClassVar[type] = Recommendations
     catalogue: Items
 
-    def __init__(self, data: Table, side: SideInputs, settings: Any, seed: int | None) -> None:
-        self._top: int = settings.top
-        self._seed = seed or 0
-        self._notes: list[str] = []
+    def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
+        self._top: int = self._settings.top
         self.table, test = self._split(data, side, seed)
         listed = data if side.items else self.table  # held-out rows must not shape the catalogue
         self.catalogue = catalogue_of(courses_for(listed, side.items, self._notes))
@@ -43,6 +43,10 @@ class TopNTask(Task):
         self.users = sorted(self._owned)
         items = self.catalogue.items
         self._truth = {} if test is None else new_items(test, self._owned, items, self._notes)
+
+    @classmethod
+    def sample(cls, folder: Path, users: int | None = None) -> dict[str, Path]:
+        return generate.choices(folder, users=users or 200).tables
 
     def _split(self, data: Table, side: SideInputs, seed: int | None) -> tuple[Table, Table | None]:
         return held_out.split(data, side, PAIRS, seed)

@@ -4,11 +4,11 @@ import pytest
 
 from veilmesh.peers.host import Users
 from veilmesh.peers.tables import read_table
-from veilmesh.protocols.clustering import DGC_LDP
+from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.node.folder import read_toml
-from veilmesh.sim.provision import Provisioner
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.protocols.runtime.folder import read_toml
+from veilmesh.sim.deploy.provision import Provisioner
+from veilmesh.sim.tasks import SideInputs
 
 
 def deal(root, peers, edges):

@@ -14,9 +14,8 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import generate, run
-from veilmesh.sim.operator import COLLECTING
-from veilmesh.sim.tasks import find_task
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.cluster.operator import COLLECTING
+from veilmesh.sim.tasks import SideInputs, find_task
 
 ROLES = ("collector", "keyserver", "host-1", "host-2", "host-3")
 SHORT_KEY = {"insecure_key_bits": 1024}
@@ -41,7 +40,7 @@ def runner(tmp_path_factory):
         protocol = registry.find(name)
         settings = protocol.settings(**chosen)
         table = read_table(files[name], protocol.schema)
-        task = find_task(protocol.task)(table, SideInputs(), settings, 1)
+        task = find_task(protocol)(table, SideInputs(), settings, 1)
         job = {"hosts": 3, "catalogue": task.catalogue, "delivered": task.delivered} | job
         return play(protocol, settings, task.table, task.users, **job)
 
@@ -53,7 +52,7 @@ def run_with_kills(runner, case, victims, seed):
     """Each victim dies a seeded share of the way through the run. Returns those that did."""
     unbroken = runner.unbroken(case)
     random, killed, under_way, over = Random.from_seed(seed, case), [], asyncio.Event(), []
-    gap = unbroken.returns.outcome.network_s / len(victims)
+    gap = unbroken.reports.outcome.network_s / len(victims)
 
     def progress(text):
         if text == COLLECTING:
@@ -61,7 +60,7 @@ def run_with_kills(runner, case, victims, seed):
         elif not text.startswith(("waiting", "starting")):
             under_way.set()
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await under_way.wait()
         for victim, wait in zip(victims, random.uniform(len(victims)), strict=True):
             await asyncio.sleep(wait * gap)
@@ -71,13 +70,17 @@ def run_with_kills(runner, case, victims, seed):
                 killed.append(victim)
 
     played = runner(
-        case, engine="processes", meddle=meddle, progress=progress, limits={"patience": 60}
+        case,
+        engine="processes",
+        inject_faults=inject_faults,
+        progress=progress,
+        limits={"patience": 60},
     )
     assert played.missing == {}
-    assert played.returns.outcome.output == unbroken.returns.outcome.output
+    assert played.reports.outcome.output == unbroken.reports.outcome.output
     assert played.delivered == unbroken.delivered
-    for name, account in unbroken.returns.accounts.items():
-        assert played.returns.accounts[name].most_spent == account.most_spent
+    for name, account in unbroken.reports.stats.items():
+        assert played.reports.stats[name].most_spent == account.most_spent
     return killed
 
 
@@ -105,19 +108,19 @@ def test_over_100_kills(runner):
 
 
 def lose(hosts, at):
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(at)
         for host in hosts:
             await engine.kill(f"host-{host}")
 
-    return meddle
+    return inject_faults
 
 
 @pytest.mark.parametrize("case", ["dgc-ldp", wide("tour"), wide("tree")])
 def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
-    midway = runner(case, hosts=10).returns.outcome.rounds[1].start_s / 2
-    played = runner(case, hosts=10, meddle=lose([2, 5, 9], midway))
-    users = played.returns.plan.users
+    midway = runner(case, hosts=10).reports.outcome.rounds[1].start_s / 2
+    played = runner(case, hosts=10, inject_faults=lose([2, 5, 9], midway))
+    users = played.reports.plan.users
     gone = {user for n, user in enumerate(users) if n % 10 + 1 in (2, 5, 9)}
     assert set(played.missing) == gone
     if case == "dgc-ldp":
@@ -125,7 +128,7 @@ def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
     else:
         assert set(played.delivered) == set(users) - gone
     with pytest.raises(RunFailed, match=r"the quorum is \d+; lost: "):
-        runner(case, hosts=10, meddle=lose(range(1, 7), midway))
+        runner(case, hosts=10, inject_faults=lose(range(1, 7), midway))
 
 
 @pytest.mark.wide
@@ -146,7 +149,7 @@ def test_the_commands_themselves_resume(cluster, graph, tmp_path):
 
 @pytest.mark.parametrize("case", ["tour", "tree"])
 def test_a_host_killed_after_its_last_answer_still_delivers(runner, case):
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.01)
         host = engine.nodes["host-2"]
         host.end_run = host.stop
@@ -154,6 +157,6 @@ def test_a_host_killed_after_its_last_answer_still_delivers(runner, case):
             await asyncio.sleep(0.5)
         await engine.start("host-2")
 
-    played = runner(case, meddle=meddle)
-    assert played.returns.accounts["host-2"].meter.restarts == 1
+    played = runner(case, inject_faults=inject_faults)
+    assert played.reports.stats["host-2"].meter.restarts == 1
     assert played.delivered == runner.unbroken(case).delivered

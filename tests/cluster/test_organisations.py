@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.protocols.mpa_frf.firms import make_files
+from tests.protocols.builtin.mpa_frf.firms import make_files
 from veilmesh.sim import run
 
 

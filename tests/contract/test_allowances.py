@@ -7,12 +7,12 @@ import pytest
 
 from tests.contract.test_guards import Rogue, attempt
 from tests.contract.toys import Echo, Relay, scene
+from veilmesh.protocols.core.codec import encode, pack_ids
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
-from veilmesh.protocols.node import answering, endpoint, link, standing
-from veilmesh.protocols.wire import frames, framing
-from veilmesh.protocols.wire.codec import encode, pack_ids
-from veilmesh.protocols.wire.plan import Member
+from veilmesh.protocols.runtime import answering, endpoint, link, quota
+from veilmesh.protocols.runtime.wire import frames, framing
+from veilmesh.protocols.runtime.wire.plan import Member
 
 CHUNK = frames.Chunk(False, bytes(framing.FRAME_LIMIT - 64))
 
@@ -25,7 +25,7 @@ def ask(engine, to, message, step="x"):
 def with_rogues(act, victim, count=1):
     """`act` gets links that hold host-1's certificate. Returns what the victim rejected."""
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         folder = engine.root / "host-1"
         rogues = [Rogue(folder, engine.machine(f"r{n}"), frames.Beat()) for n in range(count)]
@@ -39,9 +39,9 @@ def with_rogues(act, victim, count=1):
         done.append(True)
 
     done = []
-    played = scene("idle", "virtual", pause=3, meddle=meddle)
+    played = scene("idle", "virtual", pause=3, inject_faults=inject_faults)
     assert done
-    return played.returns.accounts[victim].meter.rejected
+    return played.reports.stats[victim].meter.rejected
 
 
 def test_unfinished_messages_are_counted_over_all_of_a_hosts_links(monkeypatch):
@@ -70,8 +70,8 @@ def test_a_host_that_asks_and_never_reads_is_cut_off():
 
 
 def test_requests_in_progress_are_bounded_in_bytes(monkeypatch):
-    monkeypatch.setattr(standing, "HELD_BYTES", 1 << 20)
-    monkeypatch.setattr(standing, "HELD_BYTES_A_TERMINAL", 0)
+    monkeypatch.setattr(quota, "HELD_BYTES", 1 << 20)
+    monkeypatch.setattr(quota, "HELD_BYTES_A_TERMINAL", 0)
 
     async def act(engine, rogue):  # the collector serves nobody, so each of these waits
         for step in range(5):
@@ -83,13 +83,13 @@ def test_requests_in_progress_are_bounded_in_bytes(monkeypatch):
 
 
 def test_a_rounds_answers_are_bounded_in_bytes_for_each_host(monkeypatch):
-    monkeypatch.setattr(standing, "HELD_BYTES", 250_000)
-    monkeypatch.setattr(standing, "HELD_BYTES_A_TERMINAL", 0)
-    assert scene("echo", "virtual", size=100_000).missing == {"u4": standing.TOO_MUCH_HELD}
+    monkeypatch.setattr(quota, "HELD_BYTES", 250_000)
+    monkeypatch.setattr(quota, "HELD_BYTES_A_TERMINAL", 0)
+    assert scene("echo", "virtual", size=100_000).missing == {"u4": quota.TOO_MUCH_HELD}
 
 
 def test_a_host_is_barred_for_one_run_only():
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         rogue = Rogue(engine.root / "host-1", engine.machine("rogue"), frames.Idle())
         rogue.keep_dialling("keyserver", engine.address("keyserver"))
@@ -102,8 +102,8 @@ def test_a_host_is_barred_for_one_run_only():
         seen.append(keyserver.contact("host-1").link is not None)
 
     seen = []
-    scene("idle", "virtual", pause=6, meddle=meddle)
-    assert seen == [standing.OFFENCES_LIMIT, None, True]
+    scene("idle", "virtual", pause=6, inject_faults=inject_faults)
+    assert seen == [quota.OFFENCES_LIMIT, None, True]
 
 
 def test_a_link_holds_little_before_its_greeting(monkeypatch):
@@ -125,7 +125,7 @@ def test_idle_strangers_lock_nobody_out(monkeypatch):
     monkeypatch.setattr(endpoint, "LINK_LIMIT", 20)
     monkeypatch.setattr(endpoint, "UNGREETED_LIMIT", 8)
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         stranger = engine.machine("stranger")
         for _ in range(30):
@@ -133,7 +133,7 @@ def test_idle_strangers_lock_nobody_out(monkeypatch):
         await engine.kill("host-1")
         await engine.start("host-1")
 
-    played = scene("relay", "virtual", pause=1, meddle=meddle)
+    played = scene("relay", "virtual", pause=1, inject_faults=inject_faults)
     assert played.published()[-1] == KEYSERVER
 
 

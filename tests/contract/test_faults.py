@@ -26,12 +26,12 @@ class Cue:
 def at(text, *faults):
     cue = Cue(text)
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await cue.reached.wait()
         for verb, name in faults:
             await getattr(engine, verb)(name)
 
-    return {"progress": cue, "meddle": meddle}
+    return {"progress": cue, "inject_faults": inject_faults}
 
 
 def test_a_killed_and_a_frozen_peer_are_both_named(engine):
@@ -60,11 +60,11 @@ def test_a_lost_collector_fails_the_run(engine):
 
 
 def test_a_key_server_that_cannot_be_reached_is_named_at_the_start(engine):
-    async def meddle(engine):
+    async def inject_faults(engine):
         await engine.kill("keyserver")
 
     with pytest.raises(RunFailed, match="keyserver was silent for 3 s"):
-        scene("relay", engine, pause=0.5, limits=SHORT, meddle=meddle)
+        scene("relay", engine, pause=0.5, limits=SHORT, inject_faults=inject_faults)
 
 
 @pytest.mark.parametrize("victim", ["collector", "host-1", "keyserver"])
@@ -72,11 +72,11 @@ def test_a_restart_in_round_3_of_5_changes_nothing(engine, victim):
     unbroken = scene("draw", "virtual", rounds=5)
     faults = at("round 3", ("kill", victim), ("start", victim))
     played = scene("draw", engine, rounds=5, pause=0.3, **faults)
-    assert played.returns.accounts[victim].meter.restarts == 1
+    assert played.reports.stats[victim].meter.restarts == 1
     assert played.published() == unbroken.published()
     assert played.delivered == unbroken.delivered
     assert played.missing == {}
-    assert played.returns.accounts["host-1"].most_spent == pytest.approx(1)
+    assert played.reports.stats["host-1"].most_spent == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("victim", "commits"), [("collector", 5), ("host-1", 5), ("keyserver", 2)])
@@ -84,7 +84,7 @@ def test_a_crash_between_storing_and_sending_changes_nothing(victim, commits):
     unbroken = scene("draw", "virtual", rounds=3)
     for commit in range(1, commits + 1):
         crash = crash_at_commit(victim, commit, down=1.5)
-        played = scene("draw", "virtual", rounds=3, meddle=crash)
+        played = scene("draw", "virtual", rounds=3, inject_faults=crash)
         assert crash.happened
         assert played.published() == unbroken.published()
         assert played.delivered == unbroken.delivered
@@ -93,13 +93,13 @@ def test_a_crash_between_storing_and_sending_changes_nothing(victim, commits):
 def test_without_a_seed_a_restarted_peer_repeats_its_answer_and_spends_no_more(engine):
     faults = at("asked once", ("kill", "host-1"), ("start", "host-1"))
     played = scene("reask", engine, seed=None, pause=0.5, **faults)
-    account = played.returns.accounts["host-1"]
+    account = played.reports.stats["host-1"]
     assert played.published()[0] is True
     assert (account.meter.restarts, account.most_spent) == (1, 0.5)
 
 
 def test_a_lost_answer_is_asked_for_again():
-    async def meddle(engine):
+    async def inject_faults(engine):
         collector = engine.nodes["collector"]
         deliver = collector.on_frame
 
@@ -111,9 +111,9 @@ def test_a_lost_answer_is_asked_for_again():
 
         collector.on_frame = lose_one_answer
 
-    played = scene("draw", "virtual", meddle=meddle, limits={"deadline": 10})
+    played = scene("draw", "virtual", inject_faults=inject_faults, limits={"deadline": 10})
     assert played.published() == scene("draw", "virtual").published()
-    assert played.returns.outcome.network_s == pytest.approx(5, abs=0.1)
+    assert played.reports.outcome.network_s == pytest.approx(5, abs=0.1)
     assert played.meter.work == {"draws": 5}
 
 
@@ -123,9 +123,9 @@ def test_a_run_that_passes_its_timeout_fails(engine):
 
 
 def test_the_operator_does_not_wait_for_ever_on_a_collector_that_only_beats():
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         engine.nodes["collector"].session.close()
 
     with pytest.raises(RunFailed, match="operator waited 50 s for Finished"):
-        scene("idle", "virtual", pause=1000, limits={"timeout": 50}, meddle=meddle)
+        scene("idle", "virtual", pause=1000, limits={"timeout": 50}, inject_faults=inject_faults)

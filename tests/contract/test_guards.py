@@ -6,15 +6,15 @@ import msgspec
 import pytest
 
 from tests.contract.toys import Draw, Relay, scene
+from veilmesh.protocols.core.codec import encode, pack_ids
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
-from veilmesh.protocols.node.endpoint import Endpoint
-from veilmesh.protocols.node.folder import NodeConfig
-from veilmesh.protocols.node.identity import Credentials
-from veilmesh.protocols.wire import frames
-from veilmesh.protocols.wire.codec import encode, pack_ids
-from veilmesh.protocols.wire.plan import Member
-from veilmesh.sim.folders import Issuer
+from veilmesh.protocols.runtime.endpoint import Endpoint
+from veilmesh.protocols.runtime.folder import NodeConfig
+from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.wire import frames
+from veilmesh.protocols.runtime.wire.plan import Member
+from veilmesh.sim.cluster.folders import Issuer
 
 
 class Rogue(Endpoint):
@@ -34,7 +34,7 @@ def attempt(who, victim, make_frame):
     """Send one frame mid-run. Returns whether the link stayed up, and the frames that came back."""
     seen = []
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         folder = who(engine) if callable(who) else engine.root / who
         frame = make_frame(engine.nodes["collector"].session.plan, engine)
@@ -44,7 +44,9 @@ def attempt(who, victim, make_frame):
         seen.extend([any(not link.closed.is_set() for link in rogue.links_made), rogue.heard])
         rogue.stop()
 
-    played = scene("relay", "virtual", pause=40, meddle=meddle, limits={"patience": 60})
+    played = scene(
+        "relay", "virtual", pause=40, inject_faults=inject_faults, limits={"patience": 60}
+    )
     assert played.published() == [0, 1, 2, 3, 4, 4, KEYSERVER]
     return seen
 
@@ -71,7 +73,7 @@ def test_a_host_may_speak_for_its_own_terminal():
         ("host-2", relay(0, 1, 3)),  # only the collector broadcasts
         ("host-2", relay(0, 2)),
         ("host-2", lambda plan, _: frames.Idle()),
-        ("host-2", lambda plan, _: frames.AccountQuery(plan.id)),
+        ("host-2", lambda plan, _: frames.StatsQuery(plan.id)),
         ("keyserver", lambda plan, _: frames.RosterQuery()),
         ("keyserver", lambda plan, _: frames.Chunk(True, b"\xc1")),
     ],
@@ -135,7 +137,7 @@ def answers_to_held_back_plans(*, gap, expires=1e6, settled=False):
     """The collector plays three more signed plans, each asking for one draw."""
     kinds = []
 
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         collector, host = engine.nodes["collector"], engine.nodes["host-1"]
         host._policy = msgspec.structs.replace(host._policy, budget=1.0)
@@ -150,7 +152,7 @@ def answers_to_held_back_plans(*, gap, expires=1e6, settled=False):
         for run in ("a" * 16, "b" * 16, "c" * 16):
             if settled:
                 operator = Rogue(
-                    engine.root / "operator", engine.machine("x"), frames.AccountQuery(run)
+                    engine.root / "operator", engine.machine("x"), frames.StatsQuery(run)
                 )
                 operator.keep_dialling("host-1", engine.address("host-1"))
                 await asyncio.sleep(0.1)
@@ -164,7 +166,7 @@ def answers_to_held_back_plans(*, gap, expires=1e6, settled=False):
                 await asyncio.sleep(gap)
         link.send(frames.Idle())
 
-    scene("idle", "virtual", pause=20, meddle=meddle)
+    scene("idle", "virtual", pause=20, inject_faults=inject_faults)
     return kinds
 
 
@@ -179,21 +181,21 @@ def test_a_plan_that_has_expired_or_been_accounted_for_does_not_run(why):
 
 
 def test_a_host_whose_disk_fills_up_says_nothing_more():
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         store = engine.nodes["host-2"].store
         store._database.execute("PRAGMA query_only = ON")
 
-    played = scene("draw", "virtual", pause=1, meddle=meddle)
+    played = scene("draw", "virtual", pause=1, inject_faults=inject_faults)
     draws, _ = played.published()
     assert [terminal for terminal, _ in draws[0]] == [0, 2, 4]
     assert set(played.missing) == {"u1", "u3"}
 
 
 def test_a_collector_whose_disk_fills_up_fails_the_run():
-    async def meddle(engine):
+    async def inject_faults(engine):
         await asyncio.sleep(0.5)
         engine.nodes["collector"].store._database.execute("PRAGMA query_only = ON")
 
     with pytest.raises(RunFailed, match=r"state\.db cannot be written"):
-        scene("draw", "virtual", pause=1, meddle=meddle)
+        scene("draw", "virtual", pause=1, inject_faults=inject_faults)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.contract.toys import scene
 from veilmesh.protocols.core.party import KEYSERVER
-from veilmesh.protocols.wire.framing import FRAME_LIMIT
+from veilmesh.protocols.runtime.wire.framing import FRAME_LIMIT
 
 
 def test_a_terminal_sees_only_its_own_rows(engine):
@@ -40,9 +40,9 @@ def test_peers_and_the_key_server_answer_requests(engine, hosts):
 
 
 def test_peer_messages_never_pass_through_the_collector(engine):
-    accounts = scene("relay", engine).returns.accounts
-    assert list(accounts["collector"].meter.by_link) == ["collector>terminal"]
-    assert accounts["collector"].meter.messages == 1
+    stats = scene("relay", engine).reports.stats
+    assert list(stats["collector"].meter.by_link) == ["collector>terminal"]
+    assert stats["collector"].meter.messages == 1
 
 
 def test_messages_are_received_by_step_and_the_first_stands(engine):
@@ -58,8 +58,8 @@ def test_a_repeated_question_gets_the_stored_answer_and_the_budget_holds(engine)
     played = scene("reask", engine)
     assert played.published() == [True, {0: "that would pass the run's epsilon of 1"}]
     assert played.meter.work == {"draws": 5}
-    assert played.returns.accounts["host-1"].most_spent == 0.5
-    assert played.returns.outcome.absences[0].refused
+    assert played.reports.stats["host-1"].most_spent == 0.5
+    assert played.reports.outcome.absences[0].refused
 
 
 def test_copies_of_a_request_under_way_are_handled_once(engine):
@@ -69,7 +69,7 @@ def test_copies_of_a_request_under_way_are_handled_once(engine):
 def test_a_peer_that_computes_for_many_heartbeats_is_not_taken_for_dead(engine):
     played = scene("work", engine, pause=4.5, limits={"patience": 3})  # 15 heartbeats
     assert played.published() == ["1", "1"]
-    assert played.returns.outcome.network_s > 4.4
+    assert played.reports.outcome.network_s > 4.4
 
 
 def test_a_late_answer_is_not_counted_in_the_next_round(engine):
@@ -104,7 +104,7 @@ def test_a_seed_fixes_the_output_and_the_traffic_for_any_placement(engine):
     expected = scene("draw", "virtual", rounds=2, hosts=1)
     for hosts in (2, 5):
         played = scene("draw", engine, rounds=2, hosts=hosts)
-        assert played.returns.outcome.output == expected.returns.outcome.output
+        assert played.reports.outcome.output == expected.reports.outcome.output
         assert played.meter.by_terminal == expected.meter.by_terminal
     assert scene("draw", engine, rounds=2, seed=2).published() != expected.published()
 
@@ -112,4 +112,4 @@ def test_a_seed_fixes_the_output_and_the_traffic_for_any_placement(engine):
 def test_without_a_seed_every_run_draws_afresh(engine):
     first, second = (scene("draw", engine, seed=None) for _ in range(2))
     assert first.published() != second.published()
-    assert not any(account.seeded for account in first.returns.accounts.values())
+    assert not any(account.seeded for account in first.reports.stats.values())

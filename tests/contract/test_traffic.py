@@ -6,10 +6,10 @@ import pytest
 
 from tests.contract.toys import scene
 from tests.support import wide
-from veilmesh.protocols.node.folder import CONFIG_FILE, NodeConfig, read_toml
-from veilmesh.protocols.node.machine import split_address
+from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
+from veilmesh.protocols.runtime.machine import split_address
+from veilmesh.sim.cluster.folders import write_toml
 from veilmesh.sim.engines.processes import ProcessEngine
-from veilmesh.sim.folders import write_toml
 
 
 def test_a_counting_proxy_agrees_with_the_wire_bytes(monkeypatch):
@@ -55,7 +55,7 @@ def test_a_counting_proxy_agrees_with_the_wire_bytes(monkeypatch):
                 server.close()
 
     monkeypatch.setattr(ProcessEngine, "start", start_behind_proxies)
-    meter = scene("echo", "processes", users=40, size=20_000, meddle=close_proxies).meter
+    meter = scene("echo", "processes", users=40, size=20_000, inject_faults=close_proxies).meter
     assert meter.wire_bytes == pytest.approx(sum(counted), abs=400)  # heartbeats outside the run
     assert sum(counted) > 42 * 20_000
 
@@ -73,12 +73,12 @@ def test_idle_control_bytes_a_peer_stay_flat_with_four_times_the_peers(peers):
     def idle_bytes_a_peer(peers):
         totals = []
 
-        async def meddle(engine):
+        async def inject_faults(engine):
             for _ in range(2):
                 await asyncio.sleep(10)
                 totals.append(sum(node.written_bytes() for node in engine.nodes.values()))
 
-        scene("draw", "virtual", users=peers, hosts=peers, pause=21, meddle=meddle)
+        scene("draw", "virtual", users=peers, hosts=peers, pause=21, inject_faults=inject_faults)
         return (totals[1] - totals[0]) / peers
 
     few = idle_bytes_a_peer(peers)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.sim import generate
+from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.generate import cars, sequences
-from veilmesh.sim.options import FIXED_BY_PARTNER, RunOptions
-from veilmesh.sim.preparation import prepare
-from veilmesh.sim.resolving import resolve
+from veilmesh.sim.options.fields import FIXED_BY_PARTNER, RunOptions
+from veilmesh.sim.options.resolve import resolve
 
 USERS = 9
 _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "public_rate": 0.3}

@@ -14,13 +14,13 @@ from tests.faults.cases import CASES, Bench
 from tests.faults.schedule import DEADLINE_S, PATIENCE_S, SEED, TIMEOUT_S
 from tests.faults.spending import spent
 from tests.faults.witness import Witness
-from tests.protocols.cdmf.reference import TOLERANCE, float_scores
+from tests.protocols.builtin.cdmf.reference import TOLERANCE, float_scores
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.preparation import published_by
-from veilmesh.sim.result import Summary
-from veilmesh.sim.summarise import summarise
+from veilmesh.sim.engines.launcher import Job, launch
+from veilmesh.sim.experiment.prepare import published_by
+from veilmesh.sim.experiment.summarise import summarise
+from veilmesh.sim.results.summary import Summary
 from veilmesh.sim.tasks.base import Scores
 
 _MOST_CPU_S = 60  # a loop that never lets the virtual clock move meets no other limit
@@ -98,21 +98,21 @@ class Referee:
             rekey = msgspec.structs.replace
             job = replace(
                 job,
-                weather=job.weather and rekey(job.weather, key=key),
+                link_conditions=job.link_conditions and rekey(job.link_conditions, key=key),
                 adversaries=[rekey(a, key=key, options=schedule.tactics) for a in job.adversaries],
-                meddle=schedule.meddler(witness, self._clean(case).witness.frames),
+                inject_faults=schedule.meddler(witness, self._clean(case).witness.frames),
             )
         try:
             with witness.watching(absent), _cpu_limit():
-                returns, delivered = launch(job)
-            published = published_by(returns, type(task))
+                reports, delivered = launch(job)
+            published = published_by(reports, type(task))
         except RunFailed as error:
             if schedule is None:
                 raise
             return Played(job, witness, str(error))
-        users = returns.plan.users
+        users = reports.plan.users
         summary = summarise(
-            job.protocol, job.settings, returns, Scores(),
+            job.protocol, job.settings, reports, Scores(),
             engine="virtual", has_processes=False, seed=SEED, wall_s=0, table=None, scene=scene,
         )  # fmt: skip
         return Played(job, witness, None, summary, published, delivered, users)

@@ -88,10 +88,10 @@ class Schedule:
                     if not await self._deal(engine, blow, witness):
                         return
 
-        async def meddle(engine):
+        async def inject_faults(engine):
             await asyncio.gather(*(strike(engine, name) for name in engine.nodes))
 
-        return meddle
+        return inject_faults
 
     async def _deal(self, engine, blow, witness):
         """Whether the victim lives on."""

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 from msgspec import msgpack
 
-from veilmesh.protocols.clustering.queries import unpack_columns
+from veilmesh.protocols.builtin.clustering.answers import unpack_columns
 from veilmesh.protocols.core.party import KEYSERVER
-from veilmesh.protocols.privacy.zcdp import epsilon_of
+from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
 
 
 def spent(witness, job):

@@ -10,12 +10,12 @@ from tests.faults.cases import CASES
 from tests.faults.referee import ARITHMETIC, CLEAN, STOPPED, TWIN, Referee
 from tests.faults.schedule import Blow, Schedule
 from veilmesh.peers.ledger import Ledger
-from veilmesh.protocols.clustering.terminal import Star
+from veilmesh.protocols.builtin.clustering.terminal import Star
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.randomness import Random, seed_secret
-from veilmesh.protocols.node import asking
-from veilmesh.protocols.node.session import Session
-from veilmesh.protocols.sums.terms import Terms
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.runtime import asking
+from veilmesh.protocols.runtime.session import Session
 
 # Killing a process in this one's loop cancels handlers that have not begun.
 pytestmark = pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
@@ -88,7 +88,7 @@ def test_it_sees_a_wait_with_no_deadline(referee, monkeypatch):
 def test_it_sees_fresh_noise_for_a_repeated_question(referee, monkeypatch):
     schedule = by_hand("ldpgen", adversary="duplicate:1")
     assert referee.judge(schedule)[0] == CLEAN
-    party = "veilmesh.protocols.node.party.NodeParty"
+    party = "veilmesh.protocols.runtime.party.NodeParty"
     monkeypatch.setattr(f"{party}.restore", lambda *_: None)
     monkeypatch.setattr(f"{party}.random", lambda *_: Random(os.urandom(32)))
     monkeypatch.setattr(Star, "_answer", forgetful(Star._answer))
@@ -113,8 +113,8 @@ def test_it_sees_a_ledger_that_understates(referee, monkeypatch):
 def test_it_sees_a_sum_that_is_slightly_wrong(referee, monkeypatch):
     schedule = by_hand("fesog", dropout=0.2)
     assert referee.judge(schedule)[0] == ARITHMETIC
-    from_words = Terms.from_words
-    monkeypatch.setattr(Terms, "from_words", lambda *given: 0.99 * from_words(*given))
+    from_words = SumParameters.from_words
+    monkeypatch.setattr(SumParameters, "from_words", lambda *given: 0.99 * from_words(*given))
     with pytest.raises(AssertionError, match=r"the sum of .* is wrong"):
         referee.judge(schedule)
 

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from tests.protocols.cdmf.spy import spy_on_learning
+from tests.protocols.builtin.cdmf.spy import spy_on_learning
 from veilmesh.collector.rounds import CollectorParty
+from veilmesh.protocols.builtin.fesog import collector as fesog_collector
+from veilmesh.protocols.builtin.mirec import collector as mirec_collector
+from veilmesh.protocols.core.codec import digest
 from veilmesh.protocols.core.party import COLLECTOR
-from veilmesh.protocols.fesog import collector as fesog_collector
-from veilmesh.protocols.mirec import collector as mirec_collector
-from veilmesh.protocols.node.asking import Asker
-from veilmesh.protocols.node.node import Node
-from veilmesh.protocols.sums.terminal import Uploader
-from veilmesh.protocols.wire.codec import digest
-from veilmesh.protocols.wire.frames import TAG_BYTES, Answer, Ask
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
+from veilmesh.protocols.runtime.asking import Asker
+from veilmesh.protocols.runtime.node import Node
+from veilmesh.protocols.runtime.wire.frames import TAG_BYTES, Answer, Ask
 
 
 class Witness:

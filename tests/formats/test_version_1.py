@@ -19,10 +19,10 @@ from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core.description import Budget
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.outputs import Profile
-from veilmesh.protocols.node.folder import NodeConfig, read_toml
-from veilmesh.protocols.node.store import Store
-from veilmesh.sim.register import Register
-from veilmesh.sim.result import Summary
+from veilmesh.protocols.runtime.folder import NodeConfig, read_toml
+from veilmesh.protocols.runtime.store import Store
+from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.results.summary import Summary
 
 V1 = Path(__file__).parent / "v1"
 

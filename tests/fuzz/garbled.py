@@ -3,13 +3,13 @@
 import asyncio
 
 from veilmesh.peers.shards import split_rows
+from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed, Unanswered
 from veilmesh.protocols.core.party import Gathered, Run
-from veilmesh.protocols.wire.codec import decode, encode
 from veilmesh.sim.audit.stage import DirectParty, Stage, Trial
-from veilmesh.sim.engines.base import run_to_end
+from veilmesh.sim.cluster.folders import in_roster_order
 from veilmesh.sim.engines.virtual_loop import VirtualLoop
-from veilmesh.sim.folders import in_roster_order
+from veilmesh.sim.system.loop import run_to_end
 
 
 class Garbled(Trial):

@@ -9,13 +9,13 @@ import pytest
 from tests.faults.cases import CASES, Bench
 from tests.fuzz.garbled import Garbled
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import decode, encode, unpack_ids
 from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.wire.codec import decode, encode, unpack_ids
-from veilmesh.protocols.wire.frames import Ask, Chunk, Prepare
-from veilmesh.protocols.wire.framing import FrameReader, parse, to_stream
-from veilmesh.protocols.wire.plan import Plan
-from veilmesh.sim.launcher import launch
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.wire.frames import Ask, Chunk, Prepare
+from veilmesh.protocols.runtime.wire.framing import FrameReader, parse, to_stream
+from veilmesh.protocols.runtime.wire.plan import Plan
+from veilmesh.sim.engines.launcher import launch
 
 TARGETS = ("frames", "streams", "plans", "messages")
 _QUICK_CASES = [name for name in CASES if name != "dgc-ldp"]  # its graph is large

@@ -127,4 +127,4 @@ def test_help_loads_no_protocol_and_nothing_heavy():
     assert "Commands:" in done.stdout
     assert "typer" in loaded
     assert not loaded & {"numpy", "pandas", "cryptography", "asyncio", "rich", "jinja2"}
-    assert not [name for name in loaded if name.startswith("veilmesh.protocols.cdmf")]
+    assert not [name for name in loaded if name.startswith("veilmesh.protocols.builtin.cdmf")]

@@ -7,7 +7,7 @@ from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core.description import Budget
 from veilmesh.protocols.core.errors import Refused
-from veilmesh.protocols.node.store import Store, create_store
+from veilmesh.protocols.runtime.store import Store, create_store
 
 
 @pytest.fixture

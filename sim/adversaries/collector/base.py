@@ -31,6 +31,6 @@ class HostileCollector(Adversary):
     async def chances(self) -> AsyncIterator[int]:
         """Now; and with the tactic `pause`, again after that long, in which others may restart."""
         yield 1
-        if pause := self.briefing.options.get("pause"):
+        if pause := self.context.options.get("pause"):
             await asyncio.sleep(pause)
             yield 2

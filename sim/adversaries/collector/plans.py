@@ -11,9 +11,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.protocols.node.link import Link
-from veilmesh.protocols.wire.frames import Frame, Prepare, Ready
-from veilmesh.protocols.wire.plan import SignedPlan
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.wire.frames import Frame, Prepare, Ready
+from veilmesh.protocols.runtime.wire.plan import SignedPlan
 from veilmesh.sim.adversaries.collector.base import VICTIM, HostileCollector
 
 _POLL_S = 0.02
@@ -23,11 +23,11 @@ class SwapKey(HostileCollector):
     """Gives the victim's host a plan in which every other host is at the collector's address."""
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         return None if protocol.uses_friends else "its terminals never call each other"
 
     async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
-        session = self.briefing.session
+        session = self.context.session
         node, target = session.node, session.process_of(VICTIM)
         genuine: SignedPlan = node._announcement.plan  # type: ignore[attr-defined]
         hosts = [
@@ -35,7 +35,7 @@ class SwapKey(HostileCollector):
             for host in session.plan.hosts
         ]
         for number, signer in enumerate(("the operator", "itself")):
-            run = self.briefing.secret.child(number).token(8).hex()
+            run = self.context.secret.child(number).token(8).hex()
             forged = node.credentials.sign_plan(replace(session.plan, id=run, hosts=hosts))
             if signer == "the operator":
                 forged = replace(genuine, plan=forged.plan)
@@ -44,7 +44,7 @@ class SwapKey(HostileCollector):
 
     async def _offer(self, host: str, run: str, plan: SignedPlan) -> str:
         """How the host takes it."""
-        session = self.briefing.session
+        session = self.context.session
         node, verdicts = session.node, list[Ready]()
         contact, on_control = node.contact(host), node.on_control
 

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from veilmesh.protocols.clustering.messages import CountsQuery, EdgesQuery, EdgesReport
-from veilmesh.protocols.clustering.packing import pack_set
-from veilmesh.protocols.clustering.queries import unpack_columns
+from veilmesh.protocols.builtin.clustering.answers import unpack_columns
+from veilmesh.protocols.builtin.clustering.messages import CountsQuery, EdgesQuery, EdgesReport
+from veilmesh.protocols.builtin.clustering.packing import pack_set
+from veilmesh.protocols.builtin.dpmf.messages import ErrorsQuery, ErrorsReport, RatingsReport
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done, Message
-from veilmesh.protocols.dpmf.messages import ErrorsQuery, ErrorsReport, RatingsReport
-from veilmesh.protocols.privacy.mechanisms import largest_keep
-from veilmesh.protocols.sums.messages import PadSumQuery, SumQuestion
-from veilmesh.sim.adversaries.base import Briefing, Questions
+from veilmesh.protocols.primitives.privacy.mechanisms import largest_keep
+from veilmesh.protocols.primitives.secure_sum.messages import PadSumQuery, SumQuestion
+from veilmesh.sim.adversaries.base import AdversaryContext, Questions
 from veilmesh.sim.adversaries.collector.base import VICTIM, HostileCollector
 
 M = TypeVar("M", bound=Message)
@@ -33,12 +33,12 @@ class Exchange(NamedTuple):
 class _Remembering(HostileCollector):
     """Keeps the victim's answers in the honest run, and the key server's noised ones."""
 
-    def __init__(self, briefing: Briefing, party: Party) -> None:
-        super().__init__(briefing, party)
+    def __init__(self, context: AdversaryContext, party: Party) -> None:
+        super().__init__(context, party)
         self.heard: list[Exchange] = []
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         return None if protocol.privacy(settings).budget else "the run has no privacy budget"
 
     async def gather(self, step: Step, questions: Questions, *rest: Any, **how: Any) -> Any:
@@ -93,7 +93,7 @@ class Overspend(_Remembering):
     async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
         output = await honest()
         paid = [each for each in self.heard if each.to == VICTIM]
-        clustering = self.briefing.session.protocol.task == "clustering"
+        clustering = self.context.session.protocol.task == "clustering"
         async for chance in self.chances():
             for number, (question, expect) in enumerate(self._more(paid, chance, clustering)):
                 step = Step(chance, f"more {number}")
@@ -112,7 +112,7 @@ class Overspend(_Remembering):
         for number in range(TRIES if paid else 0):
             last = paid[-1]
             if clustering:
-                random = self.briefing.secret.child(chance, number)
+                random = self.context.secret.child(chance, number)
                 columns = pack_set(np.sort(random.permutation(users)[: users - 1]), users)
                 epsilon = self.settings.allowance / SLICES
                 yield EdgesQuery(columns, epsilon, largest_keep(epsilon)), EdgesReport

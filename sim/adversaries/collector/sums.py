@@ -9,16 +9,21 @@ from typing import Any, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
+from veilmesh.protocols.builtin.fesog.messages import Train
+from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import KEYSERVER, Party, Step
 from veilmesh.protocols.core.records import Message
-from veilmesh.protocols.fesog.messages import Train
-from veilmesh.protocols.learning.schedule import Schedule
-from veilmesh.protocols.sums.messages import PadSum, PadSumQuery, SumQuestion, Upload
-from veilmesh.protocols.sums.settings import SumSettings
-from veilmesh.protocols.sums.terms import Terms
-from veilmesh.protocols.wire.codec import digest, encode
-from veilmesh.sim.adversaries.base import Briefing, Questions
+from veilmesh.protocols.primitives.learning.schedule import Schedule
+from veilmesh.protocols.primitives.secure_sum.messages import (
+    PadSum,
+    PadSumQuery,
+    SumQuestion,
+    Upload,
+)
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
+from veilmesh.sim.adversaries.base import AdversaryContext, Questions
 from veilmesh.sim.adversaries.collector.base import VICTIM, HostileCollector
 
 M = TypeVar("M", bound=Message)
@@ -30,13 +35,13 @@ MUTED = 1e-30  # a scale at which every vector rounds to zeros
 class _Opener(HostileCollector):
     """Sees a round's total and the victim's padded upload, and has a say in its opening."""
 
-    def __init__(self, briefing: Briefing, party: Party) -> None:
-        super().__init__(briefing, party)
+    def __init__(self, context: AdversaryContext, party: Party) -> None:
+        super().__init__(context, party)
         self.total = self.victims = b""
         self._has_struck = False
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         sums = isinstance(settings, SumSettings) and getattr(settings, "method", "") != "paper"
         return None if sums else "the run has no secure sum"
 
@@ -56,11 +61,11 @@ class _Opener(HostileCollector):
     async def pads(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
         return await self.party.request(KEYSERVER, step, query, PadSum, **how)
 
-    def tell(self, what: str, terms: Terms, padded: bytes, *pads: bytes) -> None:
+    def tell(self, what: str, terms: SumParameters, padded: bytes, *pads: bytes) -> None:
         words = np.frombuffer(padded, terms.word)
         for each in pads:
             words = words - np.frombuffer(each, terms.word)
-        self.briefing.learnt(what, terms.from_words(words).tolist())
+        self.context.learnt(what, terms.from_words(words).tolist())
 
     async def fold(self, step: Step, questions: Questions, *rest: Any, **how: Any) -> Any:
         [(asked, question)], (expect, size, add) = questions, rest
@@ -125,10 +130,10 @@ class DifferenceOfEpochs(_Opener):
     _question: Train | None = None
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         if protocol.name != "fesog" or settings.epochs < 2:
             return "it needs two epochs of fesog"
-        return super().misfit(protocol, settings)
+        return super().why_inapplicable(protocol, settings)
 
     def _epoch(self, step: Step) -> int:
         return Schedule(self.settings, len(self.party.run.users)).epoch_of(step.round)
@@ -148,7 +153,7 @@ class DifferenceOfEpochs(_Opener):
         query = replace(query, question=digest(Train.__name__, encode(self._question)))
         pads = await self.pads(step, query, **how)
         self.did("sums of a blank model opened")
-        self.briefing.learnt("model", self._question.model)
+        self.context.learnt("model", self._question.model)
         self.tell(f"epoch {self._epoch(step)}", query.terms, self.total, pads.words)
         return pads
 
@@ -157,8 +162,8 @@ class LowerNoise(_Opener):
     """Tells the key server that terminals agreed to no noise, and then to very little."""
 
     @classmethod
-    def misfit(cls, protocol: Protocol[Any], settings: Any) -> str | None:
-        why = super().misfit(protocol, settings)
+    def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
+        why = super().why_inapplicable(protocol, settings)
         return why or ("without an epsilon there is no noise" if settings.epsilon is None else None)
 
     async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from unittest.mock import patch
 
-from veilmesh.protocols.node.identity import Credentials
-from veilmesh.protocols.wire.codec import decode
-from veilmesh.protocols.wire.plan import Plan
+from veilmesh.protocols.core.codec import decode
+from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.wire.plan import Plan
 from veilmesh.sim.attacks.base import Control, Finding
-from veilmesh.sim.attacks.ground import Ground, Trial
+from veilmesh.sim.attacks.context import AttackContext, Trial
 
 
-def swap_key(ground: Ground) -> Iterator[Finding]:
-    data = ground.checkins()
+def swap_key(context: AttackContext) -> Iterator[Finding]:
+    data = context.checkins()
 
     def play(adversary: str | None) -> Trial:
-        return ground.play("cdmf", data, plaintext=True, adversary=adversary)
+        return context.play("cdmf", data, plaintext=True, adversary=adversary)
 
     clean, guarded = play(None), play("swap-key")
     with patch.object(Credentials, "open_plan", lambda _, signed: decode(signed.plan, Plan)):

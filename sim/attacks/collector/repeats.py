@@ -10,11 +10,11 @@ from unittest.mock import patch
 from veilmesh.peers.ledger import Ledger
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.node.party import NodeParty
-from veilmesh.protocols.privacy.budget import ColumnLedger
+from veilmesh.protocols.primitives.privacy.budget import ColumnLedger
+from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.collector.restarts import forgetful, restarted, with_restart
-from veilmesh.sim.attacks.ground import Dataset, Ground, Trial
+from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial
 
 
 class _Target(NamedTuple):
@@ -25,24 +25,24 @@ class _Target(NamedTuple):
     def __str__(self) -> str:
         return " ".join([self.protocol, *(f"--{k} {v}" for k, v in self.options.items())])
 
-    def play(self, ground: Ground, adversary: str) -> Trial:
-        return with_restart(ground, self.protocol, self.data, adversary=adversary, **self.options)
+    def play(self, context: AttackContext, adversary: str) -> Trial:
+        return with_restart(context, self.protocol, self.data, adversary=adversary, **self.options)
 
 
-def _targets(ground: Ground) -> list[_Target]:
-    ratings = ground.ratings(30)
+def _targets(context: AttackContext) -> list[_Target]:
+    ratings = context.ratings(30)
     return [
-        _Target("dgc-ldp", ground.graph(), {}),
+        _Target("dgc-ldp", context.graph(), {}),
         _Target("dp-mf", ratings, {"perturb": "gradient"}),
         _Target("dp-bias", ratings, {}),
     ]
 
 
-def overspend(ground: Ground) -> Iterator[Finding]:
-    for target in _targets(ground):
-        guarded = target.play(ground, "overspend")
+def overspend(context: AttackContext) -> Iterator[Finding]:
+    for target in _targets(context):
+        guarded = target.play(context, "overspend")
         with _no_ledger():
-            unguarded = target.play(ground, "overspend").evidence.did
+            unguarded = target.play(context, "overspend").evidence.did
         did, excess = guarded.evidence.did, "answers past the budget"
         refused = did["hostile questions refused"]
         yield Finding(
@@ -59,11 +59,11 @@ def overspend(ground: Ground) -> Iterator[Finding]:
         )
 
 
-def re_ask(ground: Ground) -> Iterator[Finding]:
-    for target in _targets(ground):
-        guarded = target.play(ground, "re-ask")
+def re_ask(context: AttackContext) -> Iterator[Finding]:
+    for target in _targets(context):
+        guarded = target.play(context, "re-ask")
         with _nothing_stored():
-            fresh = target.play(ground, "re-ask").evidence.did["fresh answers"]
+            fresh = target.play(context, "re-ask").evidence.did["fresh answers"]
         did = guarded.evidence.did
         yield Finding(
             name="re-ask",

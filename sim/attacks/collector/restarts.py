@@ -9,26 +9,26 @@ from unittest.mock import patch
 
 import msgspec
 
-from veilmesh.protocols.node.party import NodeParty
-from veilmesh.sim.attacks.ground import Dataset, Ground, Trial, attempt
+from veilmesh.protocols.runtime.party import NodeParty
+from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial, attempt
 from veilmesh.sim.engines.base import Engine
 
 # On the virtual clock. The collector's first try is long over by the crash.
 _CRASH_S, _PAUSE_S = 10.0, 12.0
 
 
-def with_restart(ground: Ground, protocol: str, data: Dataset, **options: object) -> Trial:
+def with_restart(context: AttackContext, protocol: str, data: Dataset, **options: object) -> Trial:
     """Unseeded: under a seed, a party that forgot everything would still draw the same noise."""
-    task, job = ground.prepare(protocol, data, **options)
+    task, job = context.prepare(protocol, data, **options)
     pausing = [
         msgspec.structs.replace(each, options={"pause": _PAUSE_S}) for each in job.adversaries
     ]
-    return attempt(task, replace(job, adversaries=pausing, seed=None, meddle=_crash_all))
+    return attempt(task, replace(job, adversaries=pausing, seed=None, inject_faults=_crash_all))
 
 
 def restarted(trial: Trial) -> bool:
     """Whether the run finished, and the victim's host had really been restarted."""
-    return trial.returns is not None and trial.returns.accounts["host-1"].meter.restarts > 0
+    return trial.reports is not None and trial.reports.stats["host-1"].meter.restarts > 0
 
 
 async def _crash_all(engine: Engine) -> None:

@@ -12,54 +12,55 @@ from unittest.mock import patch
 import msgspec
 import numpy as np
 
+from veilmesh.protocols.builtin.dpbias.maths import contribution
+from veilmesh.protocols.builtin.fesog.maths.census import BUDGET_SHARE
+from veilmesh.protocols.builtin.fesog.maths.model import Model
+from veilmesh.protocols.builtin.fesog.messages import PackedModel
+from veilmesh.protocols.builtin.fesog.settings import FesogSettings
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import KEYSERVER, Step
-from veilmesh.protocols.core.ratings import Floats, Positions
-from veilmesh.protocols.dpbias.maths import contribution
-from veilmesh.protocols.fesog.maths.census import BUDGET_SHARE
-from veilmesh.protocols.fesog.maths.model import Model
-from veilmesh.protocols.fesog.messages import PackedModel
-from veilmesh.protocols.fesog.settings import FesogSettings
-from veilmesh.protocols.privacy.calibration import split_budget
-from veilmesh.protocols.sums import keyserver, pads, terminal
-from veilmesh.protocols.sums.terms import Terms, Words
+from veilmesh.protocols.core.ratings import Positions
+from veilmesh.protocols.primitives.privacy.calibration import split_budget
+from veilmesh.protocols.primitives.secure_sum import keyserver, pads, terminal
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words
 from veilmesh.sim.adversaries.collector.base import VICTIM
 from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.collector.restarts import forgetful, restarted, with_restart
-from veilmesh.sim.attacks.ground import Ground, Trial
-from veilmesh.sim.folders import in_roster_order
+from veilmesh.sim.attacks.context import AttackContext, Trial
+from veilmesh.sim.cluster.folders import in_roster_order
 
 NEARLY_EXACT = 1e6  # an epsilon whose noise hides nothing, so that only the guard is on trial
 RECOVERED = 0.05  # the error, as a share of the true vector's length, under which it is recovered
 NOISE_KEPT = 0.8  # of the noise that was paid for; a few hundred entries measure it to 5%
 
 
-def small_cohort(ground: Ground) -> Iterator[Finding]:
-    data, name = ground.ratings(30), "small-cohort"
-    guarded = with_restart(ground, "dp-bias", data, adversary=name, epsilon=NEARLY_EXACT)
-    unguarded = ground.play("dp-bias", data, adversary=name, epsilon=NEARLY_EXACT, min_cohort=1)
+def small_cohort(context: AttackContext) -> Iterator[Finding]:
+    data, name = context.ratings(30), "small-cohort"
+    guarded = with_restart(context, "dp-bias", data, adversary=name, epsilon=NEARLY_EXACT)
+    unguarded = context.play("dp-bias", data, adversary=name, epsilon=NEARLY_EXACT, min_cohort=1)
     yield _refusal(name, "dp-bias", guarded, _control("--min-cohort 1", unguarded))
 
 
-def difference(ground: Ground) -> Iterator[Finding]:
-    data = ground.ratings(30)
-    guarded = with_restart(ground, "dp-bias", data, adversary="difference")
+def difference(context: AttackContext) -> Iterator[Finding]:
+    data = context.ratings(30)
+    guarded = with_restart(context, "dp-bias", data, adversary="difference")
     with forgetful(lambda party: party == KEYSERVER):
-        unguarded = ground.play("dp-bias", data, adversary="difference")
+        unguarded = context.play("dp-bias", data, adversary="difference")
     control = _control("a key server that opens a round twice", unguarded)
     yield _refusal("difference", "dp-bias, within a round", guarded, control)
-    yield from _across_epochs(ground)
+    yield from _across_epochs(context)
 
 
-def lower_noise(ground: Ground) -> Iterator[Finding]:
-    data = ground.ratings(30)
+def lower_noise(context: AttackContext) -> Iterator[Finding]:
+    data = context.ratings(30)
     for adversary, epsilon, lie, opened in (
         ("lower-noise", 1.0, "softer terms to the key server", "sum"),
         ("split-model", NEARLY_EXACT, "another question to all but one", "upload"),
     ):
-        guarded = ground.play("dp-bias", data, adversary=adversary, epsilon=epsilon)
+        guarded = context.play("dp-bias", data, adversary=adversary, epsilon=epsilon)
         with _pads_bound_to_nothing():
-            unguarded = ground.play("dp-bias", data, adversary=adversary, epsilon=epsilon)
+            unguarded = context.play("dp-bias", data, adversary=adversary, epsilon=epsilon)
         error = _error(guarded, opened)
         yield Finding(
             name="lower-noise",
@@ -122,17 +123,17 @@ def _ratings(trial: Trial, terminal: int) -> tuple[Positions, Floats]:
 
 @contextmanager
 def _pads_bound_to_nothing() -> Iterator[None]:
-    def pad(secret: bytes, run: str, step: Step, terms: Terms, question: bytes) -> Words:
-        return pads.pad(secret, run, step, Terms(terms.length, terms.bits, 1, 1, 0, 1), b"")
+    def pad(secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes) -> Words:
+        return pads.pad(secret, run, step, SumParameters(terms.length, terms.bits, 1, 1, 0, 1), b"")
 
     with patch.object(terminal, "pad", pad), patch.object(keyserver, "pad", pad):
         yield
 
 
-def _across_epochs(ground: Ground) -> Iterator[Finding]:
-    data = ground.ratings(60)
+def _across_epochs(context: AttackContext) -> Iterator[Finding]:
+    data = context.ratings(60)
     exact, noised = (
-        ground.play("fesog", data, adversary="difference-of-epochs", epochs=2, epsilon=epsilon)
+        context.play("fesog", data, adversary="difference-of-epochs", epochs=2, epsilon=epsilon)
         for epsilon in (None, 1.0)
     )
     found, rated = _items_found(exact)

@@ -6,36 +6,36 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from veilmesh.protocols.core.ratings import Floats
-from veilmesh.protocols.mpa_frf.forest.features import Ints
-from veilmesh.protocols.mpa_frf.forest.histograms import Packing
-from veilmesh.protocols.mpa_frf.messages import A, B, HistogramQuery, Histograms, Width
+from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
+from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
+from veilmesh.protocols.builtin.mpa_frf.messages import A, B, HistogramQuery, Histograms, Width
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.curious.tally import Tally, known_leak
 from veilmesh.sim.attacks.curious.two_tables import Planted, labels_in, plant
 from veilmesh.sim.attacks.curious.watching import chance_for, record, toss
-from veilmesh.sim.attacks.ground import Ground
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 _NAME = "forest-view"
 
 
-def attack(ground: Ground, users: int = 400, **options: object) -> Iterator[Finding]:
-    planted = plant(ground, users, **options)
-    folder = record(ground, planted.job)
+def attack(context: AttackContext, users: int = 400, **options: object) -> Iterator[Finding]:
+    planted = plant(context, users, **options)
+    folder = record(context, planted.job)
     view = View(folder, A)
     labelled = labels_in(view, len(planted.shared))[1]
     truth = planted.said_yes[labelled]
     right = ((solve_answers(view, planted.clusters[labelled]) > 0.5) == truth).sum()
     tally = Tally(int(right), len(truth), 1 - float(truth.mean()))
     yield known_leak(_NAME, "mpa-frf", "A reads a yes-or-no column of B's", tally)
-    guarded = plant(ground, users, **options, own_features=False)
-    less = _pick_fellows(ground, guarded, View(record(ground, guarded.job), B))
+    guarded = plant(context, users, **options, own_features=False)
+    less = _pick_fellows(context, guarded, View(record(context, guarded.job), B))
     yield known_leak(
         _NAME,
         "mpa-frf",
         "B tells which of two users is in a third's group",
-        _pick_fellows(ground, planted, View(folder, B)),
+        _pick_fellows(context, planted, View(folder, B)),
         f"; {less.rate:.0%} with --no-own-features",
     )
 
@@ -84,10 +84,10 @@ def closeness(view: View) -> Floats:
     return total
 
 
-def _pick_fellows(ground: Ground, planted: Planted, view: View) -> Tally:
+def _pick_fellows(context: AttackContext, planted: Planted, view: View) -> Tally:
     """Each user is shown with one of their own group and one of another, in an order by coin."""
     labelled, close = labels_in(view, len(planted.shared))[1], closeness(view)
-    random, clusters = chance_for(ground, _NAME), planted.clusters[labelled]
+    random, clusters = chance_for(context, _NAME), planted.clusters[labelled]
     leads = []
     for user, cluster in enumerate(clusters):
         fellows = np.setdiff1d(np.flatnonzero(clusters == cluster), [user])

@@ -6,23 +6,29 @@ from typing import cast
 
 import msgspec
 
-from veilmesh.protocols.cdmf.maths.layout import Layout
-from veilmesh.protocols.cdmf.messages import Backtrack, Parcel, Parcels, Terms, Token
-from veilmesh.protocols.cdmf.settings import USUAL_COHORT, CdmfSettings
-from veilmesh.protocols.cdmf.terminal.member import cipher_of
+from veilmesh.protocols.builtin.cdmf.maths.layout import Layout
+from veilmesh.protocols.builtin.cdmf.messages import (
+    Backtrack,
+    Parcel,
+    Parcels,
+    Terms,
+    Token,
+)
+from veilmesh.protocols.builtin.cdmf.settings import USUAL_COHORT, CdmfSettings
+from veilmesh.protocols.builtin.cdmf.terminal.member import cipher_of
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Places
-from veilmesh.protocols.crypto.cipher import Cipher, Ciphertext
+from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious.watching import terminals_of
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.launcher import Job
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.engines.launcher import Job
+from veilmesh.sim.experiment.transcripts import View
 
 HUB = 0
 
 
-def around_hub(ground: Ground, data: Dataset, **options: object) -> Job:
-    _, job = ground.prepare("cdmf", data, **options)
+def around_hub(context: AttackContext, data: Dataset, **options: object) -> Job:
+    _, job = context.prepare("cdmf", data, **options)
     if len(job.users) <= USUAL_COHORT:
         raise InputError(f"attacks on cdmf need the check-ins of more than {USUAL_COHORT} users")
     others = list(range(1, len(job.users)))

@@ -8,17 +8,17 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from veilmesh.protocols.builtin.mpa_frf.messages import A, B
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
-from veilmesh.protocols.crypto.integers import from_bytes, split
-from veilmesh.protocols.crypto.intersection import point_of
-from veilmesh.protocols.mpa_frf.messages import A, B
-from veilmesh.protocols.node.recorder import PUBLIC_FILE, transcript_name
+from veilmesh.protocols.primitives.crypto.integers import from_bytes, split
+from veilmesh.protocols.primitives.crypto.intersection import point_of
+from veilmesh.protocols.runtime.probes.recorder import PUBLIC_FILE, transcript_name
 from veilmesh.sim.attacks.base import Control, Finding
+from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.curious.two_tables import Planted, labels_in, plant
 from veilmesh.sim.attacks.curious.unprotected import ids_only_hashed, table_sent_along
 from veilmesh.sim.attacks.curious.watching import record
-from veilmesh.sim.attacks.ground import Ground
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 _NAME = "in-clear"
 _SERVERS = (COLLECTOR, KEYSERVER)
@@ -35,16 +35,16 @@ class Found(NamedTuple):
 Search = Callable[[Planted, Path], Found]
 
 
-def attack(ground: Ground, users: int = 400, **options: object) -> Iterator[Finding]:
-    planted = plant(ground, users, **options)
-    folder = record(ground, planted.job)
+def attack(context: AttackContext, users: int = 400, **options: object) -> Iterator[Finding]:
+    planted = plant(context, users, **options)
+    folder = record(context, planted.job)
 
     def row(
         what: str, search: Search, against: str, fault: AbstractContextManager[object], **more: bool
     ) -> Finding:
-        leaky = plant(ground, users, **options | more | {"vertical_trees": 1})
+        leaky = plant(context, users, **options | more | {"vertical_trees": 1})
         with fault:
-            control = search(leaky, record(ground, leaky.job))
+            control = search(leaky, record(context, leaky.job))
         seen = search(planted, folder)
         caught = control.found == control.sought > 0
         return Finding(

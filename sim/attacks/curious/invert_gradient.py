@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from veilmesh.protocols.builtin.fesog.maths.model import Model
+from veilmesh.protocols.builtin.fesog.messages import Train
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import COLLECTOR
-from veilmesh.protocols.core.ratings import Floats
-from veilmesh.protocols.dpmf.model import Pairs
-from veilmesh.protocols.fesog.maths.model import Model
-from veilmesh.protocols.fesog.messages import Train
-from veilmesh.protocols.sums.messages import Upload
+from veilmesh.protocols.primitives.learning.mf import Pairs
+from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious import hub
 from veilmesh.sim.attacks.curious.tally import Tally, at_chance, known_leak
 from veilmesh.sim.attacks.curious.unprotected import without_pads
@@ -24,34 +25,33 @@ from veilmesh.sim.attacks.curious.watching import (
     watch,
     with_extremes,
 )
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 _NAME = "invert-gradient"
 _PAPER_EPOCHS = 3
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    checkins, in_clear = ground.checkins(8, 200, visits=12), "--plaintext --walk tree"
-    read = guess_visits(ground, checkins, plaintext=True, walk="tree")
+def attack(context: AttackContext) -> Iterator[Finding]:
+    checkins, in_clear = context.checkins(8, 200, visits=12), "--plaintext --walk tree"
+    read = guess_visits(context, checkins, plaintext=True, walk="tree")
     yield known_leak(_NAME, f"cdmf {in_clear}", "visits found", read)
-    yield at_chance(_NAME, "cdmf", "visits found", guess_visits(ground, checkins), in_clear, read)
+    yield at_chance(_NAME, "cdmf", "visits found", guess_visits(context, checkins), in_clear, read)
     if not has_fesog():
         return
-    ratings = ground.ratings(60, 120)
+    ratings = context.ratings(60, 120)
     what = f"ratings found to an eighth of the scale, after {_PAPER_EPOCHS} epochs"
-    yield known_leak(_NAME, "fesog --preset paper", what, solve_ratings(ground, ratings))
+    yield known_leak(_NAME, "fesog --preset paper", what, solve_ratings(context, ratings))
     with without_pads():
-        unpadded = guess_extremes(ground, ratings)
-    padded = guess_extremes(ground, ratings)
+        unpadded = guess_extremes(context, ratings)
+    padded = guess_extremes(context, ratings)
     yield at_chance(_NAME, "fesog", "ratings told high from low", padded, "no pads", unpadded)
 
 
-def guess_visits(ground: Ground, data: Dataset, **options: object) -> Tally:
-    job = hub.around_hub(ground, data, epochs=1, **options)
-    view, truth = watch(ground, job, hub.HUB), hub.entries_visited(job)
+def guess_visits(context: AttackContext, data: Dataset, **options: object) -> Tally:
+    job = hub.around_hub(context, data, epochs=1, **options)
+    view, truth = watch(context, job, hub.HUB), hub.entries_visited(job)
     rankings = ((sizes, truth[friend]) for friend, sizes in gradient_sizes(view).items())
-    return Tally.of_rankings(rankings, chance_for(ground, _NAME))
+    return Tally.of_rankings(rankings, chance_for(context, _NAME))
 
 
 def gradient_sizes(view: View) -> dict[int, Floats]:
@@ -65,24 +65,24 @@ def gradient_sizes(view: View) -> dict[int, Floats]:
     return sizes
 
 
-def solve_ratings(ground: Ground, data: Dataset) -> Tally:
+def solve_ratings(context: AttackContext, data: Dataset) -> Tally:
     """Chance here is a guess that is told each item's mean rating."""
     from veilmesh.sim.attacks.curious.sparse_gradients import ratings_behind
 
-    _, job = ground.prepare("fesog", data, preset="paper", epochs=_PAPER_EPOCHS)
-    view, pairs, truth = watch(ground, job, COLLECTOR), pairs_in(job), ratings_in(job)
+    _, job = context.prepare("fesog", data, preset="paper", epochs=_PAPER_EPOCHS)
+    view, pairs, truth = watch(context, job, COLLECTOR), pairs_in(job), ratings_in(job)
     means = np.bincount(pairs.items, truth)[pairs.items] / np.bincount(pairs.items)[pairs.items]
     guesses = np.array([ratings_behind(view)[pairs.users, pairs.items], means])
     solved, prior = np.abs(guesses - truth) < (view.catalogue.high - view.catalogue.low) / 8
     return Tally(int(solved.sum()), len(truth), float(prior.mean()))
 
 
-def guess_extremes(ground: Ground, data: Dataset) -> Tally:
-    _, job = ground.prepare("fesog", data, epochs=1)
-    random, pairs = chance_for(ground, _NAME, "fesog"), pairs_in(job)
+def guess_extremes(context: AttackContext, data: Dataset) -> Tally:
+    _, job = context.prepare("fesog", data, epochs=1)
+    random, pairs = chance_for(context, _NAME, "fesog"), pairs_in(job)
     hidden = random.permutation(len(pairs))[: len(pairs) // 2]
     coins = toss(random, len(hidden))
-    view = watch(ground, with_extremes(job, hidden, coins), COLLECTOR)
+    view = watch(context, with_extremes(job, hidden, coins), COLLECTOR)
     return Tally.of_coins(-bias_gradients(view, pairs.take(hidden)), coins)
 
 

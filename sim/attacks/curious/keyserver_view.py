@@ -9,19 +9,19 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.tree import DecisionTreeClassifier
 
-from veilmesh.protocols.cdmf import messages
-from veilmesh.protocols.cdmf.maths.layout import PRODUCT_SLOTS
+from veilmesh.protocols.builtin.cdmf import messages
+from veilmesh.protocols.builtin.cdmf.maths.layout import PRODUCT_SLOTS
 from veilmesh.protocols.core.outputs import Places
 from veilmesh.protocols.core.party import KEYSERVER
-from veilmesh.protocols.crypto.packing import SLOTS
+from veilmesh.protocols.primitives.crypto.packing import SLOTS
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious import hub
 from veilmesh.sim.attacks.curious.tally import Tally, at_chance, known_leak
 from veilmesh.sim.attacks.curious.unprotected import masks_reused
 from veilmesh.sim.attacks.curious.watching import chance_for, toss, watch, with_columns
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.launcher import Job
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.engines.launcher import Job
+from veilmesh.sim.experiment.transcripts import View
 
 _NAME = "keyserver-view"
 _USERS = 200
@@ -32,21 +32,21 @@ _DECRYPTED = (
 )  # fmt: skip
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    data, what = ground.checkins(6, 40), "users' inputs told apart"
+def attack(context: AttackContext) -> Iterator[Finding]:
+    data, what = context.checkins(6, 40), "users' inputs told apart"
     with masks_reused():
-        reused = tell_apart(ground, data)
-    masked = tell_apart(ground, data)
+        reused = tell_apart(context, data)
+    masked = tell_apart(context, data)
     yield at_chance(_NAME, "cdmf, as many visits", what, masked, "masks reused", reused)
-    yield known_leak(_NAME, "cdmf, twice the visits", what, tell_apart(ground, data, ratio=2))
+    yield known_leak(_NAME, "cdmf, twice the visits", what, tell_apart(context, data, ratio=2))
 
 
-def tell_apart(ground: Ground, data: Dataset, ratio: int = 1, **options: object) -> Tally:
+def tell_apart(context: AttackContext, data: Dataset, ratio: int = 1, **options: object) -> Tally:
     """The plaintext twin gives the key server the same masked numbers, for far less work."""
-    _, job = ground.prepare("cdmf", data, plaintext=True, **options)
-    coins = toss(chance_for(ground, _NAME), _USERS)
+    _, job = context.prepare("cdmf", data, plaintext=True, **options)
+    coins = toss(chance_for(context, _NAME), _USERS)
     inputs = _two_inputs(job, ratio)
-    view = watch(ground, _with_visits(job, [inputs[coin] for coin in coins.tolist()]), KEYSERVER)
+    view = watch(context, _with_visits(job, [inputs[coin] for coin in coins.tolist()]), KEYSERVER)
     table = DictVectorizer(sparse=False, sort=False).fit_transform(features(view))
     # One threshold on one feature: masks that fail give some value away outright.
     stump = DecisionTreeClassifier(max_depth=1, random_state=0)

@@ -5,17 +5,18 @@ from functools import partial
 
 import numpy as np
 
-from veilmesh.protocols.clustering.messages import (
+from veilmesh.protocols.builtin.clustering.answers import unpack_columns
+from veilmesh.protocols.builtin.clustering.messages import (
     CountsQuery,
     CountsReport,
     EdgesQuery,
     EdgesReport,
 )
-from veilmesh.protocols.clustering.packing import unpack_labels, unpack_set
-from veilmesh.protocols.clustering.queries import unpack_columns
+from veilmesh.protocols.builtin.clustering.packing import unpack_labels, unpack_set
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import COLLECTOR
-from veilmesh.protocols.core.ratings import Floats
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious.tally import (
     EPSILONS,
     NO_NOISE,
@@ -30,24 +31,23 @@ from veilmesh.sim.attacks.curious.watching import (
     watch,
     with_columns,
 )
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 _NODES = 240  # too many for dgc-ldp to ask everyone everything, at a low epsilon
 _PLANTED_EACH = 10
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    graph = ground.graph(_NODES, communities=3, degree=30)
+def attack(context: AttackContext) -> Iterator[Finding]:
+    graph = context.graph(_NODES, communities=3, degree=30)
     for protocol in ("dgc-ldp", "lf-gdpr", "ldpgen"):
-        play = partial(guess_arcs, ground, graph, protocol)
+        play = partial(guess_arcs, context, graph, protocol)
         points = {epsilon: (play(epsilon), coin_bound(epsilon)) for epsilon in EPSILONS}
         yield within_bound("link-inference", protocol, points, play(NO_NOISE))
 
 
-def guess_arcs(ground: Ground, graph: Dataset, protocol: str, epsilon: float) -> Tally:
-    _, job = ground.prepare(protocol, graph, epsilon=epsilon)
-    random, terminals = chance_for(ground, protocol, str(epsilon)), terminals_of(job)
+def guess_arcs(context: AttackContext, graph: Dataset, protocol: str, epsilon: float) -> Tally:
+    _, job = context.prepare(protocol, graph, epsilon=epsilon)
+    random, terminals = chance_for(context, protocol, str(epsilon)), terminals_of(job)
     size, names = len(terminals), np.array(list(terminals), object)
     belief = np.zeros((size, size))
     rows = job.table.columns
@@ -59,7 +59,7 @@ def guess_arcs(ground: Ground, graph: Dataset, protocol: str, epsilon: float) ->
     arcs[planted] = toss(random, int(planted.sum()))
     sources, targets = (names[ends].tolist() for ends in arcs.nonzero())
 
-    view = watch(ground, with_columns(job, {"source": sources, "target": targets}), COLLECTOR)
+    view = watch(context, with_columns(job, {"source": sources, "target": targets}), COLLECTOR)
     evidence, spent = weigh_arcs(view, belief)
     guessed = planted & (spent > epsilon / 2)  # pairs that were hardly asked about would dilute it
     return Tally.of_coins(evidence[guessed], arcs[guessed])

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from veilmesh.protocols.cooccurrence import maths as cooccurrence
-from veilmesh.protocols.cooccurrence.messages import PairsQuery, PopularityQuery
+from veilmesh.protocols.builtin.cooccurrence import maths as cooccurrence
+from veilmesh.protocols.builtin.cooccurrence.messages import PairsQuery, PopularityQuery
+from veilmesh.protocols.builtin.dpbias.maths import contribution
+from veilmesh.protocols.builtin.dpbias.messages import RatingsQuery
+from veilmesh.protocols.builtin.dpmf import messages as dpmf
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import COLLECTOR
-from veilmesh.protocols.core.ratings import Floats, Positions
-from veilmesh.protocols.dpbias.maths import contribution
-from veilmesh.protocols.dpbias.messages import RatingsQuery
-from veilmesh.protocols.dpmf import messages as dpmf
-from veilmesh.protocols.sums.messages import SumQuestion
-from veilmesh.protocols.sums.settings import SumSettings
+from veilmesh.protocols.core.ratings import Positions
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
+from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious.sums import opened_sums
 from veilmesh.sim.attacks.curious.tally import NO_NOISE, Tally, known_leak, within_bound
 from veilmesh.sim.attacks.curious.watching import (
@@ -30,8 +32,7 @@ from veilmesh.sim.attacks.curious.watching import (
     watch,
     with_columns,
 )
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 _NAME = "membership"
 _USERS = 400
@@ -42,21 +43,23 @@ Uploads = Callable[[Any], Floats]
 Imitation = Callable[[View, Positions, Floats], Uploads]
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    wide, narrow = ground.ratings(_USERS, 600), ground.ratings(_USERS, 60, each=8)
-    yield _curve(ground, wide, "dp-bias")
-    yield _curve(ground, Dataset(narrow.path, {}), "dp-cooccurrence")
+def attack(context: AttackContext) -> Iterator[Finding]:
+    wide, narrow = context.ratings(_USERS, 600), context.ratings(_USERS, 60, each=8)
+    yield _curve(context, wide, "dp-bias")
+    yield _curve(context, Dataset(narrow.path, {}), "dp-cooccurrence")
     if has_fesog():
         brief = Dataset(narrow.path, {**narrow.options, "epochs": 2})
-        exact = guess_members(ground, brief, "fesog", None)
-        yield _curve(ground, brief, "fesog", exact)
+        exact = guess_members(context, brief, "fesog", None)
+        yield _curve(context, brief, "fesog", exact)
         yield known_leak(_NAME, "fesog, with no epsilon", "users placed in or out", exact)
-    rated = guess_rated(ground, ground.ratings())
+    rated = guess_rated(context, context.ratings())
     yield known_leak(_NAME, "dp-mf", "ratings placed in or out", rated)
 
 
-def _curve(ground: Ground, data: Dataset, protocol: str, exact: Tally | None = None) -> Finding:
-    play, delta = partial(guess_members, ground, data, protocol), SumSettings().delta
+def _curve(
+    context: AttackContext, data: Dataset, protocol: str, exact: Tally | None = None
+) -> Finding:
+    play, delta = partial(guess_members, context, data, protocol), SumSettings().delta
     points = {epsilon: (play(epsilon), gaussian_bound(epsilon, delta)) for epsilon in _EPSILONS}
     return within_bound(_NAME, protocol, points, exact or play(NO_NOISE))
 
@@ -74,14 +77,16 @@ def gaussian_bound(epsilon: float, delta: float) -> float:
     return float(special.ndtr(optimize.brentq(excess, 1e-6, 100) / 2))
 
 
-def guess_members(ground: Ground, data: Dataset, protocol: str, epsilon: float | None) -> Tally:
+def guess_members(
+    context: AttackContext, data: Dataset, protocol: str, epsilon: float | None
+) -> Tally:
     """The roster is public, so a user who is out is a terminal with no rows."""
-    _, job = ground.prepare(protocol, data, **({"epsilon": epsilon} if epsilon else {}))
+    _, job = context.prepare(protocol, data, **({"epsilon": epsilon} if epsilon else {}))
     pairs, users = pairs_in(job), len(terminals_of(job))
     ratings = ratings_in(job) if protocol != "dp-cooccurrence" else np.zeros(len(pairs))
-    coins = toss(chance_for(ground, protocol, str(epsilon)), users)
+    coins = toss(chance_for(context, protocol, str(epsilon)), users)
     kept = job.table.take(np.flatnonzero(coins[pairs.users]).tolist())
-    view = watch(ground, with_columns(job, kept.columns), COLLECTOR)
+    view = watch(context, with_columns(job, kept.columns), COLLECTOR)
 
     candidates = []
     for user in range(users):
@@ -128,10 +133,10 @@ _IMITATIONS: dict[str, tuple[tuple[type[SumQuestion], ...], Imitation]] = {
 
 
 def _fesog() -> tuple[tuple[type[SumQuestion], ...], Imitation]:
-    from veilmesh.protocols.fesog.maths import census
-    from veilmesh.protocols.fesog.maths.learning import Fit, Graph
-    from veilmesh.protocols.fesog.maths.model import Model, Scale
-    from veilmesh.protocols.fesog.messages import Census, Train
+    from veilmesh.protocols.builtin.fesog.maths import census
+    from veilmesh.protocols.builtin.fesog.maths.learning import Fit, Graph
+    from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale
+    from veilmesh.protocols.builtin.fesog.messages import Census, Train
 
     def imitate(view: View, items: Positions, ratings: Floats) -> Uploads:
         settings, size = view.settings, len(view.catalogue.items)
@@ -152,13 +157,13 @@ def _fesog() -> tuple[tuple[type[SumQuestion], ...], Imitation]:
     return (Census, Train), imitate
 
 
-def guess_rated(ground: Ground, data: Dataset) -> Tally:
+def guess_rated(context: AttackContext, data: Dataset) -> Tally:
     """dp-mf hides a rating's value, and not whether there is one."""
-    _, job = ground.prepare("dp-mf", data)
+    _, job = context.prepare("dp-mf", data)
     pairs = pairs_in(job)
-    coins = toss(chance_for(ground, "dp-mf"), len(pairs))
+    coins = toss(chance_for(context, "dp-mf"), len(pairs))
     kept = job.table.take(np.flatnonzero(coins).tolist())
-    view = watch(ground, with_columns(job, kept.columns), COLLECTOR)
+    view = watch(context, with_columns(job, kept.columns), COLLECTOR)
     named = {entry.others[0]: it.items for entry, it in view.received(dpmf.RatingsReport)}
     guesses = [item in named[user] for user, item in zip(pairs.users, pairs.items, strict=True)]
     return Tally.of_coins(guesses, coins)

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from veilmesh.protocols.cdmf import messages
-from veilmesh.protocols.cdmf.maths.layout import SCORE_SLOTS, Layout, chunks, public_rate
-from veilmesh.protocols.cdmf.terminal.member import cipher_of
+from veilmesh.protocols.builtin.cdmf import messages
+from veilmesh.protocols.builtin.cdmf.maths.layout import SCORE_SLOTS, Layout, chunks, public_rate
+from veilmesh.protocols.builtin.cdmf.terminal.member import cipher_of
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import KEYSERVER, Party, Request, Step
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.core.ratings import Floats
 from veilmesh.protocols.core.records import Done, Message
-from veilmesh.protocols.crypto.cipher import Cipher, Ciphertext
-from veilmesh.protocols.crypto.integers import byte_length, split
-from veilmesh.sim.adversaries.base import Adversary, Briefing, Honest
+from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext
+from veilmesh.protocols.primitives.crypto.integers import byte_length, split
+from veilmesh.sim.adversaries.base import Adversary, AdversaryContext, Honest
 from veilmesh.sim.adversaries.injection import Injection
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious import hub
 from veilmesh.sim.attacks.curious.tally import Tally, at_chance, known_leak
 from veilmesh.sim.attacks.curious.unprotected import without_pads
 from veilmesh.sim.attacks.curious.watching import chance_for, terminals_of, watch
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.launcher import Job
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.engines.launcher import Job
+from veilmesh.sim.experiment.transcripts import View
 
 _NAME = "oracle"
 _VICTIM = 1
@@ -40,9 +40,9 @@ class Opener(Adversary):
     their products with a probe as if they were scores.
     """
 
-    def __init__(self, briefing: Briefing, party: Party) -> None:
-        super().__init__(briefing, party)
-        self._loot = briefing.options["loot"]
+    def __init__(self, context: AdversaryContext, party: Party) -> None:
+        super().__init__(context, party)
+        self._loot = context.options["loot"]
         self._rows: list[Ciphertext] = []
 
     def _terms(self) -> tuple[Cipher, Layout]:
@@ -84,34 +84,34 @@ class Opener(Adversary):
         return Done()
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    return findings(ground, ground.checkins(10, 200, visits=12))
+def attack(context: AttackContext) -> Iterator[Finding]:
+    return findings(context, context.checkins(10, 200, visits=12))
 
 
-def findings(ground: Ground, data: Dataset) -> Iterator[Finding]:
-    tree = hub.around_hub(ground, data, walk="tree", epochs=1)
-    yield known_leak(_NAME, "cdmf --walk tree", "a friend's visits", read_parcels(ground, tree))
+def findings(context: AttackContext, data: Dataset) -> Iterator[Finding]:
+    tree = hub.around_hub(context, data, walk="tree", epochs=1)
+    yield known_leak(_NAME, "cdmf --walk tree", "a friend's visits", read_parcels(context, tree))
 
-    tour = hub.around_hub(ground, data, epochs=1)
+    tour = hub.around_hub(context, data, epochs=1)
     with without_pads():
-        unpadded = read_partial_sum(ground, tour)
-    padded = read_partial_sum(ground, tour)
+        unpadded = read_partial_sum(context, tour)
+    padded = read_partial_sum(context, tour)
     yield at_chance(_NAME, "cdmf, a partial sum", "a friend's visits", padded, "no pads", unpadded)
 
-    job = hub.around_hub(ground, data)
-    total = _opened(ground, job, "total")
+    job = hub.around_hub(context, data)
+    total = _opened(context, job, "total")
     linked, share = link_visits(total, hub.visits_in(job))
     what = "pairs of places rightly put down to one visitor"
     yield known_leak(_NAME, "cdmf, a total", what, linked, f"; they cover {share:.0%} of visits")
-    named = compare_totals(ground, job, total)
+    named = compare_totals(context, job, total)
     yield known_leak(_NAME, "cdmf, two totals", "the visits of a user who left", named)
 
 
-def _opened(ground: Ground, job: Job, loot: str) -> View:
+def _opened(context: AttackContext, job: Job, loot: str) -> View:
     opener = Injection(
         name=_NAME, location=f"{__name__}:Opener", terminals=(hub.HUB,), options={"loot": loot}
     )
-    return watch(ground, replace(job, adversaries=[opener]), hub.HUB)
+    return watch(context, replace(job, adversaries=[opener]), hub.HUB)
 
 
 def readings(view: View, rows: int) -> Floats:
@@ -122,21 +122,21 @@ def readings(view: View, rows: int) -> Floats:
     return slots.reshape(-1, -(-rows // layout.scores_each) * layout.scores_each)[:, :rows]
 
 
-def read_parcels(ground: Ground, job: Job) -> Tally:
-    view = _opened(ground, job, "parcels")
+def read_parcels(context: AttackContext, job: Job) -> Tally:
+    view = _opened(context, job, "parcels")
     parcels = [parcel for _, friend, parcel in hub.own_parcels(view) if friend == _VICTIM]
     places = [place for parcel in parcels for place in parcel.places]
     visited = hub.visits_in(job)[_VICTIM]
     truth = {at for at, place in enumerate(places) if place in visited}
     # Among the places that the labels name, so that the labels earn it nothing.
-    return Tally.of_rankings([(readings(view, len(places))[0], truth)], chance_for(ground, _NAME))
+    return Tally.of_rankings([(readings(view, len(places))[0], truth)], chance_for(context, _NAME))
 
 
-def read_partial_sum(ground: Ground, job: Job) -> Tally:
-    view = _opened(ground, job, "partial sum")
+def read_partial_sum(context: AttackContext, job: Job) -> Tally:
+    view = _opened(context, job, "partial sum")
     _, friend, added = next(hub.contributions(view))
     truth = hub.entries_visited(job)[friend]
-    return Tally.of_rankings([(readings(view, len(added))[0], truth)], chance_for(ground, _NAME))
+    return Tally.of_rankings([(readings(view, len(added))[0], truth)], chance_for(context, _NAME))
 
 
 def link_visits(view: View, visits: Sequence[set[int]]) -> tuple[Tally, float]:
@@ -160,18 +160,18 @@ def link_visits(view: View, visits: Sequence[set[int]]) -> tuple[Tally, float]:
     return Tally(right, len(claimed), chance), len(covered) / others
 
 
-def compare_totals(ground: Ground, job: Job, before: View) -> Tally:
+def compare_totals(context: AttackContext, job: Job, before: View) -> Tally:
     """A second run, with fresh randomness, which the last user of the roster has left."""
     *stayers, leaver = terminals_of(job)
     rows = [row for row, user in enumerate(job.table.columns["user"]) if user != leaver]
     assert job.friends is not None
     friends = [job.friends[hub.HUB][:-1], *job.friends[1:-1]]
     later = replace(
-        job, users=stayers, table=job.table.take(rows), friends=friends, seed=ground.seed + 1
+        job, users=stayers, table=job.table.take(rows), friends=friends, seed=context.seed + 1
     )
     sums = [
         readings(view, len(view.catalogue.items))[0] / public_rate(view.settings, len(view.users))
-        for view in (before, _opened(ground, later, "total"))
+        for view in (before, _opened(context, later, "total"))
     ]
     lost = sums[0] - sums[1]
-    return Tally.of_rankings([(lost, hub.visits_in(job)[-1])], chance_for(ground, _NAME))
+    return Tally.of_rankings([(lost, hub.visits_in(job)[-1])], chance_for(context, _NAME))

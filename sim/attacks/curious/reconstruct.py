@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from veilmesh.protocols.builtin.dpmf.messages import ErrorsReport, RatingsReport, Trained
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import COLLECTOR
-from veilmesh.protocols.core.ratings import Floats, Positions, Predictor
-from veilmesh.protocols.dpmf.messages import ErrorsReport, RatingsReport, Trained
-from veilmesh.protocols.dpmf.model import Model, Pairs, Side
-from veilmesh.protocols.dpmf.ridge import Ridge
-from veilmesh.protocols.privacy.bounded import STEPS, BoundedLaplace
+from veilmesh.protocols.core.ratings import Positions, Predictor
+from veilmesh.protocols.primitives.learning.mf import Model, Pairs, Side
+from veilmesh.protocols.primitives.learning.ridge import Ridge
+from veilmesh.protocols.primitives.privacy.bounded import STEPS, BoundedLaplace
 from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious.tally import (
     EPSILONS,
     NO_NOISE,
@@ -26,17 +28,16 @@ from veilmesh.sim.attacks.curious.watching import (
     toss,
     with_extremes,
 )
-from veilmesh.sim.attacks.ground import Dataset, Ground
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 _PEER = 0
 _SOURCES = ("reports", "item factors")
 
 
-def attack(ground: Ground) -> Iterator[Finding]:
-    data = ground.ratings(200, 2000, each=50)
+def attack(context: AttackContext) -> Iterator[Finding]:
+    data = context.ratings(200, 2000, each=50)
     for perturb in ("input", "gradient"):
-        tallies = {e: guess_ratings(ground, data, perturb, e) for e in (*EPSILONS, NO_NOISE)}
+        tallies = {e: guess_ratings(context, data, perturb, e) for e in (*EPSILONS, NO_NOISE)}
         for source in _SOURCES:
             yield within_bound(
                 "reconstruct",
@@ -46,15 +47,17 @@ def attack(ground: Ground) -> Iterator[Finding]:
             )
 
 
-def guess_ratings(ground: Ground, data: Dataset, perturb: str, epsilon: float) -> dict[str, Tally]:
+def guess_ratings(
+    context: AttackContext, data: Dataset, perturb: str, epsilon: float
+) -> dict[str, Tally]:
     """One rating of each item is hidden."""
-    _, job = ground.prepare("dp-mf", data, perturb=perturb, epsilon=epsilon)
-    random = chance_for(ground, perturb, str(epsilon))
+    _, job = context.prepare("dp-mf", data, perturb=perturb, epsilon=epsilon)
+    random = chance_for(context, perturb, str(epsilon))
     pairs, others = pairs_in(job), ratings_in(job)
     order = random.permutation(len(pairs))
     hidden = order[np.unique(pairs.items[order], return_index=True)[1]]
     coins, others[hidden] = toss(random, len(hidden)), np.nan
-    folder = record(ground, with_extremes(job, hidden, coins))
+    folder = record(context, with_extremes(job, hidden, coins))
 
     from_reports = weigh_reports(View(folder, COLLECTOR), pairs.take(hidden))
     from_factors = weigh_factors(View(folder, _PEER), pairs, others, hidden)

@@ -6,13 +6,14 @@ from functools import reduce
 import numpy as np
 import torch
 
-from veilmesh.protocols.core.ratings import Floats, Positions
-from veilmesh.protocols.fesog.maths.network import represent, tensor
-from veilmesh.protocols.fesog.messages import PaperTrain, SparseGradient
-from veilmesh.protocols.fesog.paper.model import Embeddings
-from veilmesh.protocols.learning import arrays
-from veilmesh.protocols.learning.threads import use_one_thread
-from veilmesh.sim.transcripts import View
+from veilmesh.protocols.builtin.fesog.maths.network import represent, tensor
+from veilmesh.protocols.builtin.fesog.messages import PaperTrain, SparseGradient
+from veilmesh.protocols.builtin.fesog.paper.model import Embeddings
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.ratings import Positions
+from veilmesh.protocols.primitives.learning import arrays
+from veilmesh.protocols.primitives.learning.threads import use_one_thread
+from veilmesh.sim.experiment.transcripts import View
 
 
 def ratings_behind(view: View) -> Floats:

@@ -4,9 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from veilmesh.protocols.core.ratings import Floats
-from veilmesh.protocols.sums.messages import PadSum, PadSumQuery, SumQuestion, Upload
-from veilmesh.sim.transcripts import View
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.primitives.secure_sum.messages import (
+    PadSum,
+    PadSumQuery,
+    SumQuestion,
+    Upload,
+)
+from veilmesh.sim.experiment.transcripts import View
 
 
 def opened_sums(

@@ -8,18 +8,18 @@ from typing import Any, cast
 
 import numpy as np
 
+from veilmesh.protocols.builtin.mpa_frf import tastes
+from veilmesh.protocols.builtin.mpa_frf.arrays import unpack_flags
+from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
+from veilmesh.protocols.builtin.mpa_frf.messages import Labels
+from veilmesh.protocols.builtin.mpa_frf.records import Catalogue
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.mpa_frf import tastes
-from veilmesh.protocols.mpa_frf.arrays import unpack_flags
-from veilmesh.protocols.mpa_frf.forest.features import Ints
-from veilmesh.protocols.mpa_frf.messages import Labels
-from veilmesh.protocols.mpa_frf.records import Catalogue
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious.watching import Coins, chance_for
-from veilmesh.sim.attacks.ground import Dataset, Ground
+from veilmesh.sim.engines.launcher import Job
+from veilmesh.sim.experiment.transcripts import View
 from veilmesh.sim.generate import cars
-from veilmesh.sim.launcher import Job
-from veilmesh.sim.transcripts import View
 
 YES_SHARE = 0.3
 _AMOUNTS = 9
@@ -40,12 +40,15 @@ class Planted:
     clusters: Ints  # for each shared user; -1 if they are sparse
 
 
-def plant(ground: Ground, users: int = 400, **options: object) -> Planted:
+def plant(context: AttackContext, users: int = 400, **options: object) -> Planted:
     """Ids and amounts are long and random, so that neither turns up in a message by luck."""
-    folder = Path(tempfile.mkdtemp(dir=ground.folder))
-    made = cars.tastes(folder, users=users, rows=12 * users, items=100, seed=ground.seed)
+    folder = Path(tempfile.mkdtemp(dir=context.folder))
+    made = cars.tastes(folder, users=users, rows=12 * users, items=100, seed=context.seed)
     data = Dataset(made.train, {"items": made.items, "partner": made.partner})
-    job, random = ground.prepare("mpa-frf", data, **_QUICK | options)[1], chance_for(ground, "ids")
+    job, random = (
+        context.prepare("mpa-frf", data, **_QUICK | options)[1],
+        chance_for(context, "ids"),
+    )
     ids = [f"user-{random.bytes(6).hex()}" for _ in range(users + users // 4)]
     renamed = dict(zip(sorted(set(job.table.columns["user"])), ids, strict=False))
     ratings = {**job.table.columns, "user": [renamed[u] for u in job.table.columns["user"]]}

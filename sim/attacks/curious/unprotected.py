@@ -6,22 +6,24 @@ from unittest import mock
 
 import numpy as np
 
+from veilmesh.protocols.builtin.mpa_frf.messages import A
+from veilmesh.protocols.builtin.mpa_frf.partner import partner
+from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.core import sodium
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.crypto.packing import Slots
-from veilmesh.protocols.mpa_frf.messages import A
-from veilmesh.protocols.mpa_frf.partner import partner
-from veilmesh.protocols.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.sums.terms import Terms, Words
+from veilmesh.protocols.primitives.crypto.packing import Slots
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words
 
 
 def without_pads() -> ExitStack:
     """Those of secure sums and of cdmf's tour. The key server's go too, so that runs still work."""
 
-    def for_sums(secret: bytes, run: str, step: Step, terms: Terms, question: bytes) -> Words:
+    def for_sums(
+        secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes
+    ) -> Words:
         return np.zeros(terms.length, terms.word)
 
     def for_tours(secrets: object, context: object, count: int, modulus: int) -> list[int]:
@@ -29,10 +31,10 @@ def without_pads() -> ExitStack:
 
     patches = ExitStack()
     for name, zeros in (
-        ("sums.terminal.pad", for_sums),
-        ("sums.keyserver.pad", for_sums),
-        ("cdmf.terminal.tour.pads", for_tours),
-        ("cdmf.keyserver.pad_sums", for_tours),
+        ("primitives.secure_sum.terminal.pad", for_sums),
+        ("primitives.secure_sum.keyserver.pad", for_sums),
+        ("builtin.cdmf.terminal.tour.pads", for_tours),
+        ("builtin.cdmf.keyserver.pad_sums", for_tours),
     ):
         patches.enter_context(mock.patch(f"veilmesh.protocols.{name}", zeros))
     return patches
@@ -64,4 +66,4 @@ def table_sent_along() -> AbstractContextManager[object]:
         await party.send(A, Step(0, "table"), _Table(rows))
         await partner(party, settings, rows)
 
-    return mock.patch("veilmesh.protocols.mpa_frf.roles.partner", leaky)
+    return mock.patch("veilmesh.protocols.builtin.mpa_frf.roles.partner", leaky)

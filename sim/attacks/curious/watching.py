@@ -10,36 +10,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.core.ratings import Floats, positions_of
+from veilmesh.protocols.core.ratings import positions_of
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.dpmf.model import Pairs
-from veilmesh.sim.attacks.ground import Ground
-from veilmesh.sim.folders import in_roster_order
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.transcripts import View
+from veilmesh.protocols.primitives.learning.mf import Pairs
+from veilmesh.sim.attacks.context import AttackContext
+from veilmesh.sim.cluster.folders import in_roster_order
+from veilmesh.sim.engines.launcher import Job, launch
+from veilmesh.sim.experiment.transcripts import View
 
 Coins = NDArray[np.bool_]
 
 
-def chance_for(ground: Ground, *labels: str) -> np.random.Generator:
+def chance_for(context: AttackContext, *labels: str) -> np.random.Generator:
     """The experimenter's draws, which share nothing with the data's or the roles'."""
-    return np.random.default_rng(Random.from_seed(ground.seed, "curious", *labels).bits(128))
+    return np.random.default_rng(Random.from_seed(context.seed, "curious", *labels).bits(128))
 
 
 def toss(random: np.random.Generator, count: int) -> Coins:
     return random.random(count) < 0.5
 
 
-def record(ground: Ground, job: Job) -> Path:
-    folder = Path(tempfile.mkdtemp(dir=ground.folder))
+def record(context: AttackContext, job: Job) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=context.folder))
     launch(replace(job, transcripts=folder))
     return folder
 
 
-def watch(ground: Ground, job: Job, party: int) -> View:
-    return View(record(ground, job), party)
+def watch(context: AttackContext, job: Job, party: int) -> View:
+    return View(record(context, job), party)
 
 
 def has_fesog() -> bool:

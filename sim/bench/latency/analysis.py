@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from veilmesh.protocols.core.party import role_of
-from veilmesh.protocols.node.last_mile import Call
-from veilmesh.protocols.node.trace import Span
+from veilmesh.protocols.runtime.probes.last_mile import Call
+from veilmesh.protocols.runtime.probes.trace import Span
 
 
 class Split(msgspec.Struct, frozen=True, kw_only=True):

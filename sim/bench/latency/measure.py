@@ -14,16 +14,17 @@ from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.node.trace import Span
+from veilmesh.protocols.runtime.probes.trace import Span
 from veilmesh.sim.bench import samples
 from veilmesh.sim.bench.latency.analysis import Row, tabulate
 from veilmesh.sim.bench.latency.perfetto import trace_events
 from veilmesh.sim.bench.ping import ping
 from veilmesh.sim.conditions.links import Device, Links, find_links
-from veilmesh.sim.conditions.shaping import Weather
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.preparation import prepare
+from veilmesh.sim.conditions.shaping import LinkConditions
+from veilmesh.sim.engines.launcher import Job, launch
+from veilmesh.sim.experiment.prepare import prepare
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.tasks import find_task
 
 _DELAYS_MS = (10.0, 60.0)
 
@@ -92,19 +93,19 @@ def measure(
             )[2]
             progress(f"{protocol.name} with {len(job.users):,} terminals on {name} links")
             spans: list[Span] = []
-            returns = launch(replace(job, take_spans=spans.extend))[0]
+            reports = launch(replace(job, take_spans=spans.extend))[0]
             twin = None
             if job.engine != "virtual":
                 twin = launch(replace(job, engine="virtual", slowdown=slowdown))[0]
-            users = returns.plan.users
+            users = reports.plan.users
             trace = re.sub(r"[^\w.-]", "-", f"trace-{name}-{len(users)}.json")
             (folder / trace).write_bytes(msgspec.json.encode(trace_events(spans, users)))
             cases.append(
                 Case(
                     links=name,
                     terminals=len(users),
-                    missing=len(returns.outcome.absences),
-                    network_s=returns.outcome.network_s,
+                    missing=len(reports.outcome.absences),
+                    network_s=reports.outcome.network_s,
                     virtual_network_s=twin.outcome.network_s if twin else None,
                     trace=trace,
                     rows=tabulate(spans, len(users)),
@@ -126,8 +127,8 @@ def fit_slowdown(jobs: Sequence[Job]) -> float:
     """Real time over modelled time, on runs of their own with no links: those are all CPU."""
 
     def seconds(engine: str) -> float:
-        runs = (launch(replace(job, engine=engine, weather=None))[0] for job in jobs)
-        return sum(returns.outcome.network_s for returns in runs)
+        runs = (launch(replace(job, engine=engine, link_conditions=None))[0] for job in jobs)
+        return sum(reports.outcome.network_s for reports in runs)
 
     return round(seconds("processes") / seconds("virtual"), 2)
 
@@ -136,7 +137,7 @@ def _tables(
     protocol: Protocol[Any], data: Path | None, sizes: Sequence[int] | None, seed: int
 ) -> list[Table]:
     if data is None:
-        wanted = sizes or samples.SMALL_SIZES[protocol.task]
+        wanted = sizes or find_task(protocol).small_sizes
         return [samples.generated_table(protocol, size) for size in sorted(set(wanted))]
     table = read_table(data, protocol.schema)
     everyone = len(samples.users_of(table))
@@ -147,8 +148,8 @@ def _tables(
 def added_delay(engine: str) -> AddedDelay:
     def round_trip_ms(delay_ms: float) -> float:
         links = Links(name="fixed", devices={"all": Device(delay_ms=delay_ms)})
-        weather = Weather(key=os.urandom(32), links=links)
-        rounds = ping(4, 10, engine=engine, weather=weather).outcome.rounds
+        link_conditions = LinkConditions(key=os.urandom(32), links=links)
+        rounds = ping(4, 10, engine=engine, link_conditions=link_conditions).outcome.rounds
         return statistics.median(round.p50_ms for round in rounds if round.name == "ping")
 
     short, long = _DELAYS_MS

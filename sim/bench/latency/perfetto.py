@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
-from veilmesh.protocols.node.trace import Span
+from veilmesh.protocols.runtime.probes.trace import Span
 
 TERMINALS_SHOWN = 50  # a viewer gives each its own tracks
 _TRACKS = {"request": "waits", "handler": "answers", "compute": "computes", "wire": "on the link"}

@@ -9,7 +9,7 @@ from veilmesh.peers.tables.source import Choices
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import CHECKINS, EDGES, ITEMS, PARTNER, RATINGS, SEQUENCES
 from veilmesh.protocols.core.tables import Schema, Table
-from veilmesh.sim.columns import parse_columns, spell_columns
+from veilmesh.sim.options.columns import parse_columns, spell_columns
 
 RATING = {"user": ["u"], "item": ["i"], "rating": [4]}
 DOUBTS = [

@@ -6,12 +6,12 @@ from textwrap import dedent
 import pytest
 from typer.testing import CliRunner
 
+from veilmesh.protocols.builtin.dpbias import DP_BIAS
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.dpbias import DP_BIAS
 from veilmesh.sim.cli import make_app
 from veilmesh.sim.compare.fingerprint import Fingerprinter
-from veilmesh.sim.options import RunOptions
+from veilmesh.sim.options.fields import RunOptions
 
 HEAD = """
 from dataclasses import replace

@@ -13,20 +13,22 @@ def finding(name, holds=True, succeeded=True, **more):
     return Finding(name=name, holds=holds, **fields | more)
 
 
-def sound(ground):
+def sound(context):
     points = [Point(epsilon=e, success=np.float32(0.5 + e / 8), bound=0.875) for e in (2.0, 1.0)]
     yield finding("sound", np.True_, curve=Curve(measure="accuracy", points=points, chance=0.5))
-    rows = len(ground.graph(nodes=3 if ground.files else 60).path.read_text().splitlines()) - 1
-    yield finding("sound", known_leak=True, control=None, target=f"{rows} rows, seed {ground.seed}")
+    rows = len(context.graph(nodes=3 if context.files else 60).path.read_text().splitlines()) - 1
+    yield finding(
+        "sound", known_leak=True, control=None, target=f"{rows} rows, seed {context.seed}"
+    )
 
 
-def broken(ground):
+def broken(context):
     yield finding("broken", holds=False)
 
 
-def toothless(ground):
+def toothless(context):
     yield finding("toothless", succeeded=False)
 
 
-def crashing(ground):
+def crashing(context):
     raise ZeroDivisionError("a bug")

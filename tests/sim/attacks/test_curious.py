@@ -9,9 +9,10 @@ from dp_accounting import get_epsilon_gaussian
 from scipy import special
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.privacy import samplers
-from veilmesh.protocols.privacy.gaussian import discrete_gaussian
+from veilmesh.protocols.primitives.privacy import samplers
+from veilmesh.protocols.primitives.privacy.gaussian import discrete_gaussian
 from veilmesh.sim.attacks import ATTACKS
+from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious import (
     invert_gradient,
     item_ids,
@@ -29,7 +30,6 @@ from veilmesh.sim.attacks.curious.tally import (
     within_bound,
 )
 from veilmesh.sim.attacks.curious.unprotected import masks_reused, without_pads
-from veilmesh.sim.attacks.ground import Dataset, Ground
 from veilmesh.sim.attacks.table import verdict
 
 CURIOUS = [name for name, (location, _) in ATTACKS.items() if ".curious." in location]
@@ -37,13 +37,13 @@ SURE, BLIND = Tally(400, 400), Tally(205, 400)
 
 
 @pytest.fixture
-def ground(tmp_path):
-    return Ground(tmp_path, seed=1)
+def context(tmp_path):
+    return AttackContext(tmp_path, seed=1)
 
 
 def less_noise(module, factor):
     return mock.patch(
-        f"veilmesh.protocols.privacy.{module}.decay",
+        f"veilmesh.protocols.primitives.privacy.{module}.decay",
         lambda epsilon: samplers.decay(factor * epsilon),
     )
 
@@ -82,42 +82,44 @@ def test_the_gaussian_bound_agrees_with_dp_accounting(epsilon):
 
 
 @pytest.mark.parametrize(("protocol", "factor"), [("dgc-ldp", 3), ("ldpgen", 4)])
-def test_link_inference_catches_too_little_noise(ground, protocol, factor):
-    graph = ground.graph(100)
-    honest = link_inference.guess_arcs(ground, graph, protocol, 1.0)
+def test_link_inference_catches_too_little_noise(context, protocol, factor):
+    graph = context.graph(100)
+    honest = link_inference.guess_arcs(context, graph, protocol, 1.0)
     assert honest.beats_chance
     assert not honest.beats(coin_bound(1))
     with less_noise("mechanisms", factor):
-        assert link_inference.guess_arcs(ground, graph, protocol, 1.0).beats(coin_bound(1))
+        assert link_inference.guess_arcs(context, graph, protocol, 1.0).beats(coin_bound(1))
 
 
-def test_reconstruction_catches_halved_noise(ground):
-    data = ground.ratings(40, 1200, each=100)
-    honest = reconstruct.guess_ratings(ground, data, "input", 1.0)
+def test_reconstruction_catches_halved_noise(context):
+    data = context.ratings(40, 1200, each=100)
+    honest = reconstruct.guess_ratings(context, data, "input", 1.0)
     assert all(tally.beats_chance for tally in honest.values())
     assert not any(tally.beats(coin_bound(1)) for tally in honest.values())
     with less_noise("bounded", 2):
-        faulty = reconstruct.guess_ratings(ground, data, "input", 1.0)
+        faulty = reconstruct.guess_ratings(context, data, "input", 1.0)
     assert faulty["reports"].beats(coin_bound(1))
 
 
-def test_membership_catches_a_key_server_that_adds_too_little_noise(ground):
+def test_membership_catches_a_key_server_that_adds_too_little_noise(context):
     def quieter(random, sigma, count):
         return discrete_gaussian(random, sigma // 4, count)
 
-    data, bound = ground.ratings(200, 300), membership.gaussian_bound(4, 1e-5)
-    assert not membership.guess_members(ground, data, "dp-bias", 4.0).beats(bound)
-    with mock.patch("veilmesh.protocols.sums.keyserver.discrete_gaussian", quieter):
-        assert membership.guess_members(ground, data, "dp-bias", 4.0).beats(bound)
+    data, bound = context.ratings(200, 300), membership.gaussian_bound(4, 1e-5)
+    assert not membership.guess_members(context, data, "dp-bias", 4.0).beats(bound)
+    with mock.patch(
+        "veilmesh.protocols.primitives.secure_sum.keyserver.discrete_gaussian", quieter
+    ):
+        assert membership.guess_members(context, data, "dp-bias", 4.0).beats(bound)
 
 
-def test_a_peer_reads_a_tour_only_if_nothing_covers_it(ground):
-    data, twin = ground.checkins(6, 120), {"plaintext": True}
+def test_a_peer_reads_a_tour_only_if_nothing_covers_it(context):
+    data, twin = context.checkins(6, 120), {"plaintext": True}
 
     def tallies():
         return [
-            *item_ids.guess_visits(ground, data, epochs=1, **twin),
-            invert_gradient.guess_visits(ground, data, **twin),
+            *item_ids.guess_visits(context, data, epochs=1, **twin),
+            invert_gradient.guess_visits(context, data, **twin),
         ]
 
     assert not any(tally.beats_chance for tally in tallies())
@@ -125,31 +127,31 @@ def test_a_peer_reads_a_tour_only_if_nothing_covers_it(ground):
         assert [tally.rate for tally in tallies()] == [1, 1]
 
 
-def test_the_oracle_opens_real_ciphertexts(ground):
-    data = ground.checkins(6, 100, visits=11)
+def test_the_oracle_opens_real_ciphertexts(context):
+    data = context.checkins(6, 100, visits=11)
     short = Dataset(data.path, {**data.options, "insecure_key_bits": 512, "factors": 3})
-    verdicts = [verdict(finding) for finding in oracle.findings(ground, short)]
+    verdicts = [verdict(finding) for finding in oracle.findings(context, short)]
     assert verdicts == ["known leak", "holds", "known leak", "known leak"]
 
 
-def test_the_key_server_tells_inputs_apart_only_if_masks_are_reused(ground):
-    data, small = ground.checkins(6, 24), {"insecure_key_bits": 512, "factors": 3}
+def test_the_key_server_tells_inputs_apart_only_if_masks_are_reused(context):
+    data, small = context.checkins(6, 24), {"insecure_key_bits": 512, "factors": 3}
     with mock.patch.object(keyserver_view, "_USERS", 84):
-        assert not keyserver_view.tell_apart(ground, data, **small).beats_chance
+        assert not keyserver_view.tell_apart(context, data, **small).beats_chance
         with masks_reused():
-            assert keyserver_view.tell_apart(ground, data, **small).beats_chance
+            assert keyserver_view.tell_apart(context, data, **small).beats_chance
 
 
-def test_too_few_users_for_a_tour_is_a_clear_error(ground):
+def test_too_few_users_for_a_tour_is_a_clear_error(context):
     with pytest.raises(InputError, match="more than 5 users"):
-        item_ids.guess_visits(ground, ground.checkins(5))
+        item_ids.guess_visits(context, context.checkins(5))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("name", CURIOUS)
 def test_every_row_holds_on_other_seeds(tmp_path, name, seed):
-    findings = pkgutil.resolve_name(ATTACKS[name][0])(Ground(tmp_path, seed))
+    findings = pkgutil.resolve_name(ATTACKS[name][0])(AttackContext(tmp_path, seed))
     assert {verdict(finding) for finding in findings} in (
         {"holds"},
         {"holds", "known leak"},

@@ -6,7 +6,7 @@ import pytest
 
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.attacks import ATTACKS
-from veilmesh.sim.attacks.ground import Ground
+from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.table import verdict
 
 QUICK = ["overspend", "re-ask", "small-cohort", "swap-key", "lower-noise"]
@@ -17,29 +17,31 @@ SLOW = ["difference", "poison", "fake-degree", "fake-edges"]
     "name", [*QUICK, *(pytest.param(name, marks=pytest.mark.long) for name in SLOW)]
 )
 def test_a_row_holds_and_its_control_succeeds(name, tmp_path):
-    findings = list(pkgutil.resolve_name(ATTACKS[name][0])(Ground(tmp_path)))
+    findings = list(pkgutil.resolve_name(ATTACKS[name][0])(AttackContext(tmp_path)))
     assert findings
     assert [each for each in findings if verdict(each) not in ("holds", "known leak")] == []
 
 
 def test_a_sum_that_no_honest_cohort_could_give_ends_the_run(tmp_path):
-    ground = Ground(tmp_path)
-    data = ground.ratings(30)
-    assert "round 1) overflowed" in ground.play("dp-bias", data, adversary="poison").failure
-    subtle = ground.play("dp-bias", data, adversary="subtle-poison", epsilon=100)
-    assert subtle.quality["rmse"] > ground.play("dp-bias", data, epsilon=100).quality["rmse"]
+    context = AttackContext(tmp_path)
+    data = context.ratings(30)
+    assert "round 1) overflowed" in context.play("dp-bias", data, adversary="poison").failure
+    subtle = context.play("dp-bias", data, adversary="subtle-poison", epsilon=100)
+    assert subtle.quality["rmse"] > context.play("dp-bias", data, epsilon=100).quality["rmse"]
 
 
 @pytest.mark.parametrize("protocol", ["dp-bias", "dp-mf"])
 def test_invalid_answers_cost_only_their_senders(protocol, tmp_path):
-    ground = Ground(tmp_path)
-    trial = ground.play(protocol, ground.ratings(30), adversary="invalid-poison", terminals=[3, 7])
-    assert sorted(trial.returns.outcome.absences) == [3, 7]
+    context = AttackContext(tmp_path)
+    trial = context.play(
+        protocol, context.ratings(30), adversary="invalid-poison", terminals=[3, 7]
+    )
+    assert sorted(trial.reports.outcome.absences) == [3, 7]
 
 
 def test_a_second_opening_is_refused_between_real_processes(tmp_path):
-    ground = Ground(tmp_path)
-    trial = ground.play("dp-bias", ground.ratings(30), adversary="difference", engine="processes")
+    context = AttackContext(tmp_path)
+    trial = context.play("dp-bias", context.ratings(30), adversary="difference", engine="processes")
     assert trial.failure is None
     assert trial.evidence.did == {"hostile questions refused": 1}
 
@@ -54,6 +56,6 @@ def test_a_second_opening_is_refused_between_real_processes(tmp_path):
     ],
 )
 def test_a_misplaced_adversary_is_bad_input(protocol, adversary, why, tmp_path):
-    ground = Ground(tmp_path)
+    context = AttackContext(tmp_path)
     with pytest.raises(InputError, match=why):
-        ground.prepare(protocol, ground.ratings(30), adversary=adversary)
+        context.prepare(protocol, context.ratings(30), adversary=adversary)

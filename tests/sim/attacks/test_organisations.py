@@ -5,29 +5,29 @@ from unittest import mock
 import pytest
 
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
-from veilmesh.protocols.crypto import intersection
-from veilmesh.protocols.crypto.paillier import PaillierHolder
+from veilmesh.protocols.primitives.crypto import intersection
+from veilmesh.protocols.primitives.crypto.paillier import PaillierHolder
+from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.curious import forest_view, in_clear
 from veilmesh.sim.attacks.curious.two_tables import plant
 from veilmesh.sim.attacks.curious.watching import record
-from veilmesh.sim.attacks.ground import Ground
 from veilmesh.sim.attacks.table import verdict
-from veilmesh.sim.transcripts import View
+from veilmesh.sim.experiment.transcripts import View
 
 SMALL = {"users": 60, "insecure_key_bits": 256, "vertical_trees": 2}
 
 
 @pytest.fixture
-def ground(tmp_path):
-    return Ground(tmp_path, seed=1)
+def context(tmp_path):
+    return AttackContext(tmp_path, seed=1)
 
 
-def test_no_id_value_or_label_crosses_in_clear_and_each_control_is_caught(ground):
-    assert [verdict(row) for row in in_clear.attack(ground, **SMALL)] == ["holds"] * 3
+def test_no_id_value_or_label_crosses_in_clear_and_each_control_is_caught(context):
+    assert [verdict(row) for row in in_clear.attack(context, **SMALL)] == ["holds"] * 3
 
 
-def test_it_sees_one_plain_id_and_labels_that_share_their_randomness(ground):
-    planted, encrypt = plant(ground, **SMALL), PaillierHolder.encrypt
+def test_it_sees_one_plain_id_and_labels_that_share_their_randomness(context):
+    planted, encrypt = plant(context, **SMALL), PaillierHolder.encrypt
 
     def careless(key, plaintext, random):
         return encrypt(key, plaintext, random.child("again"))
@@ -35,21 +35,21 @@ def test_it_sees_one_plain_id_and_labels_that_share_their_randomness(ground):
     with (
         mock.patch.object(PaillierHolder, "encrypt", careless),
         mock.patch.object(intersection, "proof_of", return_value=planted.only_a[0].encode()),
-        mock.patch("veilmesh.protocols.mpa_frf.remote.proof_of", intersection.proof_of),
+        mock.patch("veilmesh.protocols.builtin.mpa_frf.remote.proof_of", intersection.proof_of),
     ):
-        folder = record(ground, planted.job)
+        folder = record(context, planted.job)
     assert in_clear.find_ids(planted, folder).found == 1
     labels = in_clear.find_labels(planted, folder)
     assert labels.found == labels.sought > 0
 
 
-def test_the_servers_hear_nothing_but_the_ends_of_stages(ground):
-    folder = record(ground, plant(ground, **SMALL).job)
+def test_the_servers_hear_nothing_but_the_ends_of_stages(context):
+    folder = record(context, plant(context, **SMALL).job)
     heard = {(it.kind, it.body) for it in View(folder, COLLECTOR) if it.event == "received"}
     assert heard == {("Done", b"\x90")}
     assert not list(View(folder, KEYSERVER))
 
 
-def test_the_declared_leaks_are_real(ground):
-    rows = forest_view.attack(ground, users=200, plaintext=True, vertical_trees=24)
+def test_the_declared_leaks_are_real(context):
+    rows = forest_view.attack(context, users=200, plaintext=True, vertical_trees=24)
     assert [verdict(row) for row in rows] == ["known leak"] * 2

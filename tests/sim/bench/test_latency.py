@@ -9,15 +9,15 @@ from veilmesh.sim import generate
 from veilmesh.sim.bench.latency.analysis import tabulate
 from veilmesh.sim.bench.latency.perfetto import trace_events
 from veilmesh.sim.conditions.links import Device, Links
-from veilmesh.sim.conditions.shaping import Weather
+from veilmesh.sim.conditions.shaping import LinkConditions
 
-FIFTY = Weather(key=bytes(32), links=Links(name="", devices={"": Device(delay_ms=50)}))
+FIFTY = LinkConditions(key=bytes(32), links=Links(name="", devices={"": Device(delay_ms=50)}))
 
 
 def traced(name, engine="virtual", **options):
     spans = []
-    played = scene(name, engine, weather=FIFTY, take_spans=spans.extend, **options)
-    return played, spans, tabulate(spans, len(played.returns.plan.users))
+    played = scene(name, engine, link_conditions=FIFTY, take_spans=spans.extend, **options)
+    return played, spans, tabulate(spans, len(played.reports.plan.users))
 
 
 @pytest.mark.parametrize("engine", ["virtual", "processes"])
@@ -44,7 +44,7 @@ def test_work_is_computing_and_waiting_for_a_worker_is_queueing():
 
 def test_no_two_slices_overlap_on_a_track_of_the_trace():
     played, spans, _ = traced("toil", users=120, pause=0.01)
-    events = trace_events(spans, played.returns.plan.users)["traceEvents"]
+    events = trace_events(spans, played.reports.plan.users)["traceEvents"]
     named = {(e["pid"], e["tid"]) for e in events if e["name"] == "thread_name"}
     slices = sorted((e["pid"], e["tid"], e["ts"], e["dur"]) for e in events if e["ph"] == "X")
     assert {piece[:2] for piece in slices} == named

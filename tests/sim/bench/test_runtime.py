@@ -1,7 +1,7 @@
 import pytest
 from rich.console import Console
 
-from veilmesh.protocols.clustering import DGC_LDP
+from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.sim.bench import runtime, scale
 
 

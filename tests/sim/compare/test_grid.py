@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from veilmesh.protocols.cdmf import CDMF
-from veilmesh.protocols.clustering import ClusteringSettings
+from veilmesh.protocols.builtin.cdmf import CDMF
+from veilmesh.protocols.builtin.clustering import ClusteringSettings
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.compare import fingerprint

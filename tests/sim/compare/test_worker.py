@@ -1,9 +1,10 @@
 import pytest
 
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.sim import experiment, generate
+from veilmesh.sim import generate
 from veilmesh.sim.compare import comparison, worker
 from veilmesh.sim.compare.grid import make_grid
+from veilmesh.sim.experiment import run as experiment
 
 
 def test_a_run_is_not_stored_if_its_data_changed_meanwhile(tmp_path, monkeypatch):

@@ -3,14 +3,14 @@ import pytest
 
 from tests.harness import Played
 from veilmesh.peers.tables import read_table
-from veilmesh.protocols.cdmf import CDMF
+from veilmesh.protocols.builtin.cdmf import CDMF
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import InputError, generate, run
+from veilmesh.sim.cluster.folders import in_roster_order
 from veilmesh.sim.conditions.topology import SHAPES, build_topology
-from veilmesh.sim.folders import in_roster_order
-from veilmesh.sim.launcher import Job, launch
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.preparation import prepare
+from veilmesh.sim.engines.launcher import Job, launch
+from veilmesh.sim.experiment.prepare import prepare
+from veilmesh.sim.options.fields import RunOptions
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def test_both_walks_keep_to_the_edges_of_every_shape(town, shape, kind):
     played, friends, pairs = walk(town, shape, walk=kind)
     assert all(other in friends[one] for one, other in pairs)
     assert {terminal for pair in pairs for terminal in pair} == set(range(14))
-    assert (len(played.delivered), played.returns.outcome.notes) == (14, [])
+    assert (len(played.delivered), played.reports.outcome.notes) == (14, [])
 
 
 @pytest.mark.parametrize("kind", ["tour", "tree"])

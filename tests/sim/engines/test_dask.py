@@ -9,7 +9,7 @@ import pytest
 
 from tests.cluster.standing import wait_until
 from tests.sim.engines.dask_cluster import DaskCluster
-from veilmesh.protocols.clustering import DGC_LDP
+from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.sim import RunFailed, generate, run
 from veilmesh.sim.engines.base import Setup
 from veilmesh.sim.engines.site import Site
@@ -73,7 +73,7 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
 def test_a_site_whose_launcher_has_vanished_clears_itself_up(tmp_path):
     root = tmp_path / "site"
     root.mkdir()
-    setup = Setup(protocol=DGC_LDP.name, location="veilmesh.protocols.clustering:DGC_LDP")
+    setup = Setup(protocol=DGC_LDP.name, location="veilmesh.protocols.builtin.clustering:DGC_LDP")
     with Site(root, setup, "127.0.0.1", lease=0.2) as site, pytest.raises(EOFError):
         site.read_exits()
     assert not root.exists()

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from veilmesh.sim.engines.base import run_to_end
 from veilmesh.sim.engines.processor import Processor, Thread
 from veilmesh.sim.engines.virtual_loop import VirtualLoop
+from veilmesh.sim.system.loop import run_to_end
 
 
 def finishing_times(cores, *jobs):

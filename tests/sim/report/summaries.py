@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.sim import pictures, result
+from veilmesh.sim.results import pictures
+from veilmesh.sim.results import summary as result
 
 
 def rounds(count: int) -> list[result.Round]:

@@ -7,11 +7,11 @@ import pytest
 
 from tests.sim.report.browser import find_chromium, open_tab
 from tests.sim.report.summaries import rounds, summary, with_text
-from veilmesh.sim import result
 from veilmesh.sim.attacks.base import Control, Curve, Finding, Point
+from veilmesh.sim.attacks.report import write_attacks
 from veilmesh.sim.attacks.table import Row, Table
 from veilmesh.sim.report import write_results
-from veilmesh.sim.report.attacks import write_attacks
+from veilmesh.sim.results import summary as result
 
 LAYOUT = (Path(__file__).parent / "layout.js").read_text()
 WIDEST_FONT = 'body { font-family: "DejaVu Sans", Verdana, sans-serif }'

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from tests.sim.report.summaries import summary
-from veilmesh.sim import result
 from veilmesh.sim.report import write_results
-from veilmesh.sim.tasks.base import Output
+from veilmesh.sim.results import summary as result
+from veilmesh.sim.results.output import Output
 
 
 def output(*ids: str) -> Output:

@@ -8,9 +8,10 @@ import msgspec
 import pytest
 
 from tests.sim.report.summaries import rounds, summary, with_text
-from veilmesh.sim import pictures, result
 from veilmesh.sim.report import charts, curves, plain
 from veilmesh.sim.report.page import render_page
+from veilmesh.sim.results import pictures
+from veilmesh.sim.results import summary as result
 
 
 def text_of(shown, drawn=()):

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from tests.sim.report.summaries import summary
 from veilmesh.sim.report import print_summary, units
-from veilmesh.sim.result import PrivacySpent, Terminals
+from veilmesh.sim.results.summary import PrivacySpent, Terminals
 
 
 def printed(encoding: str = "utf-8", **changes: Any) -> str:

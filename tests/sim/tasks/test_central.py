@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from docs.results import central_tuning
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import generate
-from veilmesh.sim.tasks import central, central_tuning
+from veilmesh.sim.tasks import central
 
 MODELS = {
     "mf": lambda factors=4, seed=0: partial(

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from tests.harness import table_of
-from veilmesh.protocols.clustering import ClusteringSettings
+from veilmesh.protocols.builtin.clustering import ClusteringSettings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import generate, run
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.tasks import SideInputs
 from veilmesh.sim.tasks.clustering import ClusteringTask, louvain, modularity
 
 TRIANGLES = ["ab", "bc", "ca", "de", "ef", "fd", "cd"]

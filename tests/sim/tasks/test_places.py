@@ -11,8 +11,8 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Places, Recommendations
 from veilmesh.protocols.core.schemas import CHECKINS
 from veilmesh.sim import generate
-from veilmesh.sim.tasks import central
-from veilmesh.sim.tasks.base import Scores, SideInputs
+from veilmesh.sim.tasks import SideInputs, central
+from veilmesh.sim.tasks.base import Scores
 from veilmesh.sim.tasks.places import PlacesTask
 from veilmesh.sim.tasks.ranking import items_by_user, ranking_metrics
 

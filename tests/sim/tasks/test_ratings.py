@@ -7,15 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from veilmesh.peers.tables import read_table
+from veilmesh.protocols.builtin.dpmf import DP_MF, DpmfSettings
 from veilmesh.protocols.core.errors import InputError, Invalid
 from veilmesh.protocols.core.outputs import Items, Profile
 from veilmesh.protocols.core.ratings import item_model
 from veilmesh.protocols.core.schemas import FEEDBACK
-from veilmesh.protocols.dpmf import DP_MF, DpmfSettings
 from veilmesh.sim import run
-from veilmesh.sim.conditions.scene import Scene
-from veilmesh.sim.options import RunOptions
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.experiment.conditions import RunConditions
+from veilmesh.sim.hooks import hooks_of
+from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.tasks import SideInputs
 from veilmesh.sim.tasks.ratings import RatingsTask
 
 HEADER = "user,item,rating\n"
@@ -29,7 +30,9 @@ def task(folder, data=DATA, scale=None, holdout=None, settings=None, **files):
         (folder / f"{name}.csv").write_text(text)
     side = SideInputs(scale=scale, holdout=holdout, **{n: folder / f"{n}.csv" for n in files})
     table = read_table(folder / "data.csv", FEEDBACK)
-    return RatingsTask(table, side, settings or DpmfSettings(), 1)
+    if settings:
+        return RatingsTask(table, side, settings, 1)
+    return RatingsTask(table, side, DpmfSettings(), 1, hooks_of(DP_MF))
 
 
 def notes(made):
@@ -108,12 +111,16 @@ def test_friends_without_ratings_get_a_terminal_and_unknown_ones_a_note(tmp_path
     assert made.users == ["ann", "bob", "cy"]
     social = replace(DP_MF, uses_friends=True)
     options = RunOptions(friends=tmp_path / "friends.csv")
-    topology = Scene.of(social, options, made.users, made.table).topology
+    topology = RunConditions.of(social, options, made.users, made.table).topology
     assert topology.friends == [[2], [], [0]]
     assert "not in the run: 1, the first on line 3" in topology.notes[0]
-    assert Scene.of(social, RunOptions(), made.users, made.table).topology.friends == [[], [], []]
+    assert RunConditions.of(social, RunOptions(), made.users, made.table).topology.friends == [
+        [],
+        [],
+        [],
+    ]
     with pytest.raises(InputError, match="give --friends"):
-        Scene.of(social, RunOptions(topology="ring"), made.users, made.table)
+        RunConditions.of(social, RunOptions(topology="ring"), made.users, made.table)
     with pytest.raises(InputError, match="--friends is not an option of dp-mf"):
         run("dp-mf", tmp_path / "data.csv", friends=options.friends)
 

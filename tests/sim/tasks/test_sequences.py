@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from veilmesh.peers.tables import read_table
+from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Interests
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import SEQUENCES
-from veilmesh.protocols.mirec.settings import MirecSettings
 from veilmesh.sim import run
-from veilmesh.sim.tasks import item_cf, sampled
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.tasks import SideInputs, item_cf, sampled
 from veilmesh.sim.tasks.central import Interactions
 from veilmesh.sim.tasks.sequences import SequencesTask
 

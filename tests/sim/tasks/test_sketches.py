@@ -4,7 +4,7 @@ from scipy import sparse
 
 from veilmesh.protocols.core.outputs import Places
 from veilmesh.sim import generate, run
-from veilmesh.sim.pictures import Absent
+from veilmesh.sim.results.pictures import Absent
 from veilmesh.sim.tasks import sketches
 
 

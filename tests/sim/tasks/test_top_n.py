@@ -11,7 +11,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.schemas import SEQUENCES
 from veilmesh.sim import generate
-from veilmesh.sim.tasks.base import SideInputs
+from veilmesh.sim.tasks import SideInputs
 from veilmesh.sim.tasks.top_n import TopNTask
 
 SETTINGS = SimpleNamespace(top=2)

@@ -1,0 +1,1 @@
+"""The protocols that come with veilmesh, one folder each. None imports another."""

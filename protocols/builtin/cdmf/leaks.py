@@ -1,0 +1,86 @@
+"""What a run with given settings promises, and what it still gives away, worst first."""
+
+from veilmesh.protocols.builtin.cdmf.settings import USUAL_COHORT, CdmfSettings
+from veilmesh.protocols.core.description import Privacy, Weakness
+
+_TREE = (
+    "Recipients of a gradient see which places the sender trained on. Visited places recur every "
+    "epoch and sampled ones do not, and the recipient's own scores tell them apart after one.",
+    "Opening scores is a decryption oracle: a dishonest peer can have a friend's gradient opened, "
+    "so the tree walk holds against curious peers only.",
+    "The collector picks who enrols and who counts as absent, and so can narrow down which "
+    "friends receive a user's gradient.",
+)
+_POISON = (
+    "Nothing stops a peer from adding a poisoned value. Overflow is almost always detected and "
+    "reported; a poison that stays in range is not. Masks do not hide an overflowed value from "
+    "the key server."
+)
+_ALWAYS = (
+    "The collector and the key server learn each user's city and who took part; users learn "
+    "who else is in their group of friends.",
+    "The key server sees how many batches each terminal trains and scores, and its learning rate "
+    "to a power of two, and so roughly how many places the user has visited; a few counts show "
+    "exactly. Timing tells the collector the rough count, and the operator gets each host's exact "
+    "count of examples.",
+)
+
+
+def _tour(min_cohort: int) -> tuple[str, ...]:
+    return (
+        "Opening scores is a decryption oracle: a dishonest peer can read the sum of gradients "
+        f"over a cohort of at least {min_cohort} users, itself included. By comparing epochs or "
+        "runs whose cohorts differ, it can read one named user's visits.",
+        "In such a sum, a place with one visitor shows that visitor's user vector, and equal rows "
+        "link one person's places. In a small cohort that is most visits.",
+        "An honest user's own scores, and its errors in the last epoch, show which places somebody "
+        "in its group has visited. In a group with few places in common, nearly equal values "
+        "link the places of one unnamed visitor.",
+        "A peer that closes a tour or relays its result can replace the public vectors. By "
+        "spoiling one place's vector it, and the collector, can see who trains on that place. Any "
+        "member can also stop its group's sharing.",
+        "The quorum raises the cohort's floor only among those who enrolled, and the collector "
+        "picks who does.",
+    )
+
+
+def privacy(settings: CdmfSettings) -> Privacy:
+    leaks: list[str] = []
+    weaknesses: list[Weakness] = []
+    if settings.plaintext:
+        weaknesses.append("plaintext")
+        leaks.append(
+            "Nothing is encrypted: whoever receives a gradient or a tour's total can read it."
+        )
+    elif settings.insecure_key_bits:
+        weaknesses.append("short-key")
+        leaks.append(
+            f"A {settings.insecure_key_bits}-bit key is too short: treat every ciphertext as "
+            "readable by whoever holds it."
+        )
+    guarantee = "none" if weaknesses else "paillier"
+    if settings.route == "tree":
+        weaknesses.append("tree-walk")
+        leaks += (*_TREE, _POISON, _collusion("all that the peer received"))
+    elif settings.route == "tour":
+        if settings.min_cohort < USUAL_COHORT:
+            weaknesses.append("small-cohort")
+        everything = "the gradient of every member of that peer's group"
+        leaks += (*_tour(settings.min_cohort), _POISON, _collusion(everything))
+    else:
+        leaks.append("This is not differential privacy.")
+    leaks += _ALWAYS
+    if settings.key == "subgroup" and not settings.plaintext:
+        leaks.append(
+            "The subgroup key rests on the hidden-subgroup assumption as well as Paillier's own."
+        )
+    return Privacy(
+        guarantee=guarantee,
+        unit="one user's check-ins",
+        leaks=tuple(leaks),
+        weaknesses=tuple(weaknesses),
+    )
+
+
+def _collusion(seen: str) -> str:
+    return f"This is not differential privacy. A key server that colludes with a peer sees {seen}."

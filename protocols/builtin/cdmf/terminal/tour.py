@@ -1,0 +1,175 @@
+"""The default walk: one padded running sum visits a group depth first.
+
+Passing the token is a request that is answered only when the walk backtracks or ends. So nobody
+stores a token: after a crash the requests come again and the same walk unfolds, and a terminal
+whose friend vanishes still has its own copy to pass on.
+"""
+
+import asyncio
+import contextlib
+
+from msgspec.structs import replace
+
+from veilmesh.protocols.builtin.cdmf.messages import AwaitClosed, Backtrack, StartTour, Token
+from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
+from veilmesh.protocols.builtin.cdmf.terminal.member import Member
+from veilmesh.protocols.builtin.cdmf.terminal.model import Gradient, StoredModel, entries
+from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed
+from veilmesh.protocols.core.party import KEYSERVER, Request, Step
+from veilmesh.protocols.core.records import Done
+from veilmesh.protocols.primitives.crypto.pads import pads
+
+
+class Tour:
+    def __init__(self, member: Member, closing: Closing) -> None:
+        self._member, self._closing = member, closing
+        self._size = member.layout.tour_size(member.places)
+        self._prepared: tuple[int, bytes] | None = None
+        self._hosted: dict[tuple[int, int], bytes] = {}  # by epoch and attempt: a token's digest
+
+    async def prepare(self, epoch: int) -> bytes:
+        """This terminal's gradient over the whole city: every entry padded and freshly random.
+
+        Made while others still train, since the walk itself is one terminal at a time.
+        """
+        member, layout, cipher = self._member, self._member.layout, self._member.cipher
+        if self._prepared and self._prepared[0] == epoch:
+            return self._prepared[1]
+        member.check_sharing(epoch)
+        gradient = member.party.restore("gradient", Gradient)
+        assert gradient is not None
+        context = (member.party.run.id, epoch, self._common())
+        blinds = member.party.random("contribution", epoch)
+
+        def work() -> bytes:
+            padding = pads(member.terms.pad_secret, context, self._size, cipher.modulus)
+            contribution = [cipher.encrypt(pad, blinds) for pad in padding]
+            for lane, vectors in enumerate(gradient.lanes):
+                for place, change in entries(cipher, vectors):
+                    index, its_lane = divmod(place, layout.lanes)
+                    if its_lane == lane:
+                        contribution[index] = cipher.add(contribution[index], change)
+            return cipher.encode(contribution)
+
+        cost = member.costs.encrypting(self._size) + member.costs.padding(self._size)
+        contribution = await member.party.offload(work, cost)
+        self._prepared = (epoch, contribution)
+        return contribution
+
+    def was_behind(self, epoch: int) -> bool:
+        """Whether that epoch's tour found this terminal on older vectors than the group's."""
+        return self._member.party.restore("behind", int) == epoch
+
+    def discard(self) -> None:
+        self._prepared = None
+        self._hosted.clear()
+
+    async def start(self, request: Request[StartTour]) -> Done:
+        member, message = self._member, request.message
+        self._check(message.epoch)
+        member.check_members([member.party.me, *message.absent])
+        if self._admit(message.epoch, message.attempt, request.digest):
+            total = await self.prepare(message.epoch)
+            token = Token(
+                message.epoch, message.attempt, self._common(), [member.party.me], message.absent,
+                total,
+            )  # fmt: skip
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None) as walk:
+                    watch = asyncio.create_task(self._end_once_closed(token, walk))
+                    try:
+                        if returned := await self._pass_on(token):
+                            await self._closing.close(returned)
+                    finally:
+                        watch.cancel()
+        return Done()
+
+    async def _end_once_closed(self, token: Token, walk: asyncio.Timeout) -> None:
+        """Word of the end also comes back along the walk, but takes a hop for every terminal."""
+        member, step = self._member, Step(token.epoch, f"await closed {token.attempt}")
+        with contextlib.suppress(RunFailed):
+            await member.party.request(
+                KEYSERVER, step, AwaitClosed(token.epoch), Done, allow=member.allowances.walking
+            )
+            walk.reschedule(0)
+
+    async def visit(self, request: Request[Token]) -> Backtrack:
+        member, token, me = self._member, request.message, self._member.party.me
+        member.check_friend(request.sender)
+        self._check(token.epoch)
+        member.check_members([me, *token.added, *token.skipped])
+        if not self._admit(token.epoch, token.attempt, request.digest):
+            return Backtrack(None)
+        if token.factors == self._common():
+            token = replace(token, added=[*token.added, me], total=await self._add_own(token))
+        else:  # its pads are bound to other vectors, and would turn the total into noise
+            token = replace(token, skipped=[*token.skipped, me])
+            member.party.checkpoint("behind", token.epoch)
+        return Backtrack(await self._pass_on(token))
+
+    def _admit(self, epoch: int, attempt: int, digest: bytes) -> bool:
+        """A second, different token is a fork behind a lost peer. It ends here."""
+        return self._hosted.setdefault((epoch, attempt), digest) == digest
+
+    async def _add_own(self, token: Token) -> bytes:
+        member, cipher = self._member, self._member.cipher
+        own = await self.prepare(token.epoch)
+
+        def work() -> bytes:
+            total = cipher.decode(token.total, self._size)
+            return cipher.encode(map(cipher.add, total, cipher.load(own)))
+
+        cost = member.costs.checking(self._size) + member.costs.adding(self._size)
+        return await member.party.offload(work, cost)
+
+    async def _pass_on(self, token: Token) -> Token | None:
+        """Visit each friend not yet seen. Returns the token to backtrack with, if there is one."""
+        member, party = self._member, self._member.party
+        step, allow = Step(token.epoch, f"token {token.attempt}"), member.allowances.walking
+        order = party.random("tour", token.epoch).child(token.attempt)
+        seen = {*token.added, *token.skipped}
+        for index in order.permutation(len(member.friends)):
+            friend = member.friends[index]
+            if friend in seen:
+                continue
+            try:
+                back = await party.request(friend, step, token, Backtrack, allow=allow)
+                if back.token is None:
+                    return None
+                await self._check_returned(token, back.token, friend)
+                token = back.token
+            except RunFailed:
+                if not member.is_sharing(token.epoch) or self._closing.received(token.epoch):
+                    return None
+                token = replace(token, skipped=[*token.skipped, friend])
+            seen = {*token.added, *token.skipped}
+        if seen == member.group and party.me in token.added:
+            await self._closing.close(token)
+            return None
+        return token
+
+    async def _check_returned(self, sent: Token, returned: Token, friend: int) -> None:
+        member = self._member
+        member.check_members([*returned.added, *returned.skipped])
+        earlier = replace(
+            returned,
+            added=returned.added[: len(sent.added)],
+            skipped=returned.skipped[: len(sent.skipped)],
+            total=sent.total,
+        )
+        if earlier != sent or friend not in (*returned.added, *returned.skipped):
+            raise Invalid("the token that came back does not extend the one sent")
+        await member.party.offload(
+            lambda: member.cipher.decode(returned.total, self._size),
+            member.costs.checking(self._size),
+        )
+
+    def _check(self, epoch: int) -> None:
+        if self._member.settings.route != "tour":
+            raise Refused("this run has no tour")
+        self._member.check_sharing(epoch)
+
+    def _common(self) -> bytes:
+        model = self._member.party.restore("model", StoredModel)
+        assert model is not None
+        return model.common

@@ -1,0 +1,47 @@
+"""Degrees from noisy totals, by empirical Bayes: the prior is fitted to the totals themselves."""
+
+import numpy as np
+
+from veilmesh.protocols.builtin.clustering.noise import count_rate
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.primitives.learning.labels import softmax
+
+GRID = 48
+FITTING_STEPS = 40
+SMALLEST_DEGREE = 0.1
+
+
+def _posterior_weights(log_likelihood: Floats, repeats: Floats) -> Floats:
+    """Fit a prior over the grid by EM, and return each row's posterior."""
+    likelihood = softmax(log_likelihood) + 1e-12
+    prior = np.full(GRID, 1 / GRID)
+    for _ in range(FITTING_STEPS):
+        prior *= (repeats / (likelihood @ prior)) @ likelihood / repeats.sum()
+    joint = likelihood * prior
+    posterior: Floats = joint / joint.sum(axis=1, keepdims=True)
+    return posterior
+
+
+def from_counts(noisy: Floats, epsilon: float, users: int) -> Floats:
+    """Expected true degrees, given degrees with two-sided geometric noise."""
+    values, value_of, repeats = np.unique(noisy, return_inverse=True, return_counts=True)
+    grid = np.geomspace(SMALLEST_DEGREE, np.clip(values[-1], 1, users), GRID)
+    width = 1 / count_rate(epsilon) + 0.1 * grid + 0.2  # a grid point stands for its neighbours
+    log_likelihood = -np.abs(values[:, None] - grid) / width - np.log(width)
+    degrees: Floats = _posterior_weights(log_likelihood, repeats.astype(np.float64)) @ grid
+    return degrees[value_of]
+
+
+def from_totals(excess: Floats, variance: float, hint: Floats) -> Floats:
+    """Expected true totals, given totals with Gaussian noise and a guess at their proportions."""
+    typical = max(float(excess.mean()), float(np.sqrt(variance / len(excess))), SMALLEST_DEGREE)
+    guess = hint * typical / hint.mean()
+    plausible = (excess - 2 * np.sqrt(variance)) / guess
+    factors = np.geomspace(0.05, max(float(plausible.max()), 4.0), GRID)
+    candidates = guess[:, None] * factors
+    spread = variance + candidates + 0.1
+    log_likelihood = -0.5 * ((excess[:, None] - candidates) ** 2 / spread + np.log(spread))
+    # Where noise drowns the totals, the fit must fall back on the guess and not on the grid.
+    log_likelihood -= 0.5 * np.log(factors) ** 2 / FITTING_STEPS
+    totals: Floats = guess * (_posterior_weights(log_likelihood, np.ones(len(excess))) @ factors)
+    return totals * (typical / float(totals.mean()))

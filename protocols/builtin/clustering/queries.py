@@ -1,0 +1,163 @@
+"""The collector's side of the two queries: ask, check the answers, and return them as arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from veilmesh.protocols.builtin.clustering import costs
+from veilmesh.protocols.builtin.clustering.messages import (
+    CountsQuery,
+    CountsReport,
+    EdgesQuery,
+    EdgesReport,
+)
+from veilmesh.protocols.builtin.clustering.noise import flip_chance
+from veilmesh.protocols.builtin.clustering.packing import pack_labels, pack_set, unpack_set
+from veilmesh.protocols.core.arrays import Floats, Integers, Mask
+from veilmesh.protocols.core.errors import Invalid
+from veilmesh.protocols.core.party import Party, Step
+from veilmesh.protocols.primitives.privacy.mechanisms import largest_keep
+
+NOISE_REACH = 50  # honest noise passes this many times its scale with probability under 10⁻²¹
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A counts question, and the users to put it to. Both id arrays are sorted."""
+
+    users: Integers
+    columns: Integers
+    group_of: Integers
+    groups: int
+
+
+@dataclass(frozen=True)
+class Counts:
+    users: Integers  # those who answered
+    counts: Floats  # a row for each, and a column for each group
+
+
+@dataclass(frozen=True)
+class Arcs:
+    """Reported arcs, true and false: `users[tails[i]]` named `columns[heads[i]]`."""
+
+    users: Integers  # those who answered
+    columns: Integers
+    tails: Integers
+    heads: Integers
+    epsilon: float
+
+    def among_answerers(self) -> tuple[Integers, Integers]:
+        """The tails and heads, both as places in `users`, of arcs to those who answered."""
+        answered = np.isin(self.columns, self.users)[self.heads]
+        heads = np.searchsorted(self.users, self.columns)[self.heads[answered]]
+        return self.tails[answered], heads
+
+    def without(self, rows: Mask) -> "Arcs":
+        """As if some of `users` had not answered."""
+        kept = ~rows[self.tails]
+        tails = (np.cumsum(~rows) - 1)[self.tails[kept]]
+        return Arcs(self.users[~rows], self.columns, tails, self.heads[kept], self.epsilon)
+
+
+class Queries:
+    """Numbers the rounds. A round put to only some of the users needs no quorum of its own."""
+
+    def __init__(self, party: Party) -> None:
+        self._party = party
+        self._users = len(party.run.users)
+        self._rounds = 0
+
+    async def edges(self, name: str, users: Integers, columns: Integers, epsilon: float) -> Arcs:
+        """Symmetric randomised response from sorted `users` on sorted `columns`."""
+        answered, reports = await self._reports(name, users, columns, epsilon)
+        tails = np.repeat(np.arange(len(answered)), np.diff(reports.indptr))
+        return Arcs(answered, columns, tails, reports.indices.astype(np.int64), epsilon)
+
+    async def rows(self, name: str, epsilon: float) -> tuple[Integers, sparse.csr_array]:
+        """The same from everyone on everyone: who answered, and a row for each user."""
+        everyone = np.arange(self._users)
+        answered, reports = await self._reports(name, everyone, everyone, epsilon)
+        bounds = reports.indptr[np.searchsorted(answered, np.arange(self._users + 1))]
+        shape = (self._users, self._users)
+        return answered, sparse.csr_array((reports.data, reports.indices, bounds), shape)
+
+    async def _reports(
+        self, name: str, users: Integers, columns: Integers, epsilon: float
+    ) -> tuple[Integers, sparse.csr_array]:
+        """Who answered, and a row for each of them."""
+        size = len(columns)
+        gathered = await self._party.broadcast(
+            self._step(name),
+            EdgesQuery(self._pack(columns), epsilon, largest_keep(epsilon)),
+            EdgesReport,
+            to=users.tolist(),
+            check=lambda _, report: unpack_set(report.arcs, size),
+            partial=len(users) < self._users,
+        )
+        reports = list(gathered.answers.values())
+        cost = costs.read_edges(len(reports), len(reports) * size * flip_chance(epsilon))
+        self._party.worked(cost)  # checking the reports was as much work as reading them is
+        matrix = await self._party.offload(partial(_stack, reports, size), cost)
+        return np.array(list(gathered.answers), np.int64), matrix
+
+    async def counts(
+        self, name: str, groupings: Sequence[Grouping], epsilon: float
+    ) -> list[Counts]:
+        """One round of noisy counts. No user may be in two groupings."""
+        asked = {user: grouping for grouping in groupings for user in grouping.users.tolist()}
+        reach = NOISE_REACH / epsilon
+
+        def check(user: int, report: CountsReport) -> None:
+            grouping = asked[user]
+            if len(report.counts) != grouping.groups:
+                raise Invalid(f"{len(report.counts)} counts for {grouping.groups} groups")
+            if min(report.counts) < -reach or max(report.counts) > len(grouping.columns) + reach:
+                raise Invalid("a count that no honest terminal could give")
+
+        gathered = await self._party.gather(
+            self._step(name),
+            [(each.users.tolist(), self._counts_query(each, epsilon)) for each in groupings],
+            CountsReport,
+            check=check,
+            partial=len(asked) < self._users,
+        )
+        cost = sum(costs.read_counts(len(each.users), each.groups) for each in groupings)
+        self._party.worked(cost)
+        return await self._party.offload(
+            lambda: [_tabulate(gathered.answers, each) for each in groupings], cost
+        )
+
+    async def degrees(self, name: str, epsilon: float) -> Counts:
+        """Everyone's noisy out-degree, as one group."""
+        everyone = np.arange(self._users)
+        whole = Grouping(everyone, everyone, np.zeros_like(everyone), 1)
+        return (await self.counts(name, [whole], epsilon))[0]
+
+    def _counts_query(self, grouping: Grouping, epsilon: float) -> CountsQuery:
+        labels = pack_labels(grouping.group_of, grouping.groups)
+        return CountsQuery(self._pack(grouping.columns), epsilon, grouping.groups, labels)
+
+    def _pack(self, columns: Integers) -> bytes | None:
+        return None if len(columns) == self._users else pack_set(columns, self._users)
+
+    def _step(self, name: str) -> Step:
+        self._rounds += 1
+        return Step(self._rounds, name)
+
+
+def _stack(reports: list[EdgesReport], columns: int) -> sparse.csr_array:
+    """Five bytes an arc, since whole rows hold tens of millions."""
+    rows = [np.empty(0, np.int32)]
+    rows += [unpack_set(report.arcs, columns).astype(np.int32) for report in reports]
+    heads, bounds = np.concatenate(rows), np.cumsum([len(row) for row in rows], dtype=np.int32)
+    return sparse.csr_array((np.ones(len(heads), np.int8), heads, bounds), (len(reports), columns))
+
+
+def _tabulate(answers: Mapping[int, CountsReport], grouping: Grouping) -> Counts:
+    users = [user for user in grouping.users.tolist() if user in answers]
+    counts = np.array([answers[user].counts for user in users], np.float64)
+    return Counts(np.array(users, np.int64), counts.reshape(-1, grouping.groups))

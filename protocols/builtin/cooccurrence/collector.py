@@ -1,0 +1,37 @@
+"""Popularity, then pairs among the most popular items, and both sent back."""
+
+from functools import partial
+
+from veilmesh.protocols.builtin.cooccurrence.maths import most_popular, pair_count, significant
+from veilmesh.protocols.builtin.cooccurrence.messages import PairsQuery, PopularityQuery
+from veilmesh.protocols.builtin.cooccurrence.settings import CooccurrenceSettings
+from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.core.party import Party, Step
+from veilmesh.protocols.core.records import Done
+from veilmesh.protocols.primitives.privacy.calibration import split_budget
+from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+
+SHARES = (0.2, 0.8)  # of ρ, for popularity and for pairs
+
+
+async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Items) -> None:
+    items = len(catalogue.items)
+    if items < 2:
+        raise RunFailed("dp-cooccurrence counts pairs of items, and the catalogue has one item")
+    item_rho, pair_rho = split_budget(settings.epsilon, settings.delta, SHARES)
+    plan = partial(
+        SumParameters.plan, bound=1.0, cohort=len(party.run.users), min_cohort=settings.min_cohort
+    )
+    item_terms = plan(items, rho=item_rho)
+    pair_terms = plan(pair_count(min(items, settings.popular)), rho=pair_rho)
+
+    party.progress("summing popularity")
+    popularity = await secure_sum(party, Step(1, "popularity"), PopularityQuery(item_terms))
+    chosen = most_popular(popularity.total, settings.popular)
+    party.progress(f"summing pairs of the {len(chosen):,} most popular items")
+    pairs = await secure_sum(party, Step(2, "pairs"), PairsQuery(pair_terms, chosen))
+    party.progress("sending the counts")
+    model = significant(popularity.total, chosen, pairs.total, pair_terms.sigma)
+    await party.broadcast(Step(3, "counts"), model, Done)

@@ -1,0 +1,88 @@
+"""What a user contributes, and how sums of contributions become scores."""
+
+import math
+
+import numpy as np
+
+from veilmesh.protocols.builtin.cooccurrence.messages import Counts
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.errors import Invalid
+from veilmesh.protocols.core.ratings import Positions
+
+_SIGNIFICANT = 2.5  # σ; noise alone passes it in 0.6% of pairs
+_POPULARITY_WEIGHT = 0.1
+_LEAST_POPULARITY = 1.0  # rows are divided by its root, which noise must not bring near zero
+
+
+def pair_count(items: int) -> int:
+    return items * (items - 1) // 2
+
+
+def unit_vector(length: int, ones: Positions) -> Floats:
+    """Equal at `ones`, and zero elsewhere. With no `ones` it is zero throughout."""
+    vector = np.zeros(length)
+    vector[ones] = 1 / math.sqrt(max(len(ones), 1))
+    return vector
+
+
+def checked_choice(chosen: list[int], items: int) -> Positions:
+    if chosen != sorted(set(chosen)) or not all(0 <= at < items for at in chosen):
+        raise Invalid("the chosen items must be in the catalogue, in its order")
+    return np.array(chosen, np.intp)
+
+
+def _places(owned: Positions, chosen: Positions) -> Positions:
+    return np.intersect1d(chosen, owned, assume_unique=True, return_indices=True)[1]
+
+
+def pairs_of(owned: Positions, chosen: Positions) -> Floats:
+    """The user's pairs of chosen items: xxᵀ below the diagonal, row by row, scaled to length 1.
+
+    The rest of xxᵀ repeats this or popularity, and would only use up the clip.
+    """
+    places = _places(owned, chosen)
+    pairs = (places * (places - 1) // 2)[:, None] + places
+    return unit_vector(pair_count(len(chosen)), pairs[places[:, None] > places])
+
+
+def most_popular(popularity: Floats, count: int) -> list[int]:
+    return sorted(np.argsort(-popularity, kind="stable")[:count].tolist())
+
+
+def significant(popularity: Floats, chosen: list[int], pairs: Floats, sigma: float) -> Counts:
+    kept = np.flatnonzero(pairs > _SIGNIFICANT * sigma)
+    return Counts(
+        popularity.astype("<f4").tobytes(),
+        chosen,
+        kept.astype("<u4").tobytes(),
+        pairs[kept].astype("<f4").tobytes(),
+    )
+
+
+class Scorer:
+    """`Counts`, checked and unpacked."""
+
+    def __init__(self, model: Counts, items: int) -> None:
+        self._chosen = chosen = checked_choice(model.chosen, items)
+        size = len(model.pairs)
+        if len(model.popularity) != 4 * items or size % 4 or len(model.counts) != size:
+            raise Invalid("the model does not fit the catalogue")
+        popularity = np.frombuffer(model.popularity, "<f4").astype(np.float64)
+        pairs, counts = np.frombuffer(model.pairs, "<u4"), np.frombuffer(model.counts, "<f4")
+        if not (np.isfinite(popularity).all() and np.isfinite(counts).all()):
+            raise Invalid("the model holds a number that is not finite")
+        if (pairs >= pair_count(len(chosen))).any():
+            raise Invalid("the model names an unknown pair")
+        rows, columns = (side[pairs] for side in np.tril_indices(len(chosen), -1))
+        together = np.zeros((len(chosen), len(chosen)))
+        together[rows, columns] = together[columns, rows] = counts
+        roots = np.sqrt(np.maximum(popularity[chosen], _LEAST_POPULARITY))
+        self._similarity = together / roots[:, None]
+        self._prior: Floats = (
+            _POPULARITY_WEIGHT * popularity / popularity.max(initial=_LEAST_POPULARITY)
+        )
+
+    def scores(self, owned: Positions) -> Floats:
+        scores = self._prior.copy()
+        scores[self._chosen] += self._similarity[_places(owned, self._chosen)].sum(axis=0)
+        return scores

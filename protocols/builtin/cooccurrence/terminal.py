@@ -1,0 +1,44 @@
+"""Upload twice; then rank on the terminal."""
+
+from veilmesh.protocols.builtin.cooccurrence.maths import (
+    Scorer,
+    checked_choice,
+    pairs_of,
+    unit_vector,
+)
+from veilmesh.protocols.builtin.cooccurrence.messages import Counts, PairsQuery, PopularityQuery
+from veilmesh.protocols.builtin.cooccurrence.settings import CooccurrenceSettings
+from veilmesh.protocols.core.outputs import Items, Recommendations
+from veilmesh.protocols.core.party import Party, Request, on
+from veilmesh.protocols.core.ratings import best_unseen, own_items
+from veilmesh.protocols.core.tables import Rows
+from veilmesh.protocols.primitives.secure_sum.delivery import serve_for_model
+from veilmesh.protocols.primitives.secure_sum.messages import Upload
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
+
+
+async def terminal(
+    party: Party, settings: CooccurrenceSettings, catalogue: Items, rows: Rows
+) -> Recommendations | None:
+    items, owned = len(catalogue.items), own_items(party, catalogue, rows)
+    uploader = await Uploader.join(party, settings)
+
+    def upload_items(request: Request[PopularityQuery]) -> Upload:
+        return uploader.upload(request, unit_vector(items, owned))
+
+    def upload_pairs(request: Request[PairsQuery]) -> Upload:
+        chosen = party.public.memo(
+            request.digest, lambda: checked_choice(request.message.chosen, items)
+        )
+        return uploader.upload(request, pairs_of(owned, chosen))
+
+    scorer = await serve_for_model(
+        party,
+        Counts,
+        lambda model: Scorer(model, items),
+        on(PopularityQuery, "collector", upload_items),
+        on(PairsQuery, "collector", upload_pairs),
+    )
+    if scorer is None:
+        return None
+    return Recommendations(items=best_unseen(scorer.scores(owned), owned, settings.top, catalogue))

@@ -1,0 +1,31 @@
+"""Item biases from one noised secure sum, with privacy for a user's whole data."""
+
+from veilmesh.protocols.core.description import Privacy, Protocol
+from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.core.schemas import RATINGS
+from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
+from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
+
+
+def _privacy(settings: RecommendingSettings) -> Privacy:
+    return sum_privacy(
+        settings,
+        "The catalogue and the scale are public. Where they are read from the data file, being "
+        "listed shows that someone rated an item.",
+    )
+
+
+DP_BIAS = Protocol(
+    name="dp-bias",
+    summary="Predict ratings from item biases, learned in one noised secure sum",
+    task="ratings",
+    settings=RecommendingSettings,
+    schema=RATINGS,
+    owners=lambda _: ("user",),
+    privacy=_privacy,
+    terminal="veilmesh.protocols.builtin.dpbias.terminal:terminal",
+    collector="veilmesh.protocols.builtin.dpbias.collector:collector",
+    keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
+    catalogue=Items,
+    questions=lambda _: 2,
+)

@@ -1,0 +1,60 @@
+"""What a user contributes, and how sums of contributions become biases.
+
+A contribution is the user's deviations, then weights, then mean and a count. Deviations are in
+quarters of the scale, so the constants suit any scale.
+"""
+
+import math
+
+import numpy as np
+
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.outputs import ItemModel, Items
+from veilmesh.protocols.core.ratings import Positions, item_model
+
+_DEVIATIONS = 0.8  # the lengths of a contribution's parts
+_WEIGHTS = 0.4
+_MEAN = 0.15
+BOUND = math.hypot(_DEVIATIONS, _WEIGHTS, _MEAN, _MEAN)
+
+_BIAS_SPREAD = 0.3  # what is assumed of item biases, in quarters of the scale
+_RATING_NOISE = 0.3  # an item with this much weight keeps half of its mean deviation
+_MEAN_SPREAD = 0.5  # what is assumed of the global mean, in halves of the scale
+_USUAL_RATINGS = 3  # a user's bias is drawn to the global mean as if by this many ratings
+
+
+def length(catalogue: Items) -> int:
+    return 2 * len(catalogue.items) + 2
+
+
+def _middle_and_quarter(catalogue: Items) -> tuple[float, float]:
+    return (catalogue.low + catalogue.high) / 2, (catalogue.high - catalogue.low) / 4
+
+
+def contribution(rated: Positions, ratings: Floats, catalogue: Items) -> Floats:
+    """No longer than `BOUND`, and all zeros for a user with no ratings."""
+    vector = np.zeros(length(catalogue))
+    if len(rated):
+        middle, quarter = _middle_and_quarter(catalogue)
+        mean, weight = ratings.mean(), 1 / math.sqrt(len(rated))
+        deviations = weight * (ratings - mean) / quarter
+        vector[rated] = deviations / max(1.0, math.sqrt(deviations @ deviations) / _DEVIATIONS)
+        vector[len(catalogue.items) + rated] = _WEIGHTS * weight
+        vector[-2:] = _MEAN * (mean - middle) / (2 * quarter), _MEAN
+    return vector
+
+
+def estimate(total: Floats, sigma: float, catalogue: Items) -> ItemModel:
+    """Each ratio is shrunk by as much as noise of size `sigma` could have made of it."""
+    middle, quarter = _middle_and_quarter(catalogue)
+    deviations, weights = np.split(total[:-2], 2)
+    weights = np.maximum(weights / _WEIGHTS, 0)
+    doubt = _RATING_NOISE * weights + (sigma / _BIAS_SPREAD) ** 2
+    biases = deviations * weights / (weights**2 + doubt)
+    means, users = total[-2], max(total[-1], 0)
+    mean = means * users / (users**2 + (sigma / _MEAN_SPREAD) ** 2)
+    return item_model(middle + 2 * quarter * np.clip(mean, -1, 1), quarter * biases)
+
+
+def shrunk_mean(values: Floats, usual: float) -> float:
+    return float(values.sum() + _USUAL_RATINGS * usual) / (len(values) + _USUAL_RATINGS)

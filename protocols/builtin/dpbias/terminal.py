@@ -1,0 +1,33 @@
+"""Upload once; then fit the user's own bias on exact ratings, which never leave."""
+
+from veilmesh.protocols.builtin.dpbias.maths import contribution, shrunk_mean
+from veilmesh.protocols.builtin.dpbias.messages import Biases, RatingsQuery
+from veilmesh.protocols.core.outputs import Items, Profile
+from veilmesh.protocols.core.party import Party, Request, on
+from veilmesh.protocols.core.ratings import Predictor, own_ratings
+from veilmesh.protocols.core.tables import Rows
+from veilmesh.protocols.primitives.secure_sum.delivery import serve_for_model
+from veilmesh.protocols.primitives.secure_sum.messages import Upload
+from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
+
+
+async def terminal(
+    party: Party, settings: RecommendingSettings, catalogue: Items, rows: Rows
+) -> Profile | None:
+    rated, ratings = own_ratings(party, catalogue, rows)
+    uploader = await Uploader.join(party, settings)
+
+    def upload(request: Request[RatingsQuery]) -> Upload:
+        return uploader.upload(request, contribution(rated, ratings, catalogue))
+
+    predictor = await serve_for_model(
+        party,
+        Biases,
+        lambda message: Predictor(message.model, catalogue),
+        on(RatingsQuery, "collector", upload),
+    )
+    if predictor is None:
+        return None
+    bias = shrunk_mean(ratings - predictor.biases[rated], predictor.usual)
+    return predictor.profile(bias=bias, usual=bias, seen=rated, top=settings.top)

@@ -1,0 +1,26 @@
+"""Federated social recommendation with a graph attention network (FeSoG)."""
+
+from veilmesh.protocols.builtin.fesog.leaks import privacy
+from veilmesh.protocols.builtin.fesog.settings import PAPER, FesogSettings
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.core.schemas import RATINGS
+
+FESOG = Protocol(
+    name="fesog",
+    summary="Predict ratings with an attention network over each user's items and friends",
+    task="ratings",
+    settings=FesogSettings,
+    schema=RATINGS,
+    owners=lambda _: ("user",),
+    privacy=privacy,
+    terminal="veilmesh.protocols.builtin.fesog.terminal:terminal",
+    collector="veilmesh.protocols.builtin.fesog.collector:collector",
+    keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
+    catalogue=Items,
+    presets={"paper": PAPER},
+    uses_friends=True,
+    extra="torch",
+    # The census, which the paper's method lacks, one round an epoch, and the final model.
+    questions=lambda settings: (settings.method == "secure") + settings.epochs + 1,
+)

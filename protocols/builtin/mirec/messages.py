@@ -1,0 +1,98 @@
+"""What the parties of a `mirec` run say. Arrays are little-endian, 32 bits an entry."""
+
+import numpy as np
+
+from veilmesh.protocols.builtin.mirec.maths.graph import NEIGHBOURS
+from veilmesh.protocols.builtin.mirec.maths.model import Layout, Lesson, Model
+from veilmesh.protocols.builtin.mirec.settings import MirecSettings
+from veilmesh.protocols.core.errors import Invalid
+from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.learning import arrays
+from veilmesh.protocols.primitives.learning.arrays import Singles
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
+
+
+def unpack_degrees(data: bytes, items: int) -> Singles:
+    degrees = arrays.unpack(data, items, "the degrees")
+    if degrees.min() < 1:
+        raise Invalid("the degrees must be at least 1")
+    return degrees
+
+
+def unpack_rows(data: bytes, layout: Layout, what: str) -> Singles:
+    return arrays.unpack(data, layout.items * layout.factors, what).reshape(layout.items, -1)
+
+
+class PackedModel(Message, frozen=True):
+    parameters: bytes
+    degrees: bytes
+    graph: bytes  # empty with --no-global
+
+    @classmethod
+    def of(cls, model: Model) -> "PackedModel":
+        graph = b"" if model.graph is None else arrays.pack(model.graph)
+        return cls(arrays.pack(model.parameters), arrays.pack(model.degrees), graph)
+
+    def unpack(self, layout: Layout, settings: MirecSettings) -> Model:
+        return Model(
+            layout,
+            arrays.unpack(self.parameters, layout.size, "the model"),
+            unpack_degrees(self.degrees, layout.items),
+            None if settings.no_global else unpack_rows(self.graph, layout, "the graph term"),
+        )
+
+
+class PackedLesson(Message, frozen=True):
+    negatives: bytes
+    neighbours: bytes  # empty unless they come from the ItemCF table
+
+    @classmethod
+    def of(cls, lesson: Lesson) -> "PackedLesson":
+        listed = b"" if lesson.neighbours is None else lesson.neighbours.astype("<i4").tobytes()
+        return cls(arrays.pack_indices(lesson.negatives), listed)
+
+    def unpack(self, items: int, settings: MirecSettings) -> Lesson:
+        negatives = arrays.unpack_indices(self.negatives, items, "the negatives")
+        if len(negatives) != min(settings.negatives, items):
+            raise Invalid(f"a round has {min(settings.negatives, items):,} negatives")
+        if not settings.sums_pairs:
+            return Lesson(negatives, None)
+        if len(self.neighbours) == 4 * items * NEIGHBOURS:
+            listed = np.frombuffer(self.neighbours, "<i4").reshape(items, NEIGHBOURS)
+            if listed.max() < items:
+                return Lesson(negatives, listed)
+        raise Invalid(f"each item must have {NEIGHBOURS} neighbours in the catalogue")
+
+
+class Census(SumQuestion, frozen=True):
+    """Collector to all: a 1 for each of your items."""
+
+
+class Pairs(SumQuestion, frozen=True):
+    """Collector to all: your part of the ItemCF table."""
+
+
+class Convolve(SumQuestion, frozen=True):
+    """Collector to all: your items' mean embedding, in the row of each."""
+
+    embeddings: bytes
+    degrees: bytes
+
+
+class Train(SumQuestion, frozen=True):
+    """Collector to a cohort: your gradient."""
+
+    model: PackedModel
+    lesson: PackedLesson
+
+
+class Validate(SumQuestion, frozen=True):
+    """Collector to all: how well does this model rank your validation item?"""
+
+    model: PackedModel
+
+
+class Finish(Message, frozen=True):
+    """Collector to all: rank with this model, and keep the result."""
+
+    model: PackedModel

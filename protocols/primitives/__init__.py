@@ -1,0 +1,1 @@
+"""What protocols are built from: cryptography, noise, secure aggregation and learning."""

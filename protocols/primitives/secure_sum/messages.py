@@ -1,0 +1,42 @@
+"""What the three roles say in a secure sum."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+
+Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
+
+
+class SumQuestion(Message, frozen=True):
+    """Collector to terminals. A protocol's subclass adds the model or other public input."""
+
+    terms: SumParameters
+
+
+class Upload(Message, frozen=True):
+    padded: bytes
+
+
+class PadSecretQuery(Message, frozen=True):
+    """Terminal to key server."""
+
+
+class PadSecret(Message, frozen=True):
+    secret: Key
+
+
+class PadSumQuery(Message, frozen=True):
+    """Collector to key server, under the step of the question."""
+
+    terms: SumParameters
+    question: Key  # its digest
+    cohort: list[int]
+
+
+class PadSum(Message, frozen=True):
+    """The sum of the cohort's pads, less the noise."""
+
+    words: bytes

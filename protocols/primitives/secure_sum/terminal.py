@@ -1,0 +1,102 @@
+"""A terminal's side of a secure sum."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+from cryptography.hazmat.primitives.poly1305 import Poly1305
+from numpy.typing import ArrayLike
+
+from veilmesh.protocols.core.errors import Refused
+from veilmesh.protocols.core.party import KEYSERVER, Party, Request, Step
+from veilmesh.protocols.core.randomness import derive_key
+from veilmesh.protocols.primitives.secure_sum.leaks import NON_FINITE
+from veilmesh.protocols.primitives.secure_sum.messages import (
+    PadSecret,
+    PadSecretQuery,
+    SumQuestion,
+    Upload,
+)
+from veilmesh.protocols.primitives.secure_sum.pads import SECONDS_A_BYTE, pad
+from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
+
+Q = TypeVar("Q", bound=SumQuestion)
+
+_JOINING = Step(0, "pad secret")
+_SPENT = "sum/rho"
+_ANOTHER = "it has made another upload in this round"
+
+
+def _key(step: Step) -> str:
+    return f"sum/{step.round}/{step.name}"
+
+
+class Uploader:
+    """Why an upload is private, whatever the collector asks.
+
+    Only the key server can remove the pad, once, and only under the terms that this terminal
+    saw. Under those terms it adds noise for a sensitivity of `clip` at a cost of `rho`. So the
+    terminal keeps to `clip`, charges `rho`, and never puts two vectors under one pad.
+    """
+
+    __slots__ = ("_party", "_secret", "_settings")
+
+    def __init__(self, party: Party, settings: AnySumSettings, secret: bytes) -> None:
+        self._party = party
+        self._settings = settings
+        self._secret = secret
+
+    @classmethod
+    async def join(cls, party: Party, settings: AnySumSettings) -> "Uploader":
+        # Stored, so that a terminal which restarts after the run's end still reaches its output.
+        given = party.restore(_JOINING.name, PadSecret)
+        if given is None:
+            given = await party.request(KEYSERVER, _JOINING, PadSecretQuery(), PadSecret)
+            party.checkpoint(_JOINING.name, given)
+        return cls(party, settings, given.secret)
+
+    def admit(self, request: Request[Q], length: int) -> None:
+        """Refuse the question, or pay for it and bind its step to it. No data has a say.
+
+        `upload` does this too. Call it first if the collector can shape the work on the data:
+        a question that is refused afterwards could be timed for free.
+        """
+        terms, key = request.message.terms, f"asked {_key(request.step)}"
+        terms.check(self._settings)
+        if length != terms.length:
+            raise Refused(f"the terms are for {terms.length} entries, and it has {length}")
+        if (first := self._party.restore(key, bytes)) is None:
+            self._charge(terms.rho)
+            self._party.checkpoint(key, request.digest)
+        elif first != request.digest:
+            raise Refused(_ANOTHER)
+
+    def upload(self, request: Request[Q], vector: ArrayLike) -> Upload:
+        """Charge, clip, round and pad. If the question comes again, so must the same vector."""
+        party, step, terms = self._party, request.step, request.message.terms
+        values = np.asarray(vector, np.float64).ravel()
+        self.admit(request, len(values))
+        with np.errstate(over="ignore", invalid="ignore"):
+            norm = math.sqrt(values @ values)
+        is_finite = math.isfinite(norm)
+        if not is_finite:  # a refusal would tell the collector about the data
+            values, norm = np.zeros_like(values), 0.0
+        words = terms.to_words(values, norm)
+        words += pad(self._secret, party.run.id, step, terms, request.digest)
+        padded = words.tobytes()
+        # The tag never leaves, and stands in for the upload, which is too large to store.
+        tag = Poly1305.generate_tag(derive_key(self._secret, "tag", request.digest), padded)
+        if (first := party.restore(_key(step), bytes)) is None:
+            party.checkpoint(_key(step), tag)
+            if not is_finite:
+                party.count(NON_FINITE, 1)
+        elif first != tag:
+            raise Refused(_ANOTHER)
+        party.worked(3 * SECONDS_A_BYTE * terms.size)
+        return Upload(padded)
+
+    def _charge(self, rho: float) -> None:
+        if rho:
+            spent = (self._party.restore(_SPENT, float) or 0.0) + rho
+            self._party.charge(spent)
+            self._party.checkpoint(_SPENT, spent)

@@ -1,0 +1,68 @@
+"""A process that joins the runs that the collector announces: a host or the key server."""
+
+from abc import abstractmethod
+
+from veilmesh.protocols.core.errors import InputError, Refused
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.node import Node
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.wire.frames import REASON_LIMIT, Frame, Go, Idle, Prepare, Ready
+from veilmesh.protocols.runtime.wire.plan import SignedPlan
+
+
+class Follower(Node):
+    _verdict: Ready | None = None  # on the open run, once its inputs are loaded
+
+    @abstractmethod
+    def admit(self, session: Session) -> None:
+        """Seat this process's parties, or raise `Refused`."""
+
+    @abstractmethod
+    async def take_part(self, session: Session) -> None:
+        """Load inputs, call `report_ready`, and play the roles once `session.go` is set."""
+
+    def resume(self, plan: SignedPlan) -> None:
+        self._prepare(None, plan)
+
+    def on_control(self, link: Link, frame: Frame) -> bool:
+        if link.peer.role != "collector":
+            return False
+        if isinstance(frame, Prepare):
+            self._prepare(link, frame.plan)
+        elif isinstance(frame, Go):
+            if self.session and self.session.plan.id == frame.run:
+                self.session.go.set()
+        elif isinstance(frame, Idle):
+            self.end_run()
+        else:
+            return False
+        return True
+
+    def _prepare(self, link: Link | None, signed: SignedPlan) -> None:
+        plan = self.credentials.open_plan(signed)
+        if self.session and self.session.plan.id == plan.id:
+            if link and self._verdict:
+                link.send(self._verdict)
+            return
+        self.end_run()
+        try:
+            if self.has_ended(plan):
+                raise Refused("it has already finished this run")
+            if link and self.machine.now() > plan.expires:
+                raise Refused("the plan has expired, or this machine's clock is wrong")
+            session = Session(self, plan)
+            self.admit(session)
+        except (Refused, InputError) as error:
+            self.log.warning("run-declined", run=plan.id, reason=str(error))
+            if link:
+                link.send(Ready(plan.id, str(error)[:REASON_LIMIT]))
+            return
+        self._verdict = None
+        self.begin(signed, session)
+        session.spawn(self.take_part(session))
+
+    def report_ready(self, session: Session, declined: str | None = None) -> None:
+        if session is self.session:
+            self._verdict = Ready(session.plan.id, declined)
+            if link := self.contact("collector").link:
+                link.send(self._verdict)

@@ -1,0 +1,248 @@
+"""One mutual TLS connection that carries frames."""
+
+import asyncio
+import ssl
+from typing import TYPE_CHECKING, cast
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from veilmesh.protocols.core.codec import encode
+from veilmesh.protocols.core.errors import Invalid
+from veilmesh.protocols.runtime.identity import Identity
+from veilmesh.protocols.runtime.quota import HostQuota
+from veilmesh.protocols.runtime.tls import TlsStream
+from veilmesh.protocols.runtime.wire.frames import WIRE_VERSION, Beat, Frame, Hello, Sealed
+from veilmesh.protocols.runtime.wire.framing import (
+    FRAME_LIMIT,
+    MESSAGE_LIMIT,
+    FrameReader,
+    parse_from_host,
+    to_stream,
+)
+from veilmesh.protocols.runtime.wire.sealing import Seal
+
+if TYPE_CHECKING:
+    from veilmesh.protocols.runtime.endpoint import Endpoint
+
+HIGH_WATER = 1 << 18  # senders wait while this much is unsent
+BACKLOG_LIMIT = 2 * MESSAGE_LIMIT  # unread and half-received, on all the links to one process
+GREETING_LIMIT = 1024
+TURN_S = 0.005  # a host whose bytes took longer than this waits while others are heard
+SILENT_BEATS_LIMIT = 30  # a connection can die without either end being told
+
+
+class Link(asyncio.Protocol):
+    """Frames are queued by `send`, and leave only when the endpoint calls `flush`."""
+
+    peer: Identity  # known once the handshake is over
+
+    def __init__(self, endpoint: "Endpoint", dialled: str | None = None) -> None:
+        credentials = endpoint.credentials
+        context = credentials.client_context if dialled else credentials.server_context
+        self.dialled = dialled  # the name that must answer, if this end called
+        self.greeted = False
+        self.standing: HostQuota | None = None  # once it is known to lead to another host
+        self.is_health_check = False
+        self.closed = asyncio.Event()
+        self.written = 0
+        self._endpoint = endpoint
+        self._tls = TlsStream(context, server_side=not dialled)
+        self._reader = FrameReader()
+        self._transport: asyncio.Transport | None = None
+        self._sealing_key: X25519PrivateKey | None = None
+        self._seal: Seal | None = None
+        self._queue: list[bytes] = []
+        self._queued_bytes = 0
+        self._paused = False
+        self._room = asyncio.Event()
+        self._silent_beats = 0
+        self._spoke = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._transport.set_write_buffer_limits(HIGH_WATER)
+        if self._endpoint.adopt(self):
+            self.data_received(b"")
+        else:
+            self.abort()
+
+    def data_received(self, data: bytes) -> None:
+        if self.closed.is_set():
+            return
+        began = self._endpoint.machine.now()
+        try:
+            shaking_hands = self._tls.peer_certificate is None
+            plaintext = self._tls.receive(data)
+            if shaking_hands:
+                self._continue_handshake()
+            for frame in self._reader.feed(plaintext):
+                if self.closed.is_set():
+                    return
+                self._take(frame)
+            if self.closed.is_set():
+                return
+            if not self.greeted and self._reader.held_bytes > GREETING_LIMIT:
+                raise Invalid("the link did not open with a greeting")
+            if self._reader.held_bytes > FRAME_LIMIT and self._holds_too_much():
+                raise Invalid("it leaves too much unfinished")
+        except (ssl.SSLError, Invalid) as error:
+            self._endpoint.cut_off(self, error)
+            self._write(self._tls.send(b""))  # a TLS alert tells the other end why
+            self.abort()
+            return
+        # Only whole records count: a spoilt length would otherwise keep a stuck link alive.
+        if self.greeted and plaintext:
+            self._silent_beats = 0
+            self._endpoint.heard_from(self)
+        if self.standing and self._endpoint.machine.now() - began > TURN_S:
+            self._give_way()
+
+    def _give_way(self) -> None:
+        if self._transport is not None and not self._endpoint.machine.modelled:
+            self._transport.pause_reading()
+            self._endpoint.loop.call_soon(self._listen_again, self._transport)
+
+    @staticmethod
+    def _listen_again(transport: asyncio.Transport) -> None:
+        if not transport.is_closing():
+            transport.resume_reading()
+
+    def waste(self, frames: int = 1) -> None:
+        """Note frames that were of no use. Raises `Invalid` if a host has sent too many."""
+        if standing := self.standing:
+            standing.credit -= frames
+            if standing.credit < 0:
+                raise Invalid("it floods the link")
+
+    @property
+    def held_bytes(self) -> int:
+        unsent = self._transport.get_write_buffer_size() if self._transport else 0
+        return self._reader.held_bytes + unsent
+
+    def _holds_too_much(self) -> bool:
+        links = self._endpoint.links_to(self.peer.name) if self.greeted else [self]
+        return sum(link.held_bytes for link in links) > BACKLOG_LIMIT
+
+    def _continue_handshake(self) -> None:
+        self._write(self._tls.send(b""))
+        if self._tls.peer_certificate is None:
+            return
+        self.peer = Identity.of(x509.load_der_x509_certificate(self._tls.peer_certificate))
+        if self.dialled and self.peer.name != self.dialled:
+            raise Invalid(f"{self.peer.name} answered in place of {self.dialled}")
+        credentials = self._endpoint.credentials
+        if self.peer.role == "host" and self.peer.name != credentials.identity.name:
+            self.standing = self._endpoint.contact(self.peer.name).standing
+            self._reader.parse = parse_from_host
+            if self.standing.barred:
+                self.abort()
+                return
+        if self.peer.role == credentials.identity.role == "host":
+            self._sealing_key = X25519PrivateKey.generate()
+            share = self._sealing_key.public_key().public_bytes_raw()
+            self.send(Hello(WIRE_VERSION, share, credentials.sign("key share", share)))
+        else:
+            self.send(Hello(WIRE_VERSION))
+
+    def _take(self, frame: Frame) -> None:
+        if not self.greeted:
+            self._greet(frame)
+            return
+        if self._seal is not None:
+            if not isinstance(frame, Sealed):
+                raise Invalid("a frame between hosts was not sealed")
+            frame = self._reader.parse(self._seal.open(frame))
+        if isinstance(frame, Beat):
+            self.waste()
+        else:
+            self._endpoint.machine.did("frame")
+            self._endpoint.on_frame(self, frame)
+
+    def _greet(self, hello: Frame) -> None:
+        if not isinstance(hello, Hello) or hello.version != WIRE_VERSION:
+            raise Invalid(f"the link did not open with wire version {WIRE_VERSION}")
+        if self._sealing_key is not None:
+            self.peer.verify("key share", hello.key_share, hello.signature)
+            self._seal = Seal(self._sealing_key, hello.key_share)
+        self.greeted = True
+        self._endpoint.link_up(self)
+
+    def send(self, frame: Frame) -> int:
+        """Queue a frame and return its size. A closed link drops it."""
+        if self.closed.is_set():
+            return 0
+        data = to_stream(self._seal.close(encode(frame)) if self._seal else frame)
+        self._endpoint.machine.did("frame")
+        if not self._queue:
+            self._endpoint.flush_soon(self)
+        self._queue.append(data)
+        self._queued_bytes += len(data)
+        return len(data)
+
+    def flush(self) -> None:
+        if self._queue and not self.closed.is_set():
+            data = self._tls.send(b"".join(self._queue))
+            self._queue, self._queued_bytes = [], 0
+            self._spoke = True
+            self._write(data)
+            self._offer_room()
+
+    def _write(self, data: bytes) -> None:
+        if not data or self._transport is None or self._transport.is_closing():
+            return
+        self.written += len(data)
+        self._transport.write(data)
+        if self._transport.get_write_buffer_size() > HIGH_WATER and self._holds_too_much():
+            self._endpoint.cut_off(self, Invalid("it does not read what it is sent"))
+            self.abort()
+
+    @property
+    def is_backed_up(self) -> bool:
+        return self._paused
+
+    @property
+    def has_room(self) -> bool:
+        return not self._paused and self._queued_bytes < HIGH_WATER
+
+    async def room(self) -> None:
+        """Wait until more may be sent, or the link has closed."""
+        while not self.has_room and not self.closed.is_set():
+            self._room.clear()
+            await self._room.wait()
+
+    def _offer_room(self) -> None:
+        if self.has_room and self.greeted:
+            self._room.set()
+            self._endpoint.link_has_room(self)
+
+    def pause_writing(self) -> None:
+        self._paused = True
+
+    def resume_writing(self) -> None:
+        self._paused = False
+        self._offer_room()
+
+    def beat(self) -> int:
+        """Keep a quiet link alive and drop a dead one. Returns the bytes that this took."""
+        self._silent_beats += 1
+        before = self.written
+        if self._silent_beats > SILENT_BEATS_LIMIT:
+            self.abort()
+        elif self.greeted and not self._spoke and not self._queue and not self._paused:
+            self.send(Beat())
+            self.flush()
+        self._spoke = False
+        return self.written - before
+
+    def abort(self) -> None:
+        if self._transport is not None:
+            self._transport.abort()
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if not self.closed.is_set():
+            self.closed.set()
+            self._room.set()
+            self._reader, self._queue = FrameReader(), []  # others may refer to it for a while
+            self._endpoint.link_down(self)

@@ -1,0 +1,136 @@
+"""All that a process takes from its surroundings. An engine is one choice of Machine."""
+
+import asyncio
+import resource
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
+from veilmesh.protocols.runtime.probes.last_mile import LastMile
+
+if TYPE_CHECKING:
+    from veilmesh.protocols.core.description import RoleCode
+    from veilmesh.protocols.runtime.endpoint import Endpoint
+    from veilmesh.protocols.runtime.party import NodeParty
+    from veilmesh.protocols.runtime.session import Session
+
+T = TypeVar("T")
+LinkFactory = Callable[[], asyncio.Protocol]
+Chore = Literal["frame", "delivery", "commit", "record", "stored byte", "terminal"]
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise InputError(f"{address!r} is not an address; write HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+def peak_rss_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+class Instruments:
+    """What a process's links and roles are made of. An experiment may put adversaries in them."""
+
+    def link(self, endpoint: "Endpoint", dialled: str | None = None) -> Link:
+        return Link(endpoint, dialled)
+
+    def code(self, party: "NodeParty", honest: "RoleCode") -> "RoleCode":
+        return honest
+
+
+class Machine(ABC):
+    durable: bool  # whether the store must survive a power cut
+    modelled = False  # whether its clock charges declared costs, rather than seeing real ones
+    # An experiment's instruments. They come from the process's own start, never from the network.
+    instruments = Instruments()
+    last_mile: Callable[["Session"], LastMile] | None = None
+    traces = False
+    snapshots = False
+    transcripts: Path | None = None
+    checkpoint: Checkpoint | None = None
+
+    @abstractmethod
+    def now(self) -> float:
+        """Seconds, comparable across restarts."""
+
+    @abstractmethod
+    async def listen(self, address: str, accept: LinkFactory) -> Callable[[], object]:
+        """Returns the function that stops listening."""
+
+    @abstractmethod
+    async def dial(self, address: str, link: asyncio.Protocol) -> None:
+        """Raises `OSError` when nobody answers."""
+
+    @abstractmethod
+    async def offload(self, work: Callable[[], T], cost: float) -> T: ...
+
+    def spend(self, cost: float) -> None:  # noqa: B027
+        """Told the modelled CPU seconds of work done on the loop. A real clock has seen them."""
+
+    def did(self, chore: Chore, count: int = 1) -> None:  # noqa: B027
+        """Likewise for the runtime's own work."""
+
+    def later(self, seconds: float, callback: Callable[[], None]) -> None:
+        asyncio.get_running_loop().call_later(seconds, callback)
+
+    @abstractmethod
+    def cpu_seconds(self) -> float: ...
+
+    @abstractmethod
+    def peak_rss_bytes(self) -> int: ...
+
+    @abstractmethod
+    def found_bug(self, error: BaseException) -> None:
+        """Told of an error that no code expected, after it has been logged."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class RealMachine(Machine):
+    durable = True
+
+    def __init__(self, workers: int = 1) -> None:
+        self._pool = ThreadPoolExecutor(workers, thread_name_prefix="offload")
+        self._epoch = time.time() - time.monotonic()
+
+    def now(self) -> float:
+        return self._epoch + time.monotonic()  # uvloop's own clock has whole milliseconds
+
+    async def listen(self, address: str, accept: LinkFactory) -> Callable[[], object]:
+        host, port = split_address(address)
+        try:
+            server = await asyncio.get_running_loop().create_server(
+                accept, host, port, backlog=4096
+            )
+        except OSError as error:
+            raise InputError(f"cannot listen on {address}: {error.strerror}") from None
+        return server.close
+
+    async def dial(self, address: str, link: asyncio.Protocol) -> None:
+        await asyncio.get_running_loop().create_connection(lambda: link, *split_address(address))
+
+    async def offload(self, work: Callable[[], T], cost: float) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+
+    def cpu_seconds(self) -> float:
+        return time.process_time()
+
+    def peak_rss_bytes(self) -> int:
+        return peak_rss_bytes()
+
+    def found_bug(self, error: BaseException) -> None:
+        """One terminal's error must not take down the others on its host."""
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,271 @@
+"""What the three role processes share: a store, the life of a run, and an account of it."""
+
+import asyncio
+import os
+import ssl
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from veilmesh.protocols.core.codec import ID_BYTES, unpack_ids
+from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
+from veilmesh.protocols.runtime.answering import Incoming, answer_frame
+from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
+from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
+from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.machine import Machine
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.store import Store, StoreFailed
+from veilmesh.protocols.runtime.wire.frames import (
+    Answer,
+    Ask,
+    Frame,
+    Health,
+    HealthQuery,
+    Refusal,
+    StatsQuery,
+    StatsReply,
+)
+from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
+from veilmesh.protocols.runtime.wire.reports import ProcessStats
+
+_OPEN_RUN = ("node", "", "open run")
+_BEATS_BETWEEN_METER_SAVES = 5
+
+
+class Node(Endpoint):
+    role: ClassVar[str]
+
+    def __init__(self, folder: Path, machine: Machine, seed: int | None = None) -> None:
+        self.folder = folder
+        self.config = read_toml(folder / CONFIG_FILE, NodeConfig)
+        credentials = Credentials(folder)
+        if credentials.identity.role != self.role:
+            raise InputError(
+                f"{folder} holds the credentials of a {credentials.identity.role}, "
+                f"not of a {self.role}"
+            )
+        super().__init__(credentials, machine, self.config.heartbeat)
+        self.seed = seed
+        self.session: Session | None = None
+        self.halted: asyncio.Future[RunFailed] = self.loop.create_future()
+        self._closing: dict[str, asyncio.Task[None]] = {}
+        self._stop_listening: Callable[[], object] | None = None
+        self._billed_bytes = 0
+        self._billed_cpu = 0.0
+        self._beats = 0
+        try:
+            self.store = Store(folder, durable=machine.durable, on_change=self.flush_soon)
+        except StoreFailed:
+            super().stop()
+            raise
+
+    @abstractmethod
+    def on_control(self, link: Link, frame: Frame) -> bool:
+        """Handle one of the role's own frames, or return False if its sender may not send it."""
+
+    @abstractmethod
+    def resume(self, plan: SignedPlan) -> None:
+        """Take up the run that was under way when the process last stopped."""
+
+    async def wind_up(self, session: Session) -> float:
+        """Keep what must outlast an ended run. Returns the most that a terminal here spent."""
+        return 0.0
+
+    async def start(self) -> None:
+        if (plan := self.store.get(_OPEN_RUN, SignedPlan | None)) is not None:  # type: ignore[arg-type]
+            self.resume(plan)
+        accept = partial(self.machine.instruments.link, self)
+        self._stop_listening = await self.machine.listen(self.config.listen, accept)
+        self.log.info("listening", role=self.role, address=self.config.listen)
+
+    def stop(self) -> None:
+        if not self.stopped:
+            super().stop()
+            if self._stop_listening:
+                self._stop_listening()
+            self.store.close()
+
+    def shut_down(self) -> None:
+        """Stop in good order. An open run resumes at the next start."""
+        if not self.stopped:
+            if self.session:
+                self._bill(self.session)
+                self.session.save_meter()
+            self.may_write()
+            self.log.info("stopped")
+            self.stop()
+
+    def halt(self, error: RunFailed) -> None:
+        if not self.stopped:
+            self.log.warning("halted", reason=str(error))
+            self.halted.set_result(error)
+            self.stop()
+
+    def may_write(self) -> bool:
+        """Nothing leaves before what was stored is on disk, or at all if it cannot be."""
+        if self.store.dirty:
+            records, size = self.store.pending
+            self.machine.did("commit")
+            self.machine.did("record", records)
+            self.machine.did("stored byte", size)
+        try:
+            self.store.commit()
+        except StoreFailed as error:
+            self.halt(error)
+        return not self.stopped
+
+    def begin(self, signed: SignedPlan, session: Session) -> None:
+        session.open_state()
+        self.store.put(_OPEN_RUN, signed)
+        self.session = session
+        self._billed_cpu = self.machine.cpu_seconds()
+        for contact in self.contacts.values():
+            contact.silent_beats = 0
+        plan = session.plan
+        for host in plan.hosts:
+            standing = self.contact(host.name).standing
+            standing.terminals = len(host.terminals)
+            standing.renew()
+        self.log.info(
+            "run-resumed" if session.meter.restarts else "run-began",
+            run=plan.id,
+            protocol=plan.protocol,
+            dataset=plan.dataset,
+            seeded=session.seeded,
+        )
+
+    def has_ended(self, plan: Plan) -> bool:
+        settled = self.store.get(("settled", plan.id, ""), bool)
+        return bool(settled or plan.id in self._closing or self._account(plan.id))
+
+    def _account(self, run: str) -> ProcessStats | None:
+        return self.store.get(("accounts", run, ""), ProcessStats)
+
+    def end_run(self) -> None:
+        if session := self.session:
+            self.session = None
+            session.end()
+            for contact in self.contacts.values():
+                contact.standing.forgive()
+            self._closing[session.plan.id] = self.spawn(self._close(session))
+
+    async def _close(self, session: Session) -> None:
+        run = session.plan.id
+        most_spent = await self.wind_up(session)
+        if self.stopped:
+            return
+        session.close()
+        self._bill(session)
+        account = ProcessStats(
+            meter=session.meter,
+            pid=os.getpid(),
+            peak_rss_bytes=self.machine.peak_rss_bytes(),
+            most_spent=most_spent,
+            seeded=session.seeded,
+        )
+        self.store.erase(run)
+        self.store.put(("accounts", run, ""), account)
+        if self.session is None:
+            self.store.put(_OPEN_RUN, None)
+        del self._closing[run]
+        self.log.info("run-ended", run=run)
+
+    def _bill(self, session: Session) -> None:
+        written, cpu = self.written_bytes(), self.machine.cpu_seconds()
+        session.meter.wire_bytes += written - self._billed_bytes
+        session.meter.cpu_s += cpu - self._billed_cpu
+        self._billed_bytes, self._billed_cpu = written, cpu
+
+    def on_beat(self, beat_bytes: int) -> None:
+        if self.session is None:
+            self._billed_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
+            return
+        self.session.asker.sweep()
+        self._beats += 1
+        if self._beats % _BEATS_BETWEEN_METER_SAVES == 0:
+            self._bill(self.session)
+            self.session.save_meter()
+
+    def on_connected(self, contact: Contact, link: Link) -> None:
+        if contact.name != self.name:
+            self.log.info("connected", peer=contact.name)
+        if self.session:
+            self.session.asker.on_connected(contact.name)
+
+    def on_disconnected(self, contact: Contact) -> None:
+        if not self.stopped and contact.name != self.name:
+            self.log.info("disconnected", peer=contact.name)
+
+    def on_cut(self, link: Link, who: str, error: Exception) -> None:
+        if (session := self.session) is None:
+            return
+        if isinstance(error, ssl.SSLError):
+            # An alert is the other end's word that it has cut the link, and it has counted that.
+            if "_ALERT_" not in (getattr(error, "reason", None) or ""):
+                session.meter.reject(f"links to {who} cut because TLS failed")
+            return  # the network may be to blame, so it is nobody's offence
+        cause = str(error).partition(":")[0]  # the rest is detail, and may quote the other end
+        session.meter.reject(f"links to {who} cut because {cause}")
+        if link.standing is not None:
+            link.standing.offences += 1
+            link.standing.renew()
+            if link.standing.barred:
+                self._bar(session, link)
+
+    def _bar(self, session: Session, offender: Link) -> None:
+        name = offender.peer.name
+        self.log.warning("host-barred", peer=name)
+        session.meter.reject(f"processes that barred {name}")
+        for link in list(self.links):
+            if link.standing is offender.standing and link is not offender:
+                link.abort()
+        self.loop.call_soon(session.asker.sweep)
+
+    def link_has_room(self, link: Link) -> None:
+        if self.session:
+            self.session.asker.on_room(link.peer.name)
+
+    def on_frame(self, link: Link, frame: Frame) -> None:
+        session = self.session
+        if isinstance(frame, Answer):
+            if session and frame.run == session.plan.id and session.trusts(link):
+                if not session.asker.on_answer(link.peer.name, frame):
+                    link.waste()
+            elif session:
+                link.waste()
+        elif isinstance(frame, Ask):
+            if session and frame.run == session.plan.id:
+                session.answerer.on_ask(link, frame)
+            else:
+                self._turn_away(link, frame)
+        elif isinstance(frame, StatsQuery) and link.peer.role == "operator":
+            self.spawn(self._send_account(link, frame.run))
+        elif isinstance(frame, HealthQuery) and link.peer.name == self.name:
+            link.is_health_check = True
+            waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
+            link.send(Health([name for name in waiting if name in ("keyserver", "collector")]))
+        elif self.on_control(link, frame):
+            link.waste()  # a host has few of these to send
+        else:
+            raise Invalid(f"a {link.peer.role} may not send {type(frame).__name__}")
+
+    def _turn_away(self, link: Link, ask: Ask) -> None:
+        if self.session or link.is_backed_up:
+            link.waste()
+        if len(ask.recipients) == ID_BYTES:
+            (recipient,) = unpack_ids(ask.recipients)
+            refusal = Refusal("it takes no part in this run")
+            link.send(answer_frame(ask, recipient, Incoming(link, ask).digest, refusal))
+
+    async def _send_account(self, link: Link, run: str) -> None:
+        if self.session and self.session.plan.id == run:
+            self.end_run()
+        if run in self._closing:
+            await asyncio.shield(self._closing[run])
+        elif self._account(run) is None:  # a plan that was held back must not run after this
+            self.store.put(("settled", run, ""), True)
+        link.send(StatsReply(self._account(run)))

@@ -1,0 +1,1 @@
+"""What only an experiment turns on: traces, transcripts, snapshots and simulated links."""

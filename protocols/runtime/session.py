@@ -1,0 +1,170 @@
+"""One run, as one process sees it."""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from contextvars import Context
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import decode, encode
+from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Run, role_of
+from veilmesh.protocols.core.randomness import seed_secret
+from veilmesh.protocols.runtime.answering import Answerer
+from veilmesh.protocols.runtime.asking import Asker
+from veilmesh.protocols.runtime.endpoint import Contact
+from veilmesh.protocols.runtime.folder import write_private
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.party import NodeParty, SharedState
+from veilmesh.protocols.runtime.probes.recorder import Recorder
+from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
+from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Tracer
+from veilmesh.protocols.runtime.wire.meter import Meter
+from veilmesh.protocols.runtime.wire.plan import Plan
+
+if TYPE_CHECKING:
+    from veilmesh.protocols.runtime.node import Node
+
+T = TypeVar("T")
+
+
+class Session:
+    def __init__(self, node: "Node", plan: Plan) -> None:
+        self.node = node
+        self.plan = plan
+        self.protocol = registry.find(plan.protocol)
+        self.settings = decode(plan.settings, self.protocol.settings)
+        catalogue_type = self.protocol.catalogue
+        self.catalogue = decode(plan.catalogue, catalogue_type) if catalogue_type else None
+        self.privacy = self.protocol.privacy(self.settings)
+        index = {user: terminal for terminal, user in enumerate(plan.users)}
+        quorum, noun = plan.limits.quorum, self.protocol.noun
+        self.run = Run(plan.id, plan.users, index, quorum, plan.friends, noun)
+        self.hosts = {host.name: host for host in plan.hosts}
+        self._process_of = {COLLECTOR: "collector", KEYSERVER: "keyserver"}
+        for host in plan.hosts:
+            self._process_of.update(dict.fromkeys(host.terminals, host.name))
+        self._digests: dict[str, str] = {}
+        self._called: list[Contact] = []
+        self._tasks: dict[asyncio.Task[Any], None] = {}
+
+        self.parties: dict[int, NodeParty] = {}
+        self.public = SharedState(node.store, plan.id)
+        machine = node.machine
+        self.tracer = Tracer(machine) if machine.traces else None
+        self.snapshots: list[Snapshot] = []
+        self.recorder = Recorder(self, machine.transcripts) if machine.transcripts else None
+        self.last_mile = machine.last_mile(self) if machine.last_mile else None
+        self.asker = Asker(self)
+        self.answerer = Answerer(self)
+        self.go = asyncio.Event()
+        self.ended = asyncio.Event()
+        self.meter = Meter()
+        self.secret = b""
+        self.seeded = False
+
+    def open_state(self) -> None:
+        """Fix this run's randomness, or take up what a killed process left."""
+        store, seed = self.node.store, self.node.seed
+        # The stored secret wins over a changed seed: a resumed run must draw what it drew.
+        stored = store.get((self.plan.id, "node", "secret"), tuple[bytes, bool])
+        if stored is None:
+            stored = (os.urandom(32), False) if seed is None else (seed_secret(seed), True)
+        else:
+            self.meter = store.get((self.plan.id, "node", "meter"), Meter) or self.meter
+            self.meter.restarts += 1
+        self.secret, self.seeded = stored
+        store.put((self.plan.id, "node", "secret"), stored)
+        self.save_meter()
+
+    def save_meter(self) -> None:
+        self.node.store.put((self.plan.id, "node", "meter"), self.meter)
+
+    def spawn(
+        self, work: Coroutine[Any, Any, T], context: Context | None = None
+    ) -> asyncio.Task[T]:
+        task = self.node.spawn(work, context)
+        self._tasks[task] = None
+        task.add_done_callback(self._tasks.__delitem__)
+        return task
+
+    def process_of(self, party: int) -> str:
+        return self._process_of[party]
+
+    def reach(self, process: str) -> Contact:
+        """Hosts call each other on first need. All other links stand between runs."""
+        contact = self.node.contact(process)
+        between_hosts = self.node.role == "host" and process in self.hosts
+        if between_hosts and contact.dialler is None and not self.ended.is_set():
+            self._called.append(self.node.keep_dialling(process, self.hosts[process].address))
+        return contact
+
+    def why_lost(self, contact: Contact) -> str | None:
+        patience = self.plan.limits.patience
+        if contact.standing.barred:
+            return f"{contact.name} was barred for breaking the rules of the link"
+        if self.node.is_lost(contact, patience):
+            return f"{contact.name} was silent for {patience:g} s"
+        if contact.link is not None and not self.trusts(contact.link):
+            return f"the certificate of {contact.name} does not match the plan"
+        return None
+
+    def trusts(self, link: Link) -> bool:
+        """Whether the certificate at the far end covers what the plan says is there."""
+        peer = link.peer
+        if peer.role != "host":
+            return peer.name == peer.role
+        if peer.name not in self._digests and peer.name in self.hosts:
+            self._digests[peer.name] = self.plan.certified_digest(self.hosts[peer.name])
+        return self._digests.get(peer.name) == peer.users_digest
+
+    def is_at(self, party: int, process: str) -> bool:
+        return self._process_of.get(party) == process
+
+    def speaks_for(self, link: Link, party: int) -> bool:
+        return self.is_at(party, link.peer.name) and self.trusts(link)
+
+    def explain(self, error: Exception) -> str:
+        """What others may be told of an error."""
+        if self.node.store.failure is not None:
+            return "its store failed"
+        if isinstance(error, RunFailed):
+            return str(error)
+        self.node.found_bug(error)
+        return f"internal error ({type(error).__name__})"
+
+    async def perform(self, party: NodeParty, *inputs: object) -> object:
+        if (code := self.protocol.role(role_of(party.me))) is None:
+            return None
+        code = self.node.machine.instruments.code(party, code)
+        return await code(party, self.settings, self.catalogue, *inputs)
+
+    async def play(self, party: NodeParty, *inputs: object) -> object:
+        """Run a party's role to its end, and return its output."""
+        try:
+            output = await self.perform(party, *inputs)
+        except Exception as error:
+            party.refuse_all(self.explain(error))
+            return None
+        if party.handlers is None:
+            party.handlers = ()
+            party.wake()
+        return output
+
+    def end(self) -> None:
+        """Fail every wait, and let `serve` return."""
+        self.ended.set()
+        self.asker.sweep()
+        for party in self.parties.values():
+            party.wake()
+        for contact in self._called:
+            self.node.hang_up(contact)
+
+    def close(self) -> None:
+        for task in list(self._tasks):
+            task.cancel()
+        if self.tracer:
+            write_private(self.node.folder / TRACE_FILE, encode(self.tracer.spans))
+        if self.snapshots:
+            write_private(self.node.folder / SNAPSHOT_FILE, encode(self.snapshots))

@@ -1,0 +1,156 @@
+"""Every frame that crosses a link. Each is a msgpack array that starts with its tag."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+
+from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.runtime.wire.plan import Member, RunId, SignedPlan
+from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
+
+WIRE_VERSION = 1
+TAG_BYTES = 8
+REASON_LIMIT = 500
+
+Label = Annotated[str, msgspec.Meta(max_length=128)]
+Reason = Annotated[str, msgspec.Meta(max_length=REASON_LIMIT)]
+
+
+class Frame(msgspec.Struct, frozen=True, array_like=True, gc=False, forbid_unknown_fields=True):
+    """Surplus fields are refused: a small body would otherwise keep a padded frame in memory."""
+
+
+# The link itself.
+
+
+class Hello(Frame, frozen=True, tag=0):
+    """Between hosts it carries a fresh X25519 key, signed with the certificate's key."""
+
+    version: int
+    key_share: bytes = b""
+    signature: bytes = b""
+
+
+class Beat(Frame, frozen=True, tag=1):
+    pass
+
+
+class Chunk(Frame, frozen=True, tag=2):
+    last: bool
+    data: bytes
+
+
+class Sealed(Frame, frozen=True, tag=3):
+    counter: bytes
+    box: bytes
+
+
+# Protocol messages.
+
+
+class Ask(Frame, frozen=True, tag=4):
+    run: str
+    round: int
+    step: Label
+    sender: int
+    recipients: bytes
+    post: bool  # for the recipient's `receive`, rather than for a handler
+    kind: Label
+    body: msgspec.Raw
+
+
+class Answer(Frame, frozen=True, tag=5):
+    run: str
+    round: int
+    step: Label
+    sender: int
+    recipient: int
+    tag: bytes  # the start of the question's digest
+    kind: Label
+    body: msgspec.Raw
+
+
+class Refusal(Message, frozen=True):
+    """The answer of a party that will not, or cannot, give the expected one."""
+
+    reason: Reason
+
+
+class Offline(Message, frozen=True):
+    """A host's word for one of its terminals that it has lost."""
+
+    reason: Reason
+
+
+# Control. Each of these is sent again on a new link, so none needs an acknowledgement.
+
+
+class Enrol(Frame, frozen=True, tag=6):
+    """Host to key server."""
+
+    member: Member
+
+
+class RosterQuery(Frame, frozen=True, tag=7):
+    """Operator to key server."""
+
+
+class Roster(Frame, frozen=True, tag=8):
+    members: list[Member]
+
+
+class Submit(Frame, frozen=True, tag=9):
+    """Operator to collector: start this run, or follow it if it has started."""
+
+    plan: SignedPlan
+
+
+class Progress(Frame, frozen=True, tag=10):
+    text: str
+
+
+class Finished(Frame, frozen=True, tag=11):
+    outcome: Outcome
+
+
+class Prepare(Frame, frozen=True, tag=12):
+    """Collector to hosts and key server. It ends any other run."""
+
+    plan: SignedPlan
+
+
+class Ready(Frame, frozen=True, tag=13):
+    run: RunId
+    declined: Reason | None = None
+
+
+class Go(Frame, frozen=True, tag=14):
+    run: RunId
+
+
+class Idle(Frame, frozen=True, tag=15):
+    """Collector to hosts and key server: no run is under way."""
+
+
+class StatsQuery(Frame, frozen=True, tag=16):
+    """Operator to any role. It ends the run there."""
+
+    run: RunId
+
+
+class StatsReply(Frame, frozen=True, tag=17):
+    account: ProcessStats | None
+
+
+class HealthQuery(Frame, frozen=True, tag=18):
+    """From a process that holds the role's own credentials."""
+
+
+class Health(Frame, frozen=True, tag=19):
+    waiting_for: list[str]
+
+
+AnyFrame: TypeAlias = (
+    Hello | Beat | Chunk | Sealed | Ask | Answer | Enrol | RosterQuery | Roster | Submit | Progress
+    | Finished | Prepare | Ready | Go | Idle | StatsQuery | StatsReply | HealthQuery | Health
+)  # fmt: skip

@@ -1,0 +1,66 @@
+"""A run's plan. The operator signs it, so the collector that relays it cannot change a word."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+
+from veilmesh.protocols.core.codec import encode
+from veilmesh.protocols.core.records import Record
+
+# Both become file names on a host.
+RunId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,62}\Z"
+Name = Annotated[str, msgspec.Meta(pattern=NAME_PATTERN)]
+
+
+def users_digest(users: Iterable[str]) -> str:
+    """What a host's certificate holds in place of its, possibly very long, list of users."""
+    return hashlib.sha256(encode(sorted(users))).hexdigest()
+
+
+class Member(Record, frozen=True, kw_only=True):
+    """A host as the key server enrolled it."""
+
+    name: Name
+    address: str
+    users: list[str]  # all that its certificate names
+    datasets: dict[str, list[str]]  # those it holds, each with the users who are in it
+
+
+class Placement(Record, frozen=True, kw_only=True):
+    name: Name
+    address: str
+    terminals: list[int]
+    others: list[str] = []  # users that its certificate names and this run leaves out
+
+
+class Limits(Record, frozen=True, kw_only=True):
+    quorum: float = 0.5
+    deadline: float = 120.0  # seconds for any answer, besides the allowance for slow work
+    patience: float = 15.0  # seconds of silence after which a process counts as lost
+    timeout: float = 86_400.0  # seconds for the whole run
+
+
+class Plan(Record, frozen=True, kw_only=True):
+    id: RunId
+    protocol: str
+    dataset: Name
+    settings: bytes
+    catalogue: bytes
+    users: list[str]
+    hosts: list[Placement]
+    limits: Limits
+    expires: float  # on the operator's clock; so that a plan cannot be held back and run later
+    friends: list[list[int]] | None = None
+
+    def certified_digest(self, host: Placement) -> str:
+        """What a host's certificate must hold, if it may speak for the terminals placed on it."""
+        return users_digest([*(self.users[terminal] for terminal in host.terminals), *host.others])
+
+
+class SignedPlan(Record, frozen=True, kw_only=True):
+    plan: bytes
+    certificate: bytes
+    signature: bytes

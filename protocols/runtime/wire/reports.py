@@ -1,0 +1,42 @@
+"""What roles tell the operator about a run."""
+
+from veilmesh.protocols.core.records import Record
+from veilmesh.protocols.runtime.wire.meter import Meter
+
+
+class RoundTiming(Record, frozen=True, kw_only=True):
+    name: str
+    round: int
+    asked: int
+    answered: int
+    start_s: float
+    duration_s: float
+    p50_ms: float
+    p99_ms: float
+
+
+class Absence(Record, frozen=True, kw_only=True):
+    reason: str
+    refused: bool = False
+
+
+class Outcome(Record, frozen=True, kw_only=True):
+    """The collector's result."""
+
+    failure: str | None
+    output: bytes
+    notes: list[str]
+    rounds: list[RoundTiming]
+    absences: dict[int, Absence]  # the first round that each terminal missed
+    network_s: float
+    returned: list[int] = []  # those of them who answered the last round that they were asked
+
+
+class ProcessStats(Record, frozen=True, kw_only=True):
+    """One process's costs. It goes straight to the operator: message sizes can be telling."""
+
+    meter: Meter
+    pid: int
+    peak_rss_bytes: int
+    most_spent: float  # the largest ledger entry for the run among its terminals
+    seeded: bool

@@ -1,0 +1,85 @@
+"""Making a cluster's folders: one for each process, with only its own secrets and data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
+from veilmesh.peers.policy import POLICY_FILE, Policy
+from veilmesh.peers.shards import rows_by_owner
+from veilmesh.peers.tables import write_table
+from veilmesh.protocols.core.tables import Schema, Table
+from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, write_private
+from veilmesh.protocols.runtime.store import create_store
+from veilmesh.sim.cluster.authority import Authority
+
+AUTHORITY_FOLDER = "authority"
+
+
+def in_roster_order(users: Sequence[str]) -> list[str]:
+    """One order for any file or placement. It sorts plain numbers by value."""
+    return sorted(users, key=lambda user: (len(user), user))
+
+
+def deal(users: Sequence[str], hosts: int) -> dict[str, list[str]]:
+    ordered = in_roster_order(users)
+    return {f"host-{n + 1}": ordered[n::hosts] for n in range(min(hosts, len(ordered)))}
+
+
+@dataclass(frozen=True)
+class Issuer:
+    root: Path
+    authority: Authority
+    config: NodeConfig  # what every process's own is made from
+
+    @classmethod
+    def found_cluster(cls, root: Path, config: NodeConfig) -> "Issuer":
+        return cls(root, Authority.create(_private_folder(root / AUTHORITY_FOLDER)), config)
+
+    def add(self, name: str, role: str, listen: str = "", users: Sequence[str] = ()) -> Path:
+        folder = _private_folder(self.root / name)
+        if role != "operator":
+            create_store(folder)
+        write_toml(folder / CONFIG_FILE, msgspec.structs.replace(self.config, listen=listen))
+        self.authority.issue(folder, name, role, list(users))
+        return folder
+
+    def add_host(self, name: str, users: Users, policy: Policy, listen: str) -> None:
+        folder = self.add(name, "host", listen, users.users)
+        write_toml(folder / USERS_FILE, users)
+        write_toml(folder / POLICY_FILE, policy)
+        _private_folder(folder / DATA_FOLDER)
+
+
+def write_toml(path: Path, value: object) -> None:
+    write_private(path, msgspec.toml.encode(value))
+
+
+def write_shards(
+    root: Path,
+    dataset: str,
+    table: Table,
+    schema: Schema,
+    owner_columns: Sequence[str],
+    placement: Mapping[str, Sequence[str]],
+) -> None:
+    """Give each host the rows of its own users, and no others."""
+    owned = rows_by_owner(table, owner_columns, (u for users in placement.values() for u in users))
+    for name, users in placement.items():
+        rows = sorted({row for user in users for row in owned[user]})
+        write_data(root / name, dataset, table.take(rows), schema)
+
+
+def write_data(folder: Path, dataset: str, table: Table, schema: Schema) -> None:
+    draft = folder / DATA_FOLDER / f".{dataset}.csv"
+    draft.touch(mode=0o600)
+    write_table(draft, table, schema)
+    draft.replace(draft.with_name(f"{dataset}.csv"))
+
+
+def _private_folder(path: Path) -> Path:
+    path.mkdir(parents=True, exist_ok=True)
+    path.chmod(0o700)
+    return path

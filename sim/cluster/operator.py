@@ -1,0 +1,189 @@
+"""The operator's end of a cluster: read the roster, submit a run, follow it, collect its costs."""
+
+import asyncio
+import os
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from veilmesh.protocols.core.codec import encode
+from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed, Unanswered
+from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
+from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
+from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.machine import Machine
+from veilmesh.protocols.runtime.wire.frames import (
+    Finished,
+    Frame,
+    Progress,
+    Roster,
+    RosterQuery,
+    StatsQuery,
+    StatsReply,
+    Submit,
+)
+from veilmesh.protocols.runtime.wire.plan import Limits, Member, Placement, Plan
+from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
+from veilmesh.sim.cluster.folders import in_roster_order
+
+F = TypeVar("F", bound=Frame)
+
+COLLECTING = "collecting each process's costs"  # the progress that follows the last round
+_ROSTER_POLL_S = 0.05
+_LAST_CALL_BEATS = 5  # for a host that the collector has already waited out
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRequest:
+    """A run to submit, before it is known which hosts will carry it."""
+
+    protocol: str
+    dataset: str
+    settings: object
+    catalogue: object
+    limits: Limits
+    friends: list[list[int]] | None = None
+
+    def plan(self, members: Sequence[Member], now: float) -> Plan:
+        held = {m.name: m.datasets[self.dataset] for m in members if m.datasets.get(self.dataset)}
+        if not held:
+            known = ", ".join(sorted({name for member in members for name in member.datasets}))
+            raise InputError(
+                f"no peer holds a data set {self.dataset!r}; they hold: {known or 'none'}"
+            )
+        holder: dict[str, str] = {}
+        for name, users in held.items():
+            for user in users:
+                if holder.setdefault(user, name) != name:
+                    raise InputError(f"{holder[user]} and {name} both hold the user {user}")
+        index = {user: terminal for terminal, user in enumerate(in_roster_order(list(holder)))}
+        hosts = [
+            Placement(
+                name=member.name,
+                address=member.address,
+                terminals=sorted(index[user] for user in set(held[member.name])),
+                others=[user for user in member.users if holder.get(user) != member.name],
+            )
+            for member in sorted(members, key=lambda member: (len(member.name), member.name))
+            if member.name in held
+        ]
+        return Plan(
+            id=os.urandom(8).hex(),
+            protocol=self.protocol,
+            dataset=self.dataset,
+            settings=encode(self.settings),
+            catalogue=encode(self.catalogue),
+            users=list(index),
+            hosts=hosts,
+            limits=self.limits,
+            expires=now + self.limits.timeout,
+            friends=self.friends,
+        )
+
+
+@dataclass(frozen=True)
+class RunReports:
+    """What came back from a run. A process that was lost has no account."""
+
+    plan: Plan
+    outcome: Outcome
+    stats: dict[str, ProcessStats]
+
+
+@dataclass(frozen=True)
+class _Call:
+    question: Frame
+    expect: type[Frame]
+    reply: asyncio.Future[Any]
+
+
+class Operator(Endpoint):
+    def __init__(
+        self, folder: Path, machine: Machine, patience: float, progress: Callable[[str], None]
+    ) -> None:
+        self.config = read_toml(folder / CONFIG_FILE, NodeConfig)
+        super().__init__(Credentials(folder), machine, self.config.heartbeat)
+        self.patience = patience
+        self._progress = progress
+        self._calls: dict[str, _Call] = {}
+
+    async def call(self, name: str, address: str, question: Frame, expect: type[F]) -> F:
+        """Ask until answered, across restarts of the other end."""
+        contact = self.keep_dialling(name, address)
+        call = self._calls[name] = _Call(question, expect, self.loop.create_future())
+        if contact.link:
+            contact.link.send(question)
+        try:
+            reply: F = await call.reply
+        finally:
+            del self._calls[name]
+        return reply
+
+    def on_connected(self, contact: Contact, link: Link) -> None:
+        if call := self._calls.get(contact.name):
+            link.send(call.question)
+
+    def on_frame(self, link: Link, frame: Frame) -> None:
+        call = self._calls.get(link.peer.name)
+        if isinstance(frame, Progress) and link.peer.role == "collector":
+            self._progress(frame.text)
+        elif call is None or not isinstance(frame, call.expect):
+            raise Invalid(f"{link.peer.name} sent {type(frame).__name__} unasked")
+        elif not call.reply.done():
+            call.reply.set_result(frame)
+
+    def on_beat(self, beat_bytes: int) -> None:
+        for name, call in self._calls.items():
+            contact = self.contact(name)
+            if self.is_lost(contact, self.patience) and not call.reply.done():
+                why = contact.trouble or "the link went quiet"
+                waited = f"the operator waited {self.patience:g} s for {call.expect.__name__}"
+                call.reply.set_exception(Unanswered(f"{waited} from the {name}: {why}"))
+
+    async def roster(self, expected: Collection[str], wait: float) -> list[Member]:
+        """The enrolled hosts, once all of `expected` are among them or `wait` has passed."""
+        give_up_at = self.loop.time() + wait
+        while True:
+            reply = await self.call("keyserver", self.config.keyserver, RosterQuery(), Roster)
+            enrolled = {member.name for member in reply.members}
+            if enrolled.issuperset(expected) or self.loop.time() > give_up_at:
+                return reply.members
+            self._progress(f"waiting for {len(set(expected) - enrolled)} hosts to enrol")
+            await asyncio.sleep(_ROSTER_POLL_S)
+
+    async def conduct(self, plan: Plan) -> RunReports:
+        """Raises `Unanswered` if the collector is lost, and `RunFailed` if the run fails."""
+        submit = Submit(self.credentials.sign_plan(plan))
+        try:
+            async with asyncio.timeout(max(plan.expires - self.machine.now(), 0) + self.patience):
+                finished = await self.call("collector", self.config.collector, submit, Finished)
+        except TimeoutError:
+            raise Unanswered(
+                f"the operator waited {plan.limits.timeout:g} s for Finished from the collector"
+            ) from None
+        outcome = finished.outcome
+        if outcome.failure is not None:
+            raise RunFailed(outcome.failure)
+        if not all(0 <= terminal < len(plan.users) for terminal in outcome.absences):
+            raise Invalid("the collector's result names a terminal that is not in the plan")
+        self._progress(COLLECTING)
+        wait = plan.limits.deadline + plan.limits.patience
+        calls = {name: (getattr(self.config, name), wait) for name in ("keyserver", "collector")}
+        for host in plan.hosts:
+            absences = (outcome.absences.get(terminal) for terminal in host.terminals)
+            lost = all(absence and not absence.refused for absence in absences)
+            calls[host.name] = (host.address, _LAST_CALL_BEATS * self.heartbeat if lost else wait)
+        stats = await asyncio.gather(
+            *(self._account(name, *call, plan.id) for name, call in calls.items())
+        )
+        found = {name: account for name, account in zip(calls, stats, strict=True) if account}
+        return RunReports(plan, outcome, found)
+
+    async def _account(self, name: str, address: str, wait: float, run: str) -> ProcessStats | None:
+        try:
+            async with asyncio.timeout(wait):
+                return (await self.call(name, address, StatsQuery(run), StatsReply)).account
+        except (Unanswered, TimeoutError):
+            return None

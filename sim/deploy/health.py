@@ -1,0 +1,34 @@
+"""Asking a role, with its own credentials, whether it is well."""
+
+from pathlib import Path
+
+import uvloop
+
+from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
+from veilmesh.protocols.runtime.machine import RealMachine
+from veilmesh.protocols.runtime.wire.frames import Health, HealthQuery
+from veilmesh.sim.cluster.operator import Operator
+
+_PATIENCE_S = 3.0
+
+
+def check_health(folder: Path) -> str:
+    """Returns the role's name if it answers and has its links. Raises `RunFailed` otherwise."""
+    return uvloop.run(_ask(folder))
+
+
+async def _ask(folder: Path) -> str:
+    caller = Operator(folder, RealMachine(), _PATIENCE_S, lambda text: None)
+    name, listen = caller.name, caller.config.listen
+    address = listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
+    try:
+        if not address:
+            raise InputError(f"{folder} is an operator's folder; it runs no process")
+        health = await caller.call(name, address, HealthQuery(), Health)
+    except Unanswered:
+        raise RunFailed(f"{name} does not answer at {address}") from None
+    finally:
+        caller.stop()
+    if health.waiting_for:
+        raise RunFailed(f"{name} is up, but cannot reach the {' or the '.join(health.waiting_for)}")
+    return name

@@ -1,0 +1,187 @@
+"""Setting up a standing cluster's folders, and adding to them. No store is ever replaced."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from veilmesh.peers.host import USERS_FILE, Users
+from veilmesh.peers.policy import POLICY_FILE, Policy
+from veilmesh.peers.tables import read_table
+from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
+from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.runtime.folder import NodeConfig, read_toml
+from veilmesh.protocols.runtime.identity import CERTIFICATE_FILE
+from veilmesh.protocols.runtime.machine import split_address
+from veilmesh.protocols.runtime.wire.plan import NAME_PATTERN, Member
+from veilmesh.sim.cluster.authority import Authority
+from veilmesh.sim.cluster.folders import (
+    AUTHORITY_FOLDER,
+    Issuer,
+    in_roster_order,
+    write_shards,
+    write_toml,
+)
+from veilmesh.sim.deploy.register import REGISTER_FILE, Dealt, Register
+from veilmesh.sim.tasks import SideInputs, find_task
+from veilmesh.sim.tasks.base import Task
+
+DEFAULT_KEYSERVER = "127.0.0.1:7401"
+DEFAULT_COLLECTOR = "127.0.0.1:7402"
+_RESERVED = (AUTHORITY_FOLDER, "keyserver", "collector", "operator")
+
+
+def check_name(name: str, what: str) -> str:
+    if not re.match(NAME_PATTERN, name):
+        raise InputError(f"{what} {name!r} must be 1 to 63 letters, digits, '-' or '_'")
+    return name
+
+
+class Provisioner:
+    """Changes are planned by `add_peer` and `deal`, and nothing is written until `apply`."""
+
+    def __init__(self, root: Path, keyserver: str | None, collector: str | None) -> None:
+        self._root = root
+        self._founded = (root / AUTHORITY_FOLDER / REGISTER_FILE).exists()
+        if self._founded:
+            self.register = Register.read(root / AUTHORITY_FOLDER)
+            _check_unmoved("keyserver", self.register.keyserver, keyserver)
+            _check_unmoved("collector", self.register.collector, collector)
+        elif issued := [path.parent for path in root.glob(f"*/{CERTIFICATE_FILE}")]:
+            raise InputError(f"{issued[0]} belongs to a cluster whose authority is not in {root}")
+        else:
+            self.register = Register(
+                keyserver=keyserver or DEFAULT_KEYSERVER, collector=collector or DEFAULT_COLLECTOR
+            )
+        for address in (self.register.keyserver, self.register.collector):
+            split_address(address)
+        self._issued = dict(self.register.peers)
+        self._touched: list[str] = []
+        self._shards: list[tuple[Any, ...]] = []
+
+    def add_peer(self, name: str, address: str | None, users: Sequence[str] = ()) -> None:
+        """Without an address, a new peer gets the next free port on this machine."""
+        if check_name(name, "the peer name").lower() in _RESERVED:
+            raise InputError(f"a peer cannot be called {name}")
+        peers = self.register.peers
+        taken = {self.register.keyserver, self.register.collector}
+        taken |= {peer.address for peer in peers.values()}
+        if name in peers:
+            _check_unmoved(name, peers[name].address, address)
+        else:
+            free = (f"127.0.0.1:{port}" for port in range(7411, 65536))
+            address = address or next(local for local in free if local not in taken)
+            split_address(address)
+            if address in taken:
+                raise InputError(f"{address} is already the address of another process")
+            peers[name] = Member(name=name, address=address, users=[], datasets={})
+        holder = self._holders()
+        for user in users:
+            if holder.get(user, name) != name:
+                raise InputError(f"the user {user} already has a terminal on {holder[user]}")
+        self._assign(name, users, {})
+
+    def _holders(self) -> dict[str, str]:
+        return {user: name for name, peer in self.register.peers.items() for user in peer.users}
+
+    def _assign(self, name: str, users: Sequence[str], datasets: dict[str, list[str]]) -> None:
+        if name in self._issued and not (self._root / name / CERTIFICATE_FILE).exists():
+            raise InputError(
+                f"{name} was issued before, and its folder is not in {self._root}. Bring it back: "
+                "a new one would have an empty ledger"
+            )
+        peer = self.register.peers[name]
+        self.register.peers[name] = msgspec.structs.replace(
+            peer,
+            users=in_roster_order(list({*peer.users, *users})),
+            datasets=peer.datasets | datasets,
+        )
+        if name not in self._touched:
+            self._touched.append(name)
+
+    def deal(
+        self,
+        dataset: str,
+        data: Path | Table,
+        protocol: Protocol[Any],
+        settings: Any,
+        side: SideInputs,
+    ) -> Task:
+        """Split a table among the peers just added. A known user stays with their ledger."""
+        check_name(dataset, "the data set's name")
+        if protocol.partner:
+            raise InputError(
+                f"the tables of {protocol.name} are not dealt. Add the organisations with --peer A "
+                "--peer B and no --data, and start each with `veilmesh peer --data DATASET=FILE`"
+            )
+        table = data if isinstance(data, Table) else read_table(data, protocol.schema)
+        task = find_task(protocol)(table, side, settings, None)
+        holder, among = self._holders(), list(self._touched)
+        placement: dict[str, list[str]] = {
+            name: []
+            for name, peer in self.register.peers.items()
+            if name in among or dataset in peer.datasets
+        }
+        for user in in_roster_order([user for user in task.users if user in holder]):
+            placement.setdefault(holder[user], []).append(user)
+        for user in in_roster_order([user for user in task.users if user not in holder]):
+            placement[min(among, key=lambda name: len(placement[name]))].append(user)
+        for name, users in placement.items():
+            self._assign(name, users, {dataset: users})
+        owners = protocol.owners(settings)
+        is_log = protocol.schema is FEEDBACK and "rating" not in table.columns
+        held = ACTIVITY if is_log else protocol.schema.name
+        self.register.dealt[dataset] = Dealt(schema=held, owners=owners)
+        self._shards.append((dataset, task.table, protocol.schema, owners, placement))
+        return task
+
+    def apply(self, policy_changes: Mapping[str, Any]) -> list[str]:
+        """Returns the folders that were written."""
+        register = self.register
+        config = NodeConfig(keyserver=register.keyserver, collector=register.collector)
+        if self._founded:
+            issuer = Issuer(self._root, Authority.load(self._root / AUTHORITY_FOLDER), config)
+        else:
+            issuer = Issuer.found_cluster(self._root, config)
+            Register(keyserver=config.keyserver, collector=config.collector).write(
+                self._root / AUTHORITY_FOLDER
+            )
+        written = []
+        for role in ("keyserver", "collector", "operator"):
+            folder = self._root / role
+            # A folder that is gone has been moved to its machine; an empty one asks to be filled.
+            if not self._founded or (folder.is_dir() and not (folder / CERTIFICATE_FILE).exists()):
+                issuer.add(role, role, getattr(config, role, ""))
+                written.append(role)
+        for name in self._touched:
+            self._write_peer(issuer, register.peers[name], policy_changes)
+        for shard in self._shards:
+            write_shards(self._root, *shard)
+        for folder in (self._root / AUTHORITY_FOLDER, self._root / "operator"):
+            if folder.is_dir():
+                register.write(folder)
+        return written + self._touched
+
+    def _write_peer(self, issuer: Issuer, peer: Member, policy_changes: Mapping[str, Any]) -> None:
+        folder = self._root / peer.name
+        users = Users(users=peer.users, datasets=peer.datasets)
+        if peer.name not in self._issued:
+            policy = Policy(**{"protocols": list(registry.LOCATIONS), **policy_changes})
+            issuer.add_host(peer.name, users, policy, peer.address)
+            return
+        if peer.users != self._issued[peer.name].users:
+            issuer.authority.issue(folder, peer.name, "host", peer.users)
+        write_toml(folder / USERS_FILE, users)
+        if policy_changes:
+            policy = read_toml(folder / POLICY_FILE, Policy)
+            write_toml(folder / POLICY_FILE, msgspec.structs.replace(policy, **policy_changes))
+
+
+def _check_unmoved(name: str, recorded: str, given: str | None) -> None:
+    if given not in (None, recorded):
+        raise InputError(f"{name} was set up at {recorded}; to move it, edit node.toml instead")

@@ -1,0 +1,234 @@
+"""A run on a standing cluster, from the operator's folder."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import uvloop
+
+from veilmesh.peers.outputs import read_outputs
+from veilmesh.peers.tables import read_table
+from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import decode, encode
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
+from veilmesh.protocols.core.records import Record
+from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK, FRIENDS
+from veilmesh.protocols.runtime.folder import write_private
+from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.machine import RealMachine
+from veilmesh.protocols.runtime.wire.plan import Member, Plan
+from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
+from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.experiment.conditions import RunConditions
+from veilmesh.sim.experiment.inputs import Inputs
+from veilmesh.sim.experiment.prepare import limits_of, published_by, side_inputs
+from veilmesh.sim.experiment.recipe import submit_recipe
+from veilmesh.sim.experiment.result import Result
+from veilmesh.sim.experiment.summarise import summarise
+from veilmesh.sim.hooks import hooks_of
+from veilmesh.sim.options.fields import SubmitOptions
+from veilmesh.sim.report import write_results
+from veilmesh.sim.results.folder import reserve_output
+from veilmesh.sim.results.pictures import shown
+from veilmesh.sim.system.loop import run_to_end
+from veilmesh.sim.system.progress import Notice, ShowProgress
+from veilmesh.sim.tasks import find_task, friends_option
+from veilmesh.sim.tasks.base import Scores, Task
+
+
+class Pending(Record, frozen=True, kw_only=True):
+    """A run whose result has not been fetched. Following it again spends nothing more."""
+
+    format: Literal[1] = 1
+    plan: Plan
+
+
+def submit(
+    folder: Path,
+    protocol: Protocol[Any],
+    dataset: str,
+    options: SubmitOptions,
+    settings: Any,
+    *,
+    without: Sequence[str],
+    peer_folders: Sequence[Path],
+    progress: ShowProgress,
+) -> Result:
+    began = time.monotonic()
+    with reserve_output(options.out, options.overwrite):
+        if (role := Credentials(folder).identity.role) != "operator":
+            raise InputError(f"{folder} is a {role}'s folder; only an operator may submit")
+        register = Register.read(folder)
+        _check_dealt(register, dataset, protocol, settings)
+        kind = find_task(protocol)
+        inputs = Inputs(options)
+        task = _scorer(protocol, options, settings, peer_folders, inputs)
+        order = RunRequest(
+            protocol=protocol.name,
+            dataset=dataset,
+            settings=settings,
+            catalogue=task.catalogue
+            if task
+            else kind.public_catalogue(side_inputs(protocol, options, inputs)),
+            limits=limits_of(options),
+        )
+
+        # Friends are placed only once the roster is known, but a bad file can be told now.
+        friends = inputs.get(friends_option(protocol) or "friends")
+        if friends and os.path.isfile(friends.name):
+            read_table(friends, FRIENDS)
+        inputs.check_columns_used()
+        for line in inputs.understood(task.table if task else None, task.notes if task else ()):
+            progress(Notice(line))
+
+        def conditions_of(users: Sequence[str]) -> RunConditions:
+            return RunConditions.of(protocol, options, users, None, inputs)
+
+        graph = str(options.friends) if options.friends else options.topology
+        identity = encode(
+            (protocol.name, dataset, settings, order.catalogue, sorted(without), graph)
+        )
+        pending = folder / f"pending-{hashlib.sha256(identity).hexdigest()[:16]}.msgpack"
+        reports = run_to_end(
+            uvloop.new_event_loop,
+            _follow(folder, register, order, without, pending, task, conditions_of, progress),
+        )
+        users, published = reports.plan.users, published_by(reports, kind)
+        delivered: dict[str, Any] = {}
+        for peer_folder in peer_folders if kind.delivered else ():
+            delivered |= read_outputs(peer_folder, reports.plan.id, kind.delivered or object)
+        scores = task.score(users, published, delivered) if task else Scores()
+        if kind.delivered:
+            where = f"Each user's output is in output/{reports.plan.id} in their peer's folder."
+            scores = Scores(
+                quality=scores.quality, baselines=scores.baselines, notes=[*scores.notes, where]
+            )
+        summary = summarise(
+            protocol,
+            settings,
+            reports,
+            scores,
+            engine="cluster",
+            has_processes=True,
+            seed=None,
+            wall_s=time.monotonic() - began,
+            table=task.table if task else None,
+            conditions=conditions_of(users),
+            inputs=inputs,
+        )
+        cluster: list[tuple[str, object]] = [
+            ("operator", folder),
+            *(("without", peer) for peer in without),
+        ]
+        cluster += [("peer_folder", each) for each in peer_folders]
+        recipe = submit_recipe(protocol, dataset, options, settings, cluster)
+        summary = msgspec.structs.replace(summary, recipe=recipe)
+        output = kind.tabulate(users, published, delivered)
+        answers = task.answers(published, delivered) if task else []
+        if options.out is not None:
+            files = [*answers, *([] if kind.delivered else [output])]
+            pictures = task.pictures(users, published, delivered) if task else []
+            pictures = shown(pictures, options.data_pictures)
+            write_results(options.out, summary, *files, pictures=pictures)
+        pending.unlink()
+    return Result(summary, options.out, [*answers, output])
+
+
+def _check_dealt(register: Register, dataset: str, protocol: Protocol[Any], settings: Any) -> None:
+    dealt = register.dealt.get(dataset)
+    if dealt is None:
+        return
+    if dealt.schema not in (protocol.schema.name, ACTIVITY if protocol.schema is FEEDBACK else ""):
+        raise InputError(
+            f"{dataset} holds {dealt.schema}; {protocol.name} reads {protocol.schema.name}"
+        )
+    if dealt.owners != (owners := protocol.owners(settings)):
+        raise InputError(
+            f"{dataset} was dealt by {' and '.join(dealt.owners)}, and this run needs it by "
+            f"{' and '.join(owners)}; give --undirected to both init and submit, or to neither"
+        )
+
+
+def _scorer(
+    protocol: Protocol[Any],
+    options: SubmitOptions,
+    settings: Any,
+    peer_folders: Sequence[Path],
+    inputs: Inputs,
+) -> Task | None:
+    kind, side = find_task(protocol), side_inputs(protocol, options)
+    if options.score_with is None:
+        if side.labels or side.test or side.partner:
+            raise InputError("scores need the whole table too: give it with --score-with")
+        return None
+    if kind.delivered and not peer_folders:
+        raise InputError("outputs stay with the peers: to score them, give each --peer-folder")
+    for peer_folder in peer_folders:
+        if not peer_folder.is_dir():
+            raise InputError(f"{peer_folder}: no such folder")
+    table = inputs.read_data(options.score_with, protocol.schema)
+    return kind(table, side_inputs(protocol, options, inputs), settings, None, hooks_of(protocol))
+
+
+async def _follow(
+    folder: Path,
+    register: Register,
+    order: RunRequest,
+    without: Sequence[str],
+    pending: Path,
+    task: Task | None,
+    conditions_of: Callable[[Sequence[str]], RunConditions],
+    progress: ShowProgress,
+) -> RunReports:
+    operator = Operator(folder, RealMachine(), order.limits.patience, progress)
+    try:
+        if pending.exists():
+            plan = decode(pending.read_bytes(), Pending).plan
+            progress(f"taking up run {plan.id}, which was submitted earlier")
+        else:
+            members = await _members(operator, register, order.dataset, without)
+            plan = order.plan(members, operator.machine.now())
+            plan = msgspec.structs.replace(plan, friends=conditions_of(plan.users).topology.friends)
+            if task and (strangers := set(plan.users) - set(task.users)):
+                raise InputError(f"{task.table.source} lacks the enrolled user {min(strangers)}")
+            write_private(pending, encode(Pending(plan=plan)))
+        try:
+            reports = await operator.conduct(plan)
+            published_by(reports, find_task(registry.find(plan.protocol)))
+            return reports
+        except Unanswered as error:
+            raise Unanswered(f"{error}. Submit the same run again to take it up") from None
+        except RunFailed as error:
+            pending.unlink()
+            if registry.find(plan.protocol).privacy(order.settings).budget is None:
+                raise
+            raise RunFailed(f"{error}. What terminals have answered stays charged") from None
+    finally:
+        operator.stop()
+
+
+async def _members(
+    operator: Operator, register: Register, dataset: str, without: Sequence[str]
+) -> list[Member]:
+    """Those who were issued and never enrolled are included, to be counted as missing."""
+    expected = {
+        name: msgspec.structs.replace(peer, datasets={dataset: peer.users} | peer.datasets)
+        for name, peer in register.peers.items()
+        if name not in without and (dataset in peer.datasets or dataset not in register.dealt)
+    }
+    enrolled = {
+        member.name: member for member in await operator.roster(expected, operator.patience)
+    }
+    if unknown := set(without) - set(register.peers) - set(enrolled):
+        raise InputError(f"--without: there is no peer {min(unknown)}")
+    members = expected | enrolled
+    if dataset in register.dealt:  # a peer that has lost its shard is missing too
+        for name, peer in expected.items():
+            datasets = peer.datasets | members[name].datasets
+            members[name] = msgspec.structs.replace(members[name], datasets=datasets)
+    return [member for name, member in members.items() if name not in without]

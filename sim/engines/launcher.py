@@ -1,0 +1,228 @@
+"""One run on a cluster made for it: split the table, start the roles, submit, stop them all."""
+
+import asyncio
+import math
+import tempfile
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from veilmesh.collector.rounds import name_absent
+from veilmesh.peers.host import Users
+from veilmesh.peers.outputs import read_outputs
+from veilmesh.peers.policy import Policy
+from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import decode
+from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
+from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.party import Run
+from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.runtime.folder import NodeConfig
+from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
+from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
+from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Span
+from veilmesh.protocols.runtime.wire.plan import Limits
+from veilmesh.protocols.runtime.wire.reports import Absence
+from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
+from veilmesh.sim.cluster.folders import Issuer, deal, in_roster_order, write_data, write_shards
+from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
+from veilmesh.sim.cluster.roles import VITAL
+from veilmesh.sim.conditions.shaping import LinkConditions
+from veilmesh.sim.engines.base import Engine, Setup
+from veilmesh.sim.engines.dask import DaskEngine
+from veilmesh.sim.engines.processes import ProcessEngine
+from veilmesh.sim.engines.virtual import VirtualEngine
+from veilmesh.sim.system.loop import run_to_end
+
+ENGINES: dict[str, type[Engine]] = {
+    engine.name: engine for engine in (ProcessEngine, VirtualEngine, DaskEngine)
+}
+
+_DATASET = "data"
+_HEARTBEATS_PER_PATIENCE = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    protocol: Protocol[Any]
+    settings: object
+    table: Table
+    users: Sequence[str]
+    partner: Table | None = None  # organisation B's table; `table` is then A's
+    catalogue: object = None
+    delivered: type | None = None  # the type of a terminal's output
+    friends: list[list[int]] | None = None  # by place in roster order
+    limits: Limits = field(default_factory=Limits)
+    engine: str = "processes"
+    hosts: int | None = 2  # None: as many as suit the engine
+    seed: int | None = None
+    link_conditions: LinkConditions | None = None
+    cores: int | None = None
+    slowdown: float | None = None
+    scheduler: str | None = None
+    take_spans: Callable[[list[Span]], None] | None = None  # traces the run, a process at a time
+    snapshots: list[Snapshot] | None = None  # is filled with those that the roles saved
+    transcripts: Path | None = None  # an empty folder, in which each party's view is recorded
+    checkpoint: Checkpoint | None = None  # where the collector saves and finds its training
+    progress: Callable[[str], None] = lambda text: None
+    inject_faults: Callable[[Engine], Awaitable[None]] | None = (
+        None  # runs beside it, to inject faults
+    )
+    adversaries: Sequence[Injection] = ()
+    evidence: Evidence | None = None  # is filled in, however the run ends
+
+
+def launch(job: Job) -> tuple[RunReports, dict[str, Any]]:
+    """Returns what the roles reported, and each terminal's own output."""
+    setup = Setup(
+        protocol=job.protocol.name,
+        location=registry.location(job.protocol.name),
+        seed=job.seed,
+        link_conditions=job.link_conditions,
+        traces=job.take_spans is not None,
+        snapshots=job.snapshots is not None,
+        transcripts=str(job.transcripts) if job.transcripts else None,
+        checkpoint=job.checkpoint,
+        cores=job.cores,
+        slowdown=job.slowdown,
+        scheduler=job.scheduler,
+        adversaries=tuple(job.adversaries),
+    )
+    with tempfile.TemporaryDirectory(prefix="veilmesh-") as root:
+        engine = ENGINES[job.engine](Path(root), setup)
+        return run_to_end(engine.new_loop, _launch(job, engine))
+
+
+async def _launch(job: Job, engine: Engine) -> tuple[RunReports, dict[str, Any]]:
+    async with AsyncExitStack() as stack:
+        suitable = await stack.enter_async_context(engine.connected())
+        placement = _place(job, job.hosts or suitable)
+        await stack.enter_async_context(engine.running(list(placement)))
+        if job.evidence is not None:
+            stack.callback(job.evidence.collect, engine.root)
+        job.progress(f"starting the key server, the collector and {len(placement)} hosts")
+        await _make_folders(job, engine, placement)
+        for name in (*VITAL, *placement):
+            await engine.start(name)
+        run = asyncio.create_task(_operate(job, engine, list(placement)))
+        failure = asyncio.create_task(engine.failure())
+        try:
+            await asyncio.wait([run, failure], return_when=asyncio.FIRST_COMPLETED)
+            if failure.done():
+                raise failure.result()
+        finally:
+            run.cancel()
+            failure.cancel()
+            await asyncio.gather(run, failure, return_exceptions=True)
+        reports = run.result()
+        await engine.fetch_outputs()
+        if job.take_spans:
+            for path in sorted(engine.root.glob(f"*/{TRACE_FILE}")):
+                job.take_spans(decode(path.read_bytes(), list[Span]))
+        if job.snapshots is not None:
+            for path in sorted(engine.root.glob(f"*/{SNAPSHOT_FILE}")):
+                job.snapshots.extend(decode(path.read_bytes(), list[Snapshot]))
+        delivered: dict[str, Any] = {}
+        for name in placement if job.delivered else ():
+            delivered |= read_outputs(engine.root / name, reports.plan.id, job.delivered or object)
+        if job.delivered:  # organisation B has no output to lose
+            spared = ORGANISATIONS[1:] if job.protocol.partner else ()
+            reports = _without_undelivered(reports, {*delivered, *spared})
+        return reports, delivered
+
+
+def _without_undelivered(reports: RunReports, delivered: Collection[str]) -> RunReports:
+    """Outputs are written after the last round, so a host can still be lost with all of them."""
+    plan, outcome = reports.plan, reports.outcome
+    gone = outcome.absences.keys() - set(outcome.returned)
+    lost = {
+        terminal: Absence(reason=f"{host.name} was lost before it wrote its outputs")
+        for host in plan.hosts
+        if host.name not in reports.stats
+        for terminal in host.terminals
+        if terminal not in gone and plan.users[terminal] not in delivered
+    }
+    run = Run(plan.id, plan.users, {}, plan.limits.quorum, None)
+    left, needed = len(plan.users) - len(gone) - len(lost), run.needed(len(plan.users))
+    if lost and left < needed:
+        raise RunFailed(
+            f"{left} of {len(plan.users)} terminals finished, and the quorum is {needed}; "
+            + name_absent(run, lost)
+        )
+    outcome = msgspec.structs.replace(
+        outcome,
+        absences=lost | outcome.absences,
+        returned=[terminal for terminal in outcome.returned if terminal not in lost],
+    )
+    return replace(reports, outcome=outcome)
+
+
+def _place(job: Job, hosts: int) -> dict[str, list[str]]:
+    """Whoever holds a host's links holds all its terminals, so such adversaries get their own."""
+    roster = in_roster_order(job.users)
+    apart = {
+        roster[terminal]
+        for injection in job.adversaries
+        if injection.kind.owns_host
+        for terminal in injection.parties(len(roster))
+    }
+    placement = deal([user for user in roster if user not in apart], hosts)
+    return placement | ({HOSTILE_HOST: in_roster_order(list(apart))} if apart else {})
+
+
+async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]]) -> None:
+    config = NodeConfig(
+        keyserver=engine.address("keyserver"),
+        collector=engine.address("collector"),
+        heartbeat=min(1.0, job.limits.patience / _HEARTBEATS_PER_PATIENCE),
+    )
+    issuer = Issuer.found_cluster(engine.root, config)
+    issuer.add("operator", "operator")
+    for name in VITAL:
+        issuer.add(name, name, engine.address(name))
+    # These terminals exist for this run only, and its experimenter owns their data.
+    weaknesses = job.protocol.privacy(job.settings).weaknesses
+    policy = Policy(protocols=[job.protocol.name], allow=list(weaknesses), budget=math.inf)
+    for name, users in placement.items():
+        issuer.add_host(name, Users(users=users), policy, engine.address(name))
+        await asyncio.sleep(0)  # let Ctrl-C through
+    if job.partner is None:
+        owners = job.protocol.owners(job.settings)
+        write_shards(engine.root, _DATASET, job.table, job.protocol.schema, owners, placement)
+        return
+    tables = dict(zip(ORGANISATIONS, (job.table, job.partner), strict=True))
+    for name, (holder,) in placement.items():
+        write_data(engine.root / name, _DATASET, tables[holder], job.protocol.schema_of(holder))
+
+
+async def _operate(job: Job, engine: Engine, hosts: list[str]) -> RunReports:
+    order = RunRequest(
+        protocol=job.protocol.name,
+        dataset=_DATASET,
+        settings=job.settings,
+        catalogue=job.catalogue,
+        limits=job.limits,
+        friends=job.friends,
+    )
+    # However short the run's own patience, processes need time to start.
+    start_up = max(job.limits.deadline, Limits().deadline)
+    operator = Operator(
+        engine.root / "operator", engine.machine("operator"), start_up, job.progress
+    )
+    injecting = None
+    try:
+        members = await operator.roster(hosts, start_up)
+        if absent := set(hosts) - {member.name for member in members}:
+            raise RunFailed(f"the launcher waited for {', '.join(sorted(absent))} to start")
+        operator.patience = job.limits.patience
+        if job.inject_faults:
+            injecting = asyncio.ensure_future(job.inject_faults(engine))
+        return await operator.conduct(order.plan(members, operator.machine.now()))
+    finally:
+        operator.stop()
+        if injecting and not injecting.cancel():
+            injecting.result()

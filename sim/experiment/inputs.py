@@ -1,0 +1,150 @@
+"""One run's tables: where each comes from, its share of `--columns`, and what it held."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from veilmesh.peers.tables import Source, account, read_table
+from veilmesh.peers.tables.source import Choices
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.tables import Schema, Table
+from veilmesh.sim.options.columns import parse_columns, split_columns
+from veilmesh.sim.options.fields import Options, RunOptions
+from veilmesh.sim.results.summary import Data
+from veilmesh.sim.tasks import SideInputs
+from veilmesh.sim.tasks.base import HELD_OUT
+
+DATA = "data"
+TABLE_OPTIONS = frozenset(
+    field.name
+    for field in msgspec.structs.fields(RunOptions)
+    if field.name == "topology"
+    or (
+        field.name in SideInputs.__dataclass_fields__
+        and Path in getattr(field.type.__origin__, "__args__", ())
+    )
+)
+
+
+def split_in_memory(given: Mapping[str, object]) -> tuple[dict[str, object], dict[str, object]]:
+    """Options in which a name stands for each table that is not a file, and those tables."""
+    in_memory = {
+        name: value
+        for name, value in given.items()
+        if name in TABLE_OPTIONS and not isinstance(value, str | os.PathLike | None)
+    }
+    return {**given, **{name: f"<{name}>" for name in in_memory}}, in_memory
+
+
+class Inputs:
+    def __init__(self, options: Options, in_memory: Mapping[str, object] | None = None) -> None:
+        """`in_memory` holds the tables that are not files, in place of those options' paths."""
+        self._options = options
+        self._in_memory = in_memory or {}
+        self._chosen = parse_columns(options.columns)
+        self._read: dict[str, tuple[Table, Schema]] = {}
+
+    def read_data(self, given: object, schema: Schema) -> Table:
+        """Comes first, since side tables follow its columns."""
+        return read_table(self._source(DATA, given), schema)
+
+    def get(self, option: str) -> Source | None:
+        given = self._in_memory.get(option, getattr(self._options, option))
+        return None if given is None else self._source(option, given)
+
+    def _source(self, option: str, given: object) -> Source:
+        if isinstance(given, str | os.PathLike):
+            given = Path(os.path.expanduser(os.fsdecode(given)))
+            name = str(given)
+        else:
+            kind = "DataFrame" if hasattr(given, "iloc") and hasattr(given, "columns") else "table"
+            kind = "graph" if hasattr(given, "is_directed") else kind
+            name = f"the {kind}" if option == DATA else f"the {option} {kind}"
+        return Source(given, name, self._choices(option), partial(self._record, option))
+
+    def _choices(self, option: str) -> Choices:
+        general, own = split_columns(self._chosen, option)
+        if option == DATA:
+            return Choices(general | own)
+        hints: dict[str, str | int] = {}
+        if DATA in self._read:
+            data, schema = self._read[DATA]
+            for name in [column.name for column in schema.columns if column.name in general]:
+                del general[name]
+                # Only a test file is laid out like the data, so only it inherits positions.
+                if isinstance(column := data.taken.get(name, ""), str) or option == "test":
+                    hints[name] = column
+        return Choices(general | own, hints, f"{option}.")
+
+    def _record(self, option: str, table: Table, schema: Schema) -> None:
+        self._read[option] = table, schema
+
+    def check_columns_used(self) -> None:
+        """Once every table has been read: a slip of the pen must not pass for a choice."""
+        known = {
+            option: [column.name for column in schema.columns]
+            + [str(name) for name in table.unused if schema.attributes]
+            for option, (table, schema) in self._read.items()
+        }
+        for key in self._chosen:
+            option, _, name = key.rpartition(".")
+            if not any(name in names and option in ("", own) for own, names in known.items()):
+                tables = "; ".join(f"{own} has {', '.join(names)}" for own, names in known.items())
+                raise InputError(
+                    f"--columns: {key!r} is no column of a table that is read here"
+                    + (f" ({tables})" if tables else "; each peer takes its own --columns")
+                )
+
+    def _tables(self, kept: Table | None) -> dict[str, Table]:
+        tables = {option: table for option, (table, _) in self._read.items()}
+        if kept is not None:
+            tables[DATA] = replace(kept, taken=tables[DATA].taken, unused=tables[DATA].unused)
+        return tables
+
+    def understood(
+        self, kept: Table | None, of_task: Sequence[str] = (), others: Sequence[str] = ()
+    ) -> list[str]:
+        """Lines to print. `kept` is the data as terminals get it; the rest are notes.
+
+        A task's notes wait for the summary unless they are about a table.
+        """
+        lines: list[str] = []
+        notes: list[str] = []
+        for table in self._tables(kept).values():
+            lines += account.describe(table)
+            notes += [*table.notes, *(note for note in of_task if table.source in note)]
+        return [*lines, *dict.fromkeys([*notes, *others])]
+
+    def figures(self, kept: Table) -> Data:
+        found = {option: figures_of(table) for option, table in self._tables(kept).items()}
+        return msgspec.structs.replace(found.pop(DATA), side=found)
+
+
+def follow_undirected(data: Table, settings: Any) -> tuple[Table, Any]:
+    """A graph that says it is undirected is run as friendships, whatever the settings said."""
+    if not data.undirected or getattr(settings, "undirected", True):
+        return data, settings
+    note = (
+        f"{data.source} is undirected, so each edge is a friendship, as with --undirected: epsilon "
+        "covers the reports of both its ends."
+    )
+    return replace(data, notes=(*data.notes, note)), msgspec.structs.replace(
+        settings, undirected=True
+    )
+
+
+def figures_of(table: Table) -> Data:
+    return Data(
+        source=table.source,
+        rows=len(table),
+        dropped=dict(table.dropped),
+        columns=dict(table.taken),
+        unused=list(table.unused),
+        counts=account.count(table),
+        held_out=table.dropped.get(HELD_OUT, 0),
+    )

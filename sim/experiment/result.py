@@ -1,0 +1,62 @@
+"""What a finished run gives its caller."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import Picture
+from veilmesh.sim.results.summary import Summary, Traffic
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    summary: Summary  # all of result.json
+    folder: Path | None
+    _outputs: Sequence[Output]
+    _pictures: Sequence[Picture] = ()
+
+    @cached_property
+    def outputs(self) -> "dict[str, pandas.DataFrame]":
+        """Each table by its file's name."""
+        import pandas
+
+        return {o.filename: pandas.DataFrame(o.rows, columns=list(o.header)) for o in self._outputs}
+
+    @property
+    def output(self) -> "pandas.DataFrame":
+        """The predictions if there are any, and otherwise the run's only table."""
+        return next(iter(self.outputs.values()))
+
+    @property
+    def quality(self) -> dict[str, float]:
+        return self.summary.quality
+
+    @property
+    def traffic(self) -> Traffic:
+        return self.summary.traffic
+
+    @property
+    def report(self) -> str:
+        """The text of `report.html`."""
+        from veilmesh.sim.report.page import render_page
+
+        return render_page(self.summary, self._pictures)
+
+    def __repr__(self) -> str:
+        quality = "".join(f", {name}={value:.3f}" for name, value in self.quality.items())
+        tables = ", ".join(f"{o.filename} of {len(o.rows):,} rows" for o in self._outputs)
+        return f"<Result of {self.summary.protocol}: {tables}{quality}>"
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the report's style and a notebook's apart."""
+        return (
+            f'<iframe sandbox title="veilmesh report" srcdoc="{html.escape(self.report)}" '
+            'style="width:100%;height:48rem;border:0"></iframe>'
+        )

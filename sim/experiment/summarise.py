@@ -1,0 +1,209 @@
+"""From what the roles reported to the figures in `result.json`."""
+
+import statistics
+from typing import Any
+
+import msgspec
+
+from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.description import Privacy, Protocol
+from veilmesh.protocols.core.errors import listed
+from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.primitives.secure_sum.leaks import NON_FINITE
+from veilmesh.protocols.runtime.wire.meter import Meter
+from veilmesh.sim.adversaries.injection import HOSTILE_HOST
+from veilmesh.sim.cluster.operator import RunReports
+from veilmesh.sim.cluster.roles import VITAL, role_of_process
+from veilmesh.sim.experiment.central import CentralRun
+from veilmesh.sim.experiment.conditions import RunConditions
+from veilmesh.sim.experiment.inputs import Inputs, figures_of
+from veilmesh.sim.experiment.recipe import versions
+from veilmesh.sim.results import summary as result
+from veilmesh.sim.tasks.base import Scores
+
+CENTRAL_LEAK = (
+    "Nothing was private and nothing was sent: with --central, one process read every user's rows "
+    "in the clear."
+)
+
+
+def summarise(
+    protocol: Protocol[Any],
+    settings: object,
+    reports: RunReports,
+    scores: Scores,
+    *,
+    engine: str,
+    has_processes: bool,
+    seed: int | None,
+    wall_s: float,
+    table: Table | None,
+    conditions: RunConditions,
+    inputs: Inputs | None = None,
+) -> result.Summary:
+    total = Meter()
+    for account in reports.stats.values():
+        total.add(account.meter)
+    outcome = reports.outcome
+    return result.Summary(
+        protocol=protocol.name,
+        engine=engine,
+        seed=seed,
+        settings=msgspec.to_builtins(settings),
+        processes=_processes(reports) if has_processes else [],
+        terminals=_terminals(reports, protocol.partner is not None),
+        quality=dict(scores.quality),
+        baselines={name: dict(metrics) for name, metrics in scores.baselines.items()},
+        privacy=_privacy(protocol.privacy(settings), reports),
+        traffic=_traffic(total, len(reports.plan.users)),
+        time=result.Time(
+            wall_s=wall_s,
+            network_s=outcome.network_s,
+            rounds=[result.Round(**msgspec.structs.asdict(timing)) for timing in outcome.rounds],
+        ),
+        work={"examples": 0} | dict(sorted(total.work.items())),
+        data=None if table is None else inputs.figures(table) if inputs else figures_of(table),
+        conditions=conditions.describe(reports.plan),
+        notes=[
+            *(table.notes if table else ()),
+            *conditions.topology.notes,
+            *outcome.notes,
+            *scores.notes,
+            *_gaps(reports),
+            *_zeroed(total),
+        ],
+        versions=_versions(protocol),
+        about=protocol.summary,
+        device=_device(reports) if has_processes else result.Device(),
+    )
+
+
+def summarise_central(
+    run: CentralRun, scores: Scores, inputs: Inputs, wall_s: float
+) -> result.Summary:
+    """Its terminals are the users whom it served, and it has no rounds or bytes."""
+    job, users = run.job, len(run.run.users)
+    return result.Summary(
+        protocol=job.protocol.name,
+        engine=result.CENTRAL,
+        seed=job.seed,
+        settings=msgspec.to_builtins(job.settings),
+        processes=[run.process()],
+        terminals=result.Terminals(enrolled=users, finished=users, dropped=0, refused=0),
+        quality=dict(scores.quality),
+        baselines={name: dict(metrics) for name, metrics in scores.baselines.items()},
+        privacy=result.PrivacySpent(
+            guarantee="none", unit="nothing", epsilon=None, delta=None, leaks=[CENTRAL_LEAK]
+        ),
+        traffic=_traffic(Meter(), users),
+        time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[]),
+        work=run.work,
+        data=inputs.figures(job.table),
+        notes=[*job.table.notes, *run.notes, *scores.notes],
+        versions=_versions(job.protocol),
+        about=job.protocol.summary,
+    )
+
+
+def _versions(protocol: Protocol[Any]) -> dict[str, str]:
+    return versions(protocol.extra, registry.foreign_package(protocol.name))
+
+
+def _processes(reports: RunReports) -> list[result.Process]:
+    return [
+        result.Process(
+            role=role_of_process(name),
+            name=name,
+            pid=account.pid,
+            cpu_s=account.meter.cpu_s,
+            peak_rss_bytes=account.peak_rss_bytes,
+            restarts=account.meter.restarts,
+        )
+        for name, account in reports.stats.items()
+    ]
+
+
+def _device(reports: RunReports) -> result.Device:
+    stats = reports.stats
+    hosts = [h for h in reports.plan.hosts if h.name in stats and h.name != HOSTILE_HOST]
+    terminals = sum(len(host.terminals) for host in hosts)
+    cpu_s = sum(stats[host.name].meter.cpu_s for host in hosts)
+    return result.Device(
+        cpu_s=cpu_s / terminals if terminals else None, hosts=len(hosts), terminals=terminals
+    )
+
+
+def _terminals(reports: RunReports, organisations: bool) -> result.Terminals:
+    users, absences = reports.plan.users, reports.outcome.absences
+    gone = [absences[terminal] for terminal in absences.keys() - set(reports.outcome.returned)]
+    refused = sum(absence.refused for absence in gone)
+    return result.Terminals(
+        enrolled=len(users),
+        finished=len(users) - len(gone),
+        dropped=len(gone) - refused,
+        refused=refused,
+        returned=len(absences) - len(gone),
+        missing={users[terminal]: absences[terminal].reason for terminal in sorted(absences)},
+        organisations=organisations,
+    )
+
+
+def _privacy(privacy: Privacy, reports: RunReports) -> result.PrivacySpent:
+    stats = reports.stats.values()
+    epsilon = delta = None
+    if privacy.budget is not None:
+        # A ledger that could not be read may hold all that its terminals were allowed.
+        spent = max(
+            account.most_spent
+            if (account := reports.stats.get(host.name))
+            else privacy.budget.allowance
+            for host in reports.plan.hosts
+        )
+        epsilon = float(f"{spent * privacy.budget.reports:.12g}")
+        # An entry holds the run's whole delta from its first charge.
+        delta = privacy.budget.delta if epsilon else 0.0
+    return result.PrivacySpent(
+        guarantee=privacy.guarantee,
+        unit=privacy.unit,
+        epsilon=epsilon,
+        delta=delta,
+        leaks=[*[result.SEED_LEAK] * any(account.seeded for account in stats), *privacy.leaks],
+    )
+
+
+def _traffic(total: Meter, terminals: int) -> result.Traffic:
+    per_terminal = [total.by_terminal.get(terminal, 0) for terminal in range(terminals)]
+    return result.Traffic(
+        wire_bytes=total.wire_bytes,
+        messages=total.messages,
+        by_link=dict(sorted(total.by_link.items())),
+        by_type=dict(sorted(total.by_type.items())),
+        per_terminal_bytes=result.PerTerminal(
+            p50=statistics.median_high(per_terminal), max=max(per_terminal)
+        ),
+    )
+
+
+def _gaps(reports: RunReports) -> list[str]:
+    """Where the figures are incomplete."""
+    everyone = (*VITAL, *(host.name for host in reports.plan.hosts))
+    notes = []
+    if silent := listed([name for name in everyone if name not in reports.stats]):
+        notes.append(
+            f"No account came from {silent}. Bytes and CPU leave that out, and a ledger that "
+            "could not be read counts as fully spent."
+        )
+    if restarted := listed([n for n, account in reports.stats.items() if account.meter.restarts]):
+        notes.append(
+            f"Restarted during the run: {restarted}. Bytes and CPU include repeated work, and "
+            "may miss the last five heartbeats before a crash."
+        )
+    return notes
+
+
+def _zeroed(total: Meter) -> list[str]:
+    if zeroed := total.work.get(NON_FINITE):
+        return [
+            f"Uploads sent as zeros, because they held NaN or were infinitely long: {zeroed:,}."
+        ]
+    return []

@@ -1,0 +1,108 @@
+"""A run's options and its protocol's settings, from a preset, a file and flags, in that order."""
+
+import os
+import re
+import reprlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.sim.options.columns import spell_columns
+from veilmesh.sim.options.fields import FIXED_BY_PARTNER, Options, flag
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+def for_organisations(protocol: Protocol[Any], options: OptionsT) -> OptionsT:
+    """Each of two organisations has a host of its own, and the run needs both."""
+    if protocol.partner is None:
+        return options
+    fixed = {name: value for name, value in FIXED_BY_PARTNER.items() if hasattr(options, name)}
+    for name, value in fixed.items():
+        if getattr(options, name) not in (value, getattr(type(options)(), name), "all"):
+            raise InputError(
+                f"{flag(name)} is not an option of {protocol.name}: it runs between two "
+                "organisations, each on its own host, and needs both to the end"
+            )
+    return msgspec.structs.replace(options, **fixed)
+
+
+def resolve(
+    protocol: Protocol[Any], kind: type[OptionsT], given: Mapping[str, object]
+) -> tuple[OptionsT, Any]:
+    """Split what was given, and the file that its `config` names, into options and settings."""
+    known = _field_types(kind) | _field_types(protocol.settings)
+    flags = {name: value for name, value in given.items() if value is not None}
+    values: dict[str, object] = {}
+    if (config := flags.pop("config", None)) is not None:
+        values = _read_config(Path(str(config)), known, protocol.name)
+    for name, value in flags.items():
+        values[name] = _convert(name, value, known, protocol.name, flag(name))
+    options = kind(**{name: values.pop(name) for name in _field_types(kind) if name in values})  # type: ignore[arg-type]
+    if options.preset is not None and options.preset not in protocol.presets:
+        offered = ", ".join(protocol.presets) or "none"
+        raise InputError(f"{protocol.name} has no preset {options.preset!r}; it has {offered}")
+    preset = protocol.presets.get(options.preset or "", {})
+    return for_organisations(protocol, options), protocol.settings(**{**preset, **values})
+
+
+def _field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
+    return {field.name: field.type for field in msgspec.structs.fields(kind)}
+
+
+def _read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str, object]:
+    try:
+        table = msgspec.toml.decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    values = {}
+    for key, written in table.items():
+        name = key.replace("-", "_")
+        value = _convert(name, written, known, protocol, f"{path}: {key}")
+        if isinstance(value, Path):
+            value = path.parent / value
+        elif name in ("links", "topology") and (path.parent / value).is_file():
+            value = str(path.parent / value)
+        values[name] = value
+    return values
+
+
+def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, where: str) -> Any:
+    if name not in known:
+        raise InputError(f"{where} is not an option of {protocol}")
+    if isinstance(value, os.PathLike):
+        value = os.fsdecode(value)
+    if name == "columns" and isinstance(value, Mapping):
+        value = spell_columns(value)
+    if hasattr(value, "item") and getattr(value, "size", None) == 1:  # a NumPy scalar
+        value = value.item()
+    problems = []
+    for spelling in [value, *_numbers_spelt_by(value)]:
+        try:
+            return msgspec.convert(
+                spelling, known[name], strict=False, dec_hook=lambda _, text: Path(text)
+            )
+        except msgspec.ValidationError as error:
+            problems.append(str(error))
+    raise InputError(f"{where}: {reprlib.repr(value)} will not do ({_in_words(problems[-1])})")
+
+
+def _numbers_spelt_by(value: object) -> Iterator[float]:
+    """msgspec reads only JSON's spellings, so not `.2`, and none in a union with words."""
+    if isinstance(value, str):
+        for kind in (int, float):
+            with suppress(ValueError):
+                yield kind(value)
+
+
+def _in_words(problem: str) -> str:
+    expected = re.match(r"Expected `(int|float|bool)( \| null)?`, got", problem)
+    words = {"int": "a whole number", "float": "a number, such as 0.5", "bool": "true or false"}
+    return f"it must be {words[expected[1]]}" if expected else problem

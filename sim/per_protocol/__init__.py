@@ -1,0 +1,1 @@
+"""What the experimenter knows about single protocols. `veilmesh.sim.hooks` finds it."""

@@ -1,0 +1,7 @@
+"""The experimenter's hooks for the clustering protocols."""
+
+from veilmesh.sim.hooks import Hooks
+
+DGC_LDP = Hooks(estimate=f"{__name__}.estimate:dgc_ldp")
+LF_GDPR = Hooks(estimate=f"{__name__}.estimate:lf_gdpr")
+LDPGEN = Hooks(estimate=f"{__name__}.estimate:ldpgen")

@@ -1,0 +1,156 @@
+"""The time and bytes of a clustering run: its rounds are planned from the true degrees, and priced.
+
+There is one function a protocol, each with the signature of `cdmf.estimate`.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from veilmesh.protocols.builtin.cdmf.costs import Speed
+from veilmesh.protocols.builtin.clustering import costs, plan
+from veilmesh.protocols.builtin.clustering.baselines import plan as baselines
+from veilmesh.protocols.builtin.clustering.noise import flip_chance
+from veilmesh.protocols.builtin.clustering.packing import labels_size, set_size
+from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.tables import Table
+from veilmesh.sim.experiment.estimate import Estimate
+from veilmesh.sim.per_protocol.speed import measure_speed
+
+# The runtime's CPU seconds, on the machine to which `costs` was fitted.
+_START_S = 0.52
+_PROCESS_S = 0.05
+_ROUND_S = 0.012
+_USER_S = 4e-5  # to enrol a terminal and start it
+_ROW_S = 1.2e-6  # to deal a row to its host and load it
+_HOST_ANSWER_S = 4e-5  # to store and send an answer
+_COLLECTOR_ANSWER_S = 1e-5
+
+_ANSWER_BYTES = 60
+_PROCESS_BYTES = 2_500
+_USER_BYTES = 11  # for each process, in the roster, and in the accounts and the output
+_UNPLACED_SHARE = 0.2  # of the users outside the core, once the waves are over
+_KEY_BITS = 512  # only the interpreter's speed is wanted, and this is the quickest to measure
+
+
+class _Run:
+    """Adds up the rounds. Hosts work side by side; the collector's own work waits for them."""
+
+    def __init__(
+        self, settings: ClusteringSettings, table: Table, users: int, hosts: int, cores: int
+    ) -> None:
+        self.settings, self.users = settings, users
+        self._hosts, self._cores = hosts, cores
+        ends = Counter(table.columns["source"])
+        if settings.undirected:
+            ends.update(table.columns["target"])
+        self.degrees: Floats = np.zeros(users)  # highest first
+        self.degrees[: len(ends)] = sorted(ends.values(), reverse=True)
+        self.seconds = _START_S
+        self.bytes = (hosts + 2.0) * (_PROCESS_BYTES + _USER_BYTES * users)
+        self._share(hosts * _PROCESS_S + users * _USER_S, ends.total() * _ROW_S)
+
+    def counts(self, asked: int, columns: int, groups: int, cohorts: int = 1) -> None:
+        query = cohorts * self._columns(columns) + labels_size(columns, groups)
+        read = 2 * costs.read_counts(asked, groups)
+        self._round(asked, query, groups, costs.counts_answer(groups), read)
+
+    def edges(self, asked: int, columns: int, true: float, epsilon: float) -> float:
+        """Returns the number of arcs reported."""
+        false = columns * flip_chance(epsilon)
+        arcs = asked * false + true * (1 - 2 * flip_chance(epsilon))
+        report, read = set_size(round(arcs / asked), columns), 2 * costs.read_edges(asked, arcs)
+        self._round(asked, self._columns(columns), report, costs.edges_answer(false), read)
+        return arcs
+
+    def links(self, members: int, true: float, epsilon: float) -> float:
+        """The linked pairs among some users, where `true` arcs join them."""
+        flip = flip_chance(epsilon)
+        if self.settings.undirected:
+            return (members**2 * flip**2 + true * (1 - 2 * flip)) / 2
+        return members**2 * flip * (1 - flip / 2) + true * (1 - 2 * flip)
+
+    def _columns(self, count: int) -> int:
+        return 0 if count == self.users else set_size(count, self.users)
+
+    def _round(self, asked: int, query: int, report: int, answer_s: float, read_s: float) -> None:
+        self.bytes += min(self._hosts, asked) * query + asked * (_ANSWER_BYTES + report)
+        self._share(asked * (answer_s + _HOST_ANSWER_S), asked * _COLLECTOR_ANSWER_S + read_s)
+        self.seconds += _ROUND_S
+
+    def _share(self, hosts_s: float, alone_s: float) -> None:
+        self.seconds += hosts_s / min(self._hosts, self._cores) + alone_s
+
+
+def _dgc_ldp(run: _Run) -> None:
+    users, degrees, undirected = run.users, run.degrees, run.settings.undirected
+    epsilon, size = run.settings.allowance, run.users
+    if plan.MIN_CORE < users <= plan.largest_core(epsilon):
+        epsilon -= plan.probe_epsilon(epsilon, users)
+        run.counts(users, users, 1)
+    if users > plan.MIN_CORE and not plan.everyone_fits(degrees.mean(), users, epsilon, undirected):
+        epsilon -= plan.degree_epsilon(epsilon)
+        run.counts(users, users, 1)
+        size = plan.core_size(degrees, epsilon, undirected)
+
+    true = degrees[:size].sum() ** 2 / max(degrees.sum(), 1)
+    arcs, links = run.edges(size, size, true, epsilon), run.links(size, true, epsilon)
+    # Nobody knows the number of clusters yet. Real graphs show about this many before merging.
+    tried = min(round(0.7 * math.sqrt(size)), 64)
+    run.seconds += (
+        costs.screening(size, arcs) + costs.links(size, arcs) + costs.embedding(size, links)
+    )
+    run.seconds += costs.split(size, tried, [tried] * 3) + costs.block_model(size, links, tried)
+    if size == users:
+        return
+    clusters, placed = run.settings.clusters or max(tried // 2, 2), size
+    waves = plan.waves(np.arange(users), size)
+    for wave in waves:
+        run.counts(len(wave), placed, clusters)
+        placed += round(len(wave) * (1 - _UNPLACED_SHARE))
+    run.counts(users, placed, clusters, cohorts=len(waves))
+    run.seconds += costs.count_evidence(users, 2 * users, clusters)
+    if witnesses := plan.witness_count(degrees[:placed], max(users - placed, 1), epsilon):
+        arcs = run.edges(witnesses, users - placed, 0, epsilon)
+        run.seconds += costs.arc_evidence(users - placed, arcs, clusters)
+
+
+def _lf_gdpr(run: _Run) -> None:
+    users, true, epsilon = run.users, run.degrees.sum(), baselines.lf_gdpr_budget(run.settings)[1]
+    run.counts(users, users, 1)
+    arcs = run.edges(users, users, true, epsilon)
+    run.seconds += costs.calibration(users, arcs)
+    run.seconds += costs.louvain(users, 2 * run.links(users, true, epsilon))
+
+
+def _ldpgen(run: _Run) -> None:
+    groups = min(baselines.RANDOM_GROUPS, run.users)
+    for counts in baselines.ldpgen_counts(run.settings):
+        run.counts(run.users, run.users, groups)
+        run.seconds += costs.split(run.users, groups, counts)
+        groups = max(counts)
+
+
+def _estimator(rounds: Callable[[_Run], None]) -> Callable[..., Estimate]:
+    def estimate(
+        settings: ClusteringSettings,
+        catalogue: None,
+        table: Table,
+        users: Sequence[str],
+        *,
+        hosts: int,
+        cores: int,
+        friends: object = None,
+    ) -> Estimate:
+        run = _Run(settings, table, len(users), min(hosts, len(users)), cores)
+        rounds(run)
+        slowness = measure_speed(_KEY_BITS).slot_s / Speed.reference(_KEY_BITS).slot_s
+        return Estimate(seconds=float(run.seconds * slowness), bytes=round(run.bytes))
+
+    return estimate
+
+
+dgc_ldp, lf_gdpr, ldpgen = map(_estimator, (_dgc_ldp, _lf_gdpr, _ldpgen))

@@ -1,0 +1,7 @@
+"""The experimenter's hooks for `mpa-frf`, which has a task of its own."""
+
+from veilmesh.sim.hooks import Hooks
+from veilmesh.sim.tasks import TaskKind
+
+EXPLAINED = TaskKind(f"{__name__}.task:ExplainedTask", ("items", "partner", "test", "holdout"))
+MPA_FRF = Hooks(task=f"{__name__}:EXPLAINED")

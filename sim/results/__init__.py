@@ -1,0 +1,1 @@
+"""What a run leaves: its summary, tables and pictures, and the folder that holds them."""

@@ -1,0 +1,1 @@
+"""What the experimenter needs of this machine: cores, worker processes and progress."""

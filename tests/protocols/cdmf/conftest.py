@@ -1,8 +1,0 @@
-import pytest
-
-from tests.protocols.cdmf.spy import spy_on_learning
-
-
-@pytest.fixture
-def seen(monkeypatch):
-    return spy_on_learning(monkeypatch)

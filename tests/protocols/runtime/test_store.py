@@ -1,0 +1,123 @@
+import sqlite3
+import stat
+from contextlib import closing
+
+import msgpack
+import pytest
+
+from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.runtime.store import STORE_FILE, Store, StoreFailed, create_store
+
+CHARGE = ("ledger/d/arc", "alice", "run")
+
+
+def opened(folder):
+    return closing(Store(folder, durable=True, on_change=lambda: None))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    create_store(tmp_path)
+    with opened(tmp_path) as store:
+        store.put(CHARGE, 4.0)
+        for n in range(200):
+            store.put(("ledger/d/arc", f"user {n}", "run"), float(n))
+        store.commit()
+    return tmp_path
+
+
+def tamper(folder, statement):
+    with closing(sqlite3.connect(folder / STORE_FILE)) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def test_only_committed_records_survive(folder):
+    with opened(folder) as store:
+        store.put(CHARGE, 5.0)
+        assert store.get(CHARGE, float) == 5.0
+    with opened(folder) as store:
+        assert store.get(CHARGE, float) == 4.0
+        store.put(CHARGE, 6.0)
+        store.put(("run", "0", "model"), b"secret")
+        store.commit()
+        store.erase("run")
+        store.commit()
+    with opened(folder) as store:
+        assert store.get(CHARGE, float) == 6.0
+        assert store.get(("run", "0", "model"), bytes) is None
+    assert all(b"secret" not in path.read_bytes() for path in folder.iterdir())
+
+
+def test_the_file_is_private_versioned_and_plain_msgpack(folder):
+    assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
+    assert tamper(folder, "PRAGMA user_version") == [(1,)]
+    [(value,)] = tamper(folder, "SELECT value FROM records WHERE owner = 'alice'")
+    assert msgpack.unpackb(value) == 4.0
+
+
+def test_creating_again_keeps_the_ledger(folder):
+    create_store(folder)
+    with opened(folder) as store:
+        assert store.get(CHARGE, float) == 4.0
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("DELETE FROM records WHERE owner = 'alice'", "a record is missing"),
+        ("UPDATE records SET value = x'00' WHERE owner = 'alice'", "fails its checksum"),
+        ("UPDATE records SET owner = 'bob' WHERE owner = 'alice'", "fails its checksum"),
+        ("DROP TABLE records", "no such table"),
+        ("PRAGMA user_version = 2", "it has format 2; this release reads 1"),
+    ],
+)
+def test_an_edited_store_does_not_open(folder, statement, cause):
+    tamper(folder, statement)
+    with pytest.raises(StoreFailed, match=cause):
+        opened(folder)
+
+
+@pytest.mark.parametrize("keep", [None, 0, 100, 8192])
+def test_a_deleted_or_truncated_store_is_not_a_fresh_one(folder, keep):
+    path = folder / STORE_FILE
+    if keep is None:
+        path.unlink()
+    else:
+        path.write_bytes(path.read_bytes()[:keep])
+    with pytest.raises(StoreFailed, match="cannot be opened"):
+        opened(folder)
+    assert path.exists() == (keep is not None)
+
+
+def test_no_flipped_bit_changes_what_was_spent(folder):
+    path = folder / STORE_FILE
+    whole, random, refused = path.read_bytes(), Random.from_seed(1), 0
+    with opened(folder) as store:
+        ledger = store.scan(CHARGE[0], float)
+    for _ in range(400):
+        damaged = bytearray(whole)
+        damaged[random.below(len(whole))] ^= 1 << random.below(8)
+        path.write_bytes(damaged)
+        try:
+            with opened(folder) as store:
+                assert store.scan(CHARGE[0], float) == ledger
+        except StoreFailed:
+            refused += 1
+    assert refused > 100
+
+
+def test_two_processes_cannot_share_a_ledger(folder):
+    with opened(folder), pytest.raises(StoreFailed, match="another process is using it"):
+        opened(folder)
+
+
+def test_after_a_full_disk_nothing_commits_and_the_ledger_stands(folder):
+    with opened(folder) as store:
+        store._database.execute("PRAGMA max_page_count = 1")
+        store.put(CHARGE, 8.0)
+        store.put(("run", "0", "answer"), bytes(100_000))
+        for _ in range(2):
+            with pytest.raises(StoreFailed, match="cannot be written: database or disk is full"):
+                store.commit()
+    with opened(folder) as store:
+        assert store.get(CHARGE, float) == 4.0
