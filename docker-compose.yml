@@ -1,5 +1,5 @@
 # A standing cluster, and one experiment on it for each `docker compose up`.
-# See docs/compose.md, and .env.example for the variables.
+# See docs/guide/compose.md, and .env.example for the variables.
 name: veilmesh
 
 x-confined: &confined

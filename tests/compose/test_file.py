@@ -82,7 +82,7 @@ def test_the_experimenter_holds_no_key_of_the_authority_or_the_servers():
 def test_the_example_and_the_manual_name_every_variable():
     used = {name for name, _ in VARIABLE.findall(FILE.read_text())} - {"COMPOSE_PROJECT_NAME"}
     assert set(re.findall(r"^#(\w+)=", (ROOT / ".env.example").read_text(), re.M)) == used
-    assert set(re.findall(r"VEILMESH_\w+", (ROOT / "docs/compose.md").read_text())) == used
+    assert set(re.findall(r"VEILMESH_\w+", (ROOT / "docs/guide/compose.md").read_text())) == used
 
 
 def test_the_image_has_every_package_and_a_private_folder_for_every_volume():

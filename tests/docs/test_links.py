@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.docs.pages import PAGES
+from tests.support import ROOT
 
 
 def anchors(path):
@@ -21,4 +22,9 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES["README"].read_text()
-    assert [page for page in PAGES if f"docs/{page}.md" not in readme] == ["README"]
+    unlisted = [page for page, path in PAGES.items() if f"({path.relative_to(ROOT)}" not in readme]
+    assert unlisted == ["README"]
+
+
+def test_no_two_pages_share_a_name():
+    assert {*PAGES.values()} >= {*(ROOT / "docs").rglob("*.md")}

@@ -83,7 +83,7 @@ def test_a_bad_network_gets_no_honest_host_barred(cluster, adversary):
 
 @pytest.mark.wide
 def test_the_manuals_own_adversary_runs_on_real_processes(tmp_path):
-    page = (ROOT / "docs/adversaries.md").read_text()
+    page = (ROOT / "docs/security/adversaries.md").read_text()
     source, command = re.search(r"```python\n(.*?)```\s*```sh\n(.*?)```", page, re.DOTALL).groups()
     assert len(source.splitlines()) <= 25
     (tmp_path / "mine.py").write_text(source)

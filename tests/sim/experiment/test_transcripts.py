@@ -82,7 +82,7 @@ def test_the_snippet_in_the_docs_runs(edges, tmp_path, monkeypatch, capsys, no_r
     monkeypatch.chdir(tmp_path)
     run("dgc-ldp", edges, record=True, out="runs/seen", **QUICK)
     (snippet,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/transcripts.md").read_text(), re.S
+        r"```python\n(.*?)```", (ROOT / "docs/security/transcripts.md").read_text(), re.S
     )
     exec(snippet, {})
     assert f"'EdgesReport': {NODES}" in capsys.readouterr().out
