@@ -41,16 +41,18 @@ class HostAdversary(Adversary):
         return [*hosts, "keyserver", "collector"]
 
     async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
-        siege = self.party.public.memo(repr(type(self)), lambda: self.session.spawn(self.besiege()))
-        await asyncio.shield(siege)
+        attacking = self.party.public.memo(
+            repr(type(self)), lambda: self.session.spawn(self.attack_all())
+        )
+        await asyncio.shield(attacking)
         return await honest()
 
-    async def besiege(self) -> None:
+    async def attack_all(self) -> None:
         victims = self.tactics.get("victims") or self.victims()
-        await asyncio.gather(*map(self._wear_down, victims[:-1], range(len(victims))))
-        await self._wear_down(victims[-1], len(victims) - 1)
+        await asyncio.gather(*map(self._attack_until_barred, victims[:-1], range(len(victims))))
+        await self._attack_until_barred(victims[-1], len(victims) - 1)
 
-    async def _wear_down(self, victim: str, place: int) -> None:
+    async def _attack_until_barred(self, victim: str, place: int) -> None:
         contact = self.session.reach(victim)
         # Each victim starts at another number, so that a run sees more kinds of assault.
         for number in self.tactics.get("assaults", range(place, place + OFFENCES_LIMIT)):

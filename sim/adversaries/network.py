@@ -18,7 +18,7 @@ LONGEST_HOLD_S = 0.05  # of a message that waits to be overtaken
 PARTITION_S = 2.0
 
 
-class _Meddler(NetworkAdversary):
+class _FrameAdversary(NetworkAdversary):
     """Picks messages by who sends them to whom, so a seed picks the same ones on any engine."""
 
     def __init__(self, context: AdversaryContext) -> None:
@@ -44,14 +44,14 @@ class _Meddler(NetworkAdversary):
         deliver()
 
 
-class Drop(_Meddler):
+class Drop(_FrameAdversary):
     """Loses messages."""
 
     def strike(self, link: TappedLink, deliver: Callable[[], None], random: Random) -> None:
         self.did("messages dropped")
 
 
-class Delay(_Meddler):
+class Delay(_FrameAdversary):
     """Holds messages back."""
 
     def strike(self, link: TappedLink, deliver: Callable[[], None], random: Random) -> None:
@@ -60,7 +60,7 @@ class Delay(_Meddler):
         self.later(longest * float(random.uniform(1)[0]), deliver)
 
 
-class Duplicate(_Meddler):
+class Duplicate(_FrameAdversary):
     """Delivers messages three times: twice at once, and again later."""
 
     def strike(self, link: TappedLink, deliver: Callable[[], None], random: Random) -> None:
@@ -70,7 +70,7 @@ class Duplicate(_Meddler):
         self.later(LONGEST_DELAY_S * float(random.uniform(1)[0]), deliver)
 
 
-class Reorder(_Meddler):
+class Reorder(_FrameAdversary):
     """Holds messages until a later one on their link has overtaken them."""
 
     def __init__(self, context: AdversaryContext) -> None:
@@ -126,7 +126,7 @@ class Partition(NetworkAdversary):
             deliver()
 
 
-class _Wiretap(_Meddler):
+class _Wiretap(_FrameAdversary):
     """Spoils the write that carries a picked message."""
 
     default_share = 0.002  # one spoilt write loses every message that is behind it on its link

@@ -21,7 +21,7 @@ INVENTED = [f"sybil-{number}" for number in range(100)]
 class Impersonate(HostAdversary):
     """Asks in honest users' names. Under a secure sum, an answer would be the user's pad secret."""
 
-    async def besiege(self) -> None:
+    async def attack_all(self) -> None:
         node, on_frame = self.session.node, self.session.node.on_frame
 
         def overhear(link: Link, frame: Frame) -> None:
@@ -30,7 +30,7 @@ class Impersonate(HostAdversary):
             on_frame(link, frame)
 
         node.on_frame = overhear  # type: ignore[method-assign]
-        await super().besiege()
+        await super().attack_all()
 
     async def assault(self, link: TappedLink, number: int) -> None:
         everyone = range(len(self.party.run.users))
@@ -55,7 +55,7 @@ class Sybil(HostAdversary):
     def victims(self) -> list[str]:
         return ["keyserver"]
 
-    async def besiege(self) -> None:
+    async def attack_all(self) -> None:
         node = self.session.node
         forger = Issuer.found_cluster(node.folder / "forged", node.config)
         folder = forger.add("sybil", "host", users=INVENTED)
@@ -67,7 +67,7 @@ class Sybil(HostAdversary):
         stranger.hang_up(contact)
         if stranger.welcomed:
             self.did(WELCOMED)
-        await super().besiege()
+        await super().attack_all()
 
     async def assault(self, link: TappedLink, number: int) -> None:
         node, users = self.session.node, self.party.run.users

@@ -1,4 +1,4 @@
-"""A hostile network, against a local protocol, a secure sum and one whose peers talk."""
+"""A hostile network, against a local protocol, a secure sum and one whose terminals talk."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager

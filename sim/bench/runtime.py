@@ -90,7 +90,7 @@ def _one_user_hosts(processes: int) -> OneUserHosts:
     table = generated_table(DGC_LDP, processes)
     job = prepare(DGC_LDP, table, RunOptions(hosts="all"), DGC_LDP.settings())[2]
     stats = launch(replace(job, progress=weigh_after_the_last_round))[0].stats
-    hosts = [private[account.pid] for name, account in stats.items() if name not in VITAL]
+    hosts = [private[reported.pid] for name, reported in stats.items() if name not in VITAL]
     return OneUserHosts(
         processes=len(hosts),
         private_mib_p50=statistics.median(hosts) / _MIB,

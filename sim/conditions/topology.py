@@ -1,4 +1,4 @@
-"""The graph of friends, along which peers may talk."""
+"""The graph of friends, along which terminals may talk."""
 
 import os
 from collections import Counter, defaultdict

@@ -52,9 +52,9 @@ def assess(
 def detected(reports: RunReports) -> dict[str, int]:
     """What the honest processes say that they rejected."""
     total: Counter[str] = Counter()
-    for name, account in reports.stats.items():
+    for name, reported in reports.stats.items():
         if name != HOSTILE_HOST:
-            total.update(account.meter.rejected)
+            total.update(reported.meter.rejected)
     return dict(sorted(total.items()))
 
 

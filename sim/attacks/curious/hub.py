@@ -1,4 +1,4 @@
-"""cdmf among users who have one friend in common. That friend sees the most that any peer can."""
+"""cdmf among users who have one friend in common. That friend sees the most that any user can."""
 
 from collections.abc import Iterator
 from dataclasses import replace

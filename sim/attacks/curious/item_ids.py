@@ -1,4 +1,4 @@
-"""A peer counts the epochs in which a friend's messages touch each place."""
+"""A terminal counts the epochs in which a friend's messages touch each place."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A peer has ciphertexts that it received opened in place of its scores."""
+"""A terminal has ciphertexts that it received opened in place of its scores."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -34,15 +34,15 @@ _SAME_DIRECTION = 5e-4  # rounding moves the ratio of two probes' readings by le
 
 
 class Opener(Adversary):
-    """Honest until it is time to score. Then it spends its quota on the `loot` of its briefing.
+    """Honest until it is time to score. Then it spends its quota on the ciphertexts that it kept.
 
-    The key server turns the loot into columns as if it were this peer's own vectors, and opens
+    The key server turns them into columns as if it were this terminal's own vectors, and opens
     their products with a probe as if they were scores.
     """
 
     def __init__(self, context: AdversaryContext, party: Party) -> None:
         super().__init__(context, party)
-        self._loot = context.options["loot"]
+        self._kept = context.options["kept"]
         self._rows: list[Ciphertext] = []
 
     def _terms(self) -> tuple[Cipher, Layout]:
@@ -51,10 +51,10 @@ class Opener(Adversary):
         return cipher_of(self.settings, terms), Layout(self.settings, terms.city_size)
 
     async def request(self, to: int, step: Step, message: Message, expect: Any, **how: Any) -> Any:
-        answer, loot = await self.party.request(to, step, message, expect, **how), self._loot
-        if loot == "partial sum" and isinstance(message, messages.Token) and answer.token:
+        answer, kept = await self.party.request(to, step, message, expect, **how), self._kept
+        if kept == "partial sum" and isinstance(message, messages.Token) and answer.token:
             self._rows = self._rows or hub.added_between(self._terms()[0], message, answer.token)
-        if loot == "total" and isinstance(answer, messages.Factors) and step.round == 1:
+        if kept == "total" and isinstance(answer, messages.Factors) and step.round == 1:
             self._rows = self._terms()[0].load(answer.ciphertexts)
         return answer
 
@@ -75,7 +75,7 @@ class Opener(Adversary):
         # A tour's quota is two scores for each place.
         probes = [
             [1 + random.bits(_PROBE_BITS) for _ in range(layout.factors)]
-            for _ in range(2 if self._loot == "total" else 1)
+            for _ in range(2 if self._kept == "total" else 1)
         ]
         runs = chunks(cipher.load(answer.ciphertexts), layout.factors)
         scores = cipher.encode(cipher.dot(run, probe) for probe in probes for run in runs)
@@ -107,15 +107,15 @@ def findings(context: AttackContext, data: Dataset) -> Iterator[Finding]:
     yield known_leak(_NAME, "cdmf, two totals", "the visits of a user who left", named)
 
 
-def _opened(context: AttackContext, job: Job, loot: str) -> View:
+def _opened(context: AttackContext, job: Job, kept: str) -> View:
     opener = Injection(
-        name=_NAME, location=f"{__name__}:Opener", terminals=(hub.HUB,), options={"loot": loot}
+        name=_NAME, location=f"{__name__}:Opener", terminals=(hub.HUB,), options={"kept": kept}
     )
     return watch(context, replace(job, adversaries=[opener]), hub.HUB)
 
 
 def readings(view: View, rows: int) -> Floats:
-    """For each probe, its product with each row of the loot."""
+    """For each probe, its product with each row that was kept."""
     (_, layout), ((_, opened),) = hub.terms_in(view), view.received(messages.Opened)
     plaintexts = split(opened.plaintexts, byte_length(view.settings.modulus_bits))
     slots = np.array([SCORE_SLOTS.unpack(each, layout.scores_each) for each in plaintexts], float)
