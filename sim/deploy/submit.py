@@ -10,7 +10,6 @@ from typing import Any, Literal
 import msgspec
 import uvloop
 
-from veilmesh.peers.outputs import read_outputs
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode, encode
@@ -22,23 +21,24 @@ from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.protocols.runtime.wire.plan import Member, Plan
+from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.experiment.conditions import RunConditions
+from veilmesh.sim.experiment.finish import score_run, write_run
 from veilmesh.sim.experiment.inputs import Inputs
 from veilmesh.sim.experiment.prepare import limits_of, published_by, side_inputs
 from veilmesh.sim.experiment.recipe import submit_recipe
 from veilmesh.sim.experiment.result import Result
-from veilmesh.sim.experiment.summarise import summarise
 from veilmesh.sim.hooks import hooks_of
 from veilmesh.sim.options.fields import SubmitOptions
-from veilmesh.sim.report import write_results
 from veilmesh.sim.results.folder import reserve_output
-from veilmesh.sim.results.pictures import shown
 from veilmesh.sim.system.loop import run_to_end
 from veilmesh.sim.system.progress import Notice, ShowProgress
 from veilmesh.sim.tasks import find_task, friends_option
-from veilmesh.sim.tasks.base import Scores, Task
+from veilmesh.sim.tasks.base import Task
+
+_TAKE_UP = "Submit the same run again to take it up"
 
 
 class Pending(Record, frozen=True, kw_only=True):
@@ -98,45 +98,39 @@ def submit(
             uvloop.new_event_loop,
             _follow(folder, register, order, without, pending, task, conditions_of, progress),
         )
-        users, published = reports.plan.users, published_by(reports, kind)
-        delivered: dict[str, Any] = {}
-        for peer_folder in peer_folders if kind.delivered else ():
-            delivered |= read_outputs(peer_folder, reports.plan.id, kind.delivered or object)
-        scores = task.score(users, published, delivered) if task else Scores()
-        if kind.delivered:
-            where = f"Each user's output is in output/{reports.plan.id} in their peer's folder."
-            scores = Scores(
-                quality=scores.quality, baselines=scores.baselines, notes=[*scores.notes, where]
-            )
-        summary = summarise(
+        try:
+            reports, delivered = collect_outputs(reports, protocol, kind.delivered, peer_folders)
+        except Unanswered as error:  # a peer that starts again still writes its outputs
+            raise Unanswered(f"{error}. {_TAKE_UP}") from None
+        scored = score_run(
             protocol,
             settings,
+            task,
             reports,
-            scores,
+            delivered,
             engine="cluster",
-            has_processes=True,
             seed=None,
-            wall_s=time.monotonic() - began,
-            table=task.table if task else None,
-            conditions=conditions_of(users),
+            began=began,
+            conditions=conditions_of(reports.plan.users),
             inputs=inputs,
         )
+        outputs, with_peers = list(scored.outputs), []
+        if kind.delivered:
+            with_peers.append(outputs.pop())
+            scored.summary.notes.append(
+                f"Each user's output is in output/{reports.plan.id} in their peer's folder."
+            )
         cluster: list[tuple[str, object]] = [
             ("operator", folder),
             *(("without", peer) for peer in without),
         ]
         cluster += [("peer_folder", each) for each in peer_folders]
         recipe = submit_recipe(protocol, dataset, options, settings, cluster)
-        summary = msgspec.structs.replace(summary, recipe=recipe)
-        output = kind.tabulate(users, published, delivered)
-        answers = task.answers(published, delivered) if task else []
-        if options.out is not None:
-            files = [*answers, *([] if kind.delivered else [output])]
-            pictures = task.pictures(users, published, delivered) if task else []
-            pictures = shown(pictures, options.data_pictures)
-            write_results(options.out, summary, *files, pictures=pictures)
+        result = write_run(
+            scored.summary, outputs, scored.pictures, recipe, options, unwritten=with_peers
+        )
         pending.unlink()
-    return Result(summary, options.out, [*answers, output])
+    return result
 
 
 def _check_dealt(register: Register, dataset: str, protocol: Protocol[Any], settings: Any) -> None:
@@ -202,7 +196,7 @@ async def _follow(
             published_by(reports, find_task(registry.find(plan.protocol)))
             return reports
         except Unanswered as error:
-            raise Unanswered(f"{error}. Submit the same run again to take it up") from None
+            raise Unanswered(f"{error}. {_TAKE_UP}") from None
         except RunFailed as error:
             pending.unlink()
             if registry.find(plan.protocol).privacy(order.settings).budget is None:

@@ -3,31 +3,26 @@
 import asyncio
 import math
 import tempfile
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from veilmesh.collector.rounds import name_absent
 from veilmesh.peers.host import Users
-from veilmesh.peers.outputs import read_outputs
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode
 from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.core.party import Run
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.runtime.folder import NodeConfig
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Span
 from veilmesh.protocols.runtime.wire.plan import Limits
-from veilmesh.protocols.runtime.wire.reports import Absence
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
+from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.folders import Issuer, deal, in_roster_order, write_data, write_shards
 from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
 from veilmesh.sim.cluster.roles import VITAL
@@ -126,39 +121,8 @@ async def _launch(job: Job, engine: Engine) -> tuple[RunReports, dict[str, Any]]
         if job.snapshots is not None:
             for path in sorted(engine.root.glob(f"*/{SNAPSHOT_FILE}")):
                 job.snapshots.extend(decode(path.read_bytes(), list[Snapshot]))
-        delivered: dict[str, Any] = {}
-        for name in placement if job.delivered else ():
-            delivered |= read_outputs(engine.root / name, reports.plan.id, job.delivered or object)
-        if job.delivered:  # organisation B has no output to lose
-            spared = ORGANISATIONS[1:] if job.protocol.partner else ()
-            reports = _without_undelivered(reports, {*delivered, *spared})
-        return reports, delivered
-
-
-def _without_undelivered(reports: RunReports, delivered: Collection[str]) -> RunReports:
-    """Outputs are written after the last round, so a host can still be lost with all of them."""
-    plan, outcome = reports.plan, reports.outcome
-    gone = outcome.absences.keys() - set(outcome.returned)
-    lost = {
-        terminal: Absence(reason=f"{host.name} was lost before it wrote its outputs")
-        for host in plan.hosts
-        if host.name not in reports.stats
-        for terminal in host.terminals
-        if terminal not in gone and plan.users[terminal] not in delivered
-    }
-    run = Run(plan.id, plan.users, {}, plan.limits.quorum, None)
-    left, needed = len(plan.users) - len(gone) - len(lost), run.needed(len(plan.users))
-    if lost and left < needed:
-        raise RunFailed(
-            f"{left} of {len(plan.users)} terminals finished, and the quorum is {needed}; "
-            + name_absent(run, lost)
-        )
-    outcome = msgspec.structs.replace(
-        outcome,
-        absences=lost | outcome.absences,
-        returned=[terminal for terminal in outcome.returned if terminal not in lost],
-    )
-    return replace(reports, outcome=outcome)
+        folders = [engine.root / name for name in placement]
+        return collect_outputs(reports, job.protocol, job.delivered, folders)
 
 
 def _place(job: Job, hosts: int) -> dict[str, list[str]]:

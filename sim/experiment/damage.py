@@ -2,23 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
 from veilmesh.sim.cluster.operator import RunReports
+from veilmesh.sim.experiment.finish import ScoredRun
 from veilmesh.sim.report import wording
-from veilmesh.sim.results.output import Output
-from veilmesh.sim.results.pictures import Picture
 from veilmesh.sim.results.summary import Attack, Attacker, Figures, Summary
-
-
-@dataclass(frozen=True)
-class ScoredRun:
-    reports: RunReports
-    summary: Summary
-    outputs: Sequence[Output]
-    pictures: Sequence[Picture] = ()
 
 
 def assess(

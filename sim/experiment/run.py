@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,24 +15,22 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.runtime.probes.snapshots import Snapshot
 from veilmesh.sim.adversaries.injection import Evidence
-from veilmesh.sim.engines.launcher import ENGINES, Job, launch
+from veilmesh.sim.engines.launcher import Job, launch
 from veilmesh.sim.experiment.central import CentralRun, check_options
-from veilmesh.sim.experiment.damage import ScoredRun, assess, stopped
+from veilmesh.sim.experiment.damage import assess, stopped
 from veilmesh.sim.experiment.estimate import forecast
+from veilmesh.sim.experiment.finish import ScoredRun, score_run, write_run
 from veilmesh.sim.experiment.inputs import Inputs, follow_undirected, split_in_memory
-from veilmesh.sim.experiment.prepare import prepare, published_by
+from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.experiment.recipe import run_recipe
 from veilmesh.sim.experiment.result import Result
 from veilmesh.sim.experiment.resume import resumable
-from veilmesh.sim.experiment.summarise import summarise, summarise_central
+from veilmesh.sim.experiment.summarise import summarise_central
 from veilmesh.sim.experiment.transcripts import RECORDING_LEAK, recording
 from veilmesh.sim.options.fields import RunOptions
 from veilmesh.sim.options.resolve import resolve
-from veilmesh.sim.report import write_results
 from veilmesh.sim.results.folder import reserve_output
-from veilmesh.sim.results.output import Output
-from veilmesh.sim.results.pictures import Picture, shown
-from veilmesh.sim.results.summary import Recipe, Summary
+from veilmesh.sim.results.summary import Recipe
 from veilmesh.sim.system.progress import Notice, ShowProgress
 from veilmesh.sim.tasks.base import History, Task
 
@@ -77,29 +75,24 @@ def run_experiment(
             snapshots: list[Snapshot] | None = [] if draws_curve else None
             reports, delivered = launch(replace(job, snapshots=snapshots))
             progress("scoring the output and the baselines")
-            users, published = reports.plan.users, published_by(reports, type(task))
-            outputs = [
-                *task.answers(published, delivered),
-                task.tabulate(users, published, delivered),
-            ]
-            summary = summarise(
+            scored = score_run(
                 protocol,
                 settings,
+                task,
                 reports,
-                task.score(users, published, delivered),
+                delivered,
                 engine=options.engine,
-                has_processes=ENGINES[options.engine].has_processes,
                 seed=options.seed,
-                wall_s=time.monotonic() - began,
-                table=task.table,
+                began=began,
                 conditions=conditions,
                 inputs=inputs,
+                draws=draws,
             )
-            pictures = task.pictures(users, published, delivered) if draws else []
-            if snapshots is not None:
-                history = History(users=users, friends=reports.plan.friends, snapshots=snapshots)
-                pictures += task.curves(history)
-            return ScoredRun(reports, summary, outputs, pictures)
+            if snapshots is None:
+                return scored
+            plan = reports.plan
+            history = History(users=plan.users, friends=plan.friends, snapshots=snapshots)
+            return replace(scored, pictures=[*scored.pictures, *task.curves(history)])
 
         job = replace(job, transcripts=transcripts)
         clean = replace(job, adversaries=(), transcripts=None) if job.adversaries else job
@@ -109,21 +102,7 @@ def run_experiment(
             played = _under_attack(job, played, lambda job: play(job, time.monotonic()))
         if transcripts:
             played.summary.privacy.leaks.insert(0, RECORDING_LEAK)
-        return _finish(played.summary, played.outputs, played.pictures, recipe, options)
-
-
-def _finish(
-    summary: Summary,
-    outputs: Sequence[Output],
-    pictures: Sequence[Picture],
-    recipe: Recipe,
-    options: RunOptions,
-) -> Result:
-    summary = msgspec.structs.replace(summary, recipe=recipe)
-    pictures = shown(pictures, options.data_pictures)
-    if options.out is not None:
-        write_results(options.out, summary, *outputs, pictures=pictures)
-    return Result(summary, options.out, outputs, pictures)
+        return write_run(played.summary, played.outputs, played.pictures, recipe, options)
 
 
 def _run_centrally(
@@ -134,7 +113,7 @@ def _run_centrally(
     job.progress("scoring the output and the baselines")
     output, scores = task.tabulate(*ending), task.score(*ending)
     summary = summarise_central(central, scores, inputs, time.monotonic() - began)
-    return _finish(summary, [output], task.pictures(*ending), recipe, options)
+    return write_run(summary, [output], task.pictures(*ending), recipe, options)
 
 
 def _under_attack(job: Job, clean: ScoredRun, play: Callable[[Job], ScoredRun]) -> ScoredRun:

@@ -30,3 +30,15 @@ def test_it_matches_the_launcher_and_stops_at_the_lifetime_budget(cluster, tmp_p
     assert {path.name for path in cluster.out.iterdir()} == {"result.json", "report.html"}
     assert len(list(cluster.root.glob("peer-*/output/*/recommendations.csv"))) == 4
     assert "lifetime budget" in cluster.submit(*public, "--scale=1:5", code=3)
+
+
+def test_users_whose_peer_cannot_write_their_output_have_not_finished(cluster, tmp_path):
+    made = generate.ratings(tmp_path, users=30)
+    cluster.init(PEERS, "--data", made.train, "--protocol=dp-bias", "--scale=1:5")
+    (cluster.root / "peer-1" / "output").touch()
+    for name in (*PEERS, "collector", "keyserver"):
+        cluster.start(name)
+    run = ("dp-bias", "train", "--items", made.items, "--scale=1:5", "--patience=4")
+    terminals = cluster.submit(*run)["terminals"]
+    assert (terminals["enrolled"], terminals["finished"]) == (30, 15)
+    assert set(terminals["missing"].values()) == {"peer-1 was lost before it wrote its outputs"}

@@ -3,7 +3,7 @@
 import pytest
 
 from veilmesh.sim import generate, run
-from veilmesh.sim.experiment import run as experiment
+from veilmesh.sim.experiment import finish
 from veilmesh.sim.per_protocol.cdmf import replay as cdmf_replay
 from veilmesh.sim.results.pictures import Curve
 
@@ -14,9 +14,7 @@ def drawn(monkeypatch, tmp_path):
 
     def draw(protocol, data, **options):
         pictures = []
-        monkeypatch.setattr(
-            experiment, "write_results", lambda *_, **k: pictures.extend(k["pictures"])
-        )
+        monkeypatch.setattr(finish, "write_results", lambda *_, **k: pictures.extend(k["pictures"]))
         result = run(protocol, data, seed=3, engine="virtual", out=tmp_path / "out", **options)
         [curve] = [picture for picture in pictures if isinstance(picture, Curve)]
         return result, [series.points for series in curve.series]

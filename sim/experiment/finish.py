@@ -1,0 +1,85 @@
+"""The end of a run, on any engine or on a standing cluster: scoring it and writing its results."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.sim.cluster.operator import RunReports
+from veilmesh.sim.engines.launcher import ENGINES
+from veilmesh.sim.experiment.conditions import RunConditions
+from veilmesh.sim.experiment.inputs import Inputs
+from veilmesh.sim.experiment.prepare import published_by
+from veilmesh.sim.experiment.result import Result
+from veilmesh.sim.experiment.summarise import summarise
+from veilmesh.sim.options.fields import Options
+from veilmesh.sim.report import write_results
+from veilmesh.sim.results.output import Output
+from veilmesh.sim.results.pictures import Picture, shown
+from veilmesh.sim.results.summary import Recipe, Summary
+from veilmesh.sim.tasks import find_task
+from veilmesh.sim.tasks.base import Scores, Task
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    reports: RunReports
+    summary: Summary
+    outputs: Sequence[Output]  # the answers to test rows, and last the run's own table
+    pictures: Sequence[Picture] = ()
+
+
+def score_run(
+    protocol: Protocol[Any],
+    settings: object,
+    task: Task | None,
+    reports: RunReports,
+    delivered: Mapping[str, Any],
+    *,
+    engine: str,
+    seed: int | None,
+    began: float,
+    conditions: RunConditions,
+    inputs: Inputs,
+    draws: bool = True,
+) -> ScoredRun:
+    """An operator who has no table has no `task`, and gets no scores."""
+    kind = find_task(protocol)
+    users, published = reports.plan.users, published_by(reports, kind)
+    answers = task.answers(published, delivered) if task else []
+    outputs = [*answers, kind.tabulate(users, published, delivered)]
+    summary = summarise(
+        protocol,
+        settings,
+        reports,
+        task.score(users, published, delivered) if task else Scores(),
+        engine=engine,
+        has_processes=engine not in ENGINES or ENGINES[engine].has_processes,
+        seed=seed,
+        wall_s=time.monotonic() - began,
+        table=task.table if task else None,
+        conditions=conditions,
+        inputs=inputs,
+    )
+    pictures = task.pictures(users, published, delivered) if task and draws else []
+    return ScoredRun(reports, summary, outputs, pictures)
+
+
+def write_run(
+    summary: Summary,
+    outputs: Sequence[Output],
+    pictures: Sequence[Picture],
+    recipe: Recipe,
+    options: Options,
+    *,
+    unwritten: Sequence[Output] = (),
+) -> Result:
+    """The caller also gets the `unwritten` tables."""
+    summary = msgspec.structs.replace(summary, recipe=recipe)
+    pictures = shown(pictures, options.data_pictures)
+    if options.out is not None:
+        write_results(options.out, summary, *outputs, pictures=pictures)
+    return Result(summary, options.out, [*outputs, *unwritten], pictures)
