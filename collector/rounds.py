@@ -101,14 +101,14 @@ class CollectorParty(NodeParty):
         if finished is None:
             exchange = await self.session.asker.ask(self.me, step, questions, allow)
             ended = self.session.node.machine.now()
-            answers = await self._sift(exchange, expect, check)
+            answers = await self._valid_answers(exchange, expect, check)
             bodies = {terminal: exchange.answers[terminal].body for terminal in answers}
             finished = self._journal(step, exchange, bodies, ended)
         else:
             answers = {
                 terminal: decode(body, expect) for terminal, body in finished.answers.items()
             }
-        self._call_roll(step, finished, expect, partial)
+        self._check_quorum(step, finished, expect, partial)
         return Gathered(answers, finished.missing)
 
     async def fold(
@@ -138,7 +138,7 @@ class CollectorParty(NodeParty):
             bodies = dict.fromkeys(sorted(added), _NOT_KEPT)
             now = self.session.node.machine.now()
             finished = self._journal(step, exchange, bodies, now, bytes(total))
-        self._call_roll(step, finished, expect, partial)
+        self._check_quorum(step, finished, expect, partial)
         return Folded(finished.total, list(finished.answers), finished.missing)
 
     def _address(self, step: Step) -> Address:
@@ -167,7 +167,7 @@ class CollectorParty(NodeParty):
         return finished
 
     @staticmethod
-    async def _sift(
+    async def _valid_answers(
         exchange: Exchange, expect: type[M], check: Callable[[int, M], object] | None
     ) -> dict[int, M]:
         """The good answers. Refusals and bad answers join the exchange's absences."""
@@ -197,7 +197,7 @@ class CollectorParty(NodeParty):
             p99_ms=float(p99),
         )
 
-    def _call_roll(
+    def _check_quorum(
         self, step: Step, finished: FinishedRound, expect: type[Message], partial: bool
     ) -> None:
         timing = self.rounds[step] = finished.timing

@@ -39,9 +39,9 @@ class Collector(Node):
     def __init__(self, folder: Path, machine: Machine, seed: int | None = None) -> None:
         super().__init__(folder, machine, seed)
         self._announcement: Prepare | None = None
-        self._verdicts: dict[str, Ready] = {}
-        self._verdict_came = asyncio.Event()
-        self._audience: list[Link] = []
+        self._readiness: dict[str, Ready] = {}
+        self._ready_came = asyncio.Event()
+        self._operators: list[Link] = []
         self._latest_progress = Progress("")
 
     async def start(self) -> None:
@@ -52,13 +52,13 @@ class Collector(Node):
         self._begin(plan, Session(self, self.credentials.open_plan(plan)))
 
     def on_control(self, link: Link, frame: Frame) -> bool:
-        if isinstance(frame, Submit) and link.peer.role == "operator":
+        if isinstance(frame, Submit) and link.remote.role == "operator":
             self._submit(link, frame.plan)
-        elif isinstance(frame, Ready) and link.peer.role in ("host", "keyserver"):
+        elif isinstance(frame, Ready) and link.remote.role in ("host", "keyserver"):
             if self.session and self.session.plan.id == frame.run:
-                self._verdicts[link.peer.name] = frame
-                self._verdict_came.set()
-                self.session.asker.on_declined(link.peer.name, frame.declined)
+                self._readiness[link.remote.name] = frame
+                self._ready_came.set()
+                self.session.asker.on_declined(link.remote.name, frame.declined)
         else:
             return False
         return True
@@ -74,21 +74,21 @@ class Collector(Node):
         elif outcome is None and self.session and self.session.plan.id != plan.id:
             outcome = _not_run(f"the collector is busy with run {self.session.plan.id}")
         if outcome is None:
-            self._audience = [*(old for old in self._audience if not old.closed.is_set()), link]
+            self._operators = [*(old for old in self._operators if not old.closed.is_set()), link]
             link.send(self._latest_progress)
         else:
             link.send(Finished(outcome))
 
     def _begin(self, signed: SignedPlan, session: Session) -> None:
         party = session.parties[COLLECTOR] = CollectorParty(session, self._show_progress)
-        self._announcement, self._verdicts = Prepare(signed), {}
+        self._announcement, self._readiness = Prepare(signed), {}
         self.begin(signed, session)
         self._show_progress("waiting for the hosts to load their data")
         self._tell_followers(self._announcement)
         session.spawn(self._conduct(session, party))
 
     def on_connected(self, contact: Contact, link: Link) -> None:
-        if link.peer.role in ("host", "keyserver"):
+        if link.remote.role in ("host", "keyserver"):
             if self.session is None or self._announcement is None:
                 link.send(Idle())
             else:
@@ -99,12 +99,12 @@ class Collector(Node):
 
     def _tell_followers(self, frame: Frame) -> None:
         for contact in self.contacts.values():
-            if contact.link and contact.link.peer.role in ("host", "keyserver"):
+            if contact.link and contact.link.remote.role in ("host", "keyserver"):
                 contact.link.send(frame)
 
     def _show_progress(self, text: str) -> None:
         self._latest_progress = Progress(text)
-        for link in self._audience:
+        for link in self._operators:
             link.send(self._latest_progress)
 
     async def _conduct(self, session: Session, party: CollectorParty) -> None:
@@ -116,7 +116,7 @@ class Collector(Node):
         try:
             await self.machine.offload(lambda: session.protocol.role("collector"), 0.0)
             async with asyncio.timeout(session.plan.expires - self.machine.now()):
-                await self._await_verdicts(session)
+                await self._await_ready(session)
                 party.started = party.once("collector/started", float, self.machine.now)
                 session.go.set()
                 self._tell_followers(Go(run))
@@ -137,9 +137,9 @@ class Collector(Node):
         )
         self.store.put(("outcomes", run, ""), outcome)
         self.log.info("run-failed" if failure else "run-finished", run=run)
-        for link in self._audience:
+        for link in self._operators:
             link.send(Finished(outcome))
-        self._audience = []
+        self._operators = []
         self.end_run()
 
     def end_run(self) -> None:
@@ -147,20 +147,20 @@ class Collector(Node):
             self._tell_followers(Idle())
         super().end_run()
 
-    async def _await_verdicts(self, session: Session) -> None:
+    async def _await_ready(self, session: Session) -> None:
         """Wait until each process is ready, has declined or is lost."""
         needs_keys = session.protocol.keyserver is not None
         awaited = [self.contact(name) for name in (*session.hosts, *["keyserver"] * needs_keys)]
         deadline = self.loop.time() + session.plan.limits.deadline
         while self.loop.time() < deadline:
-            awaited = [c for c in awaited if c.name not in self._verdicts]
+            awaited = [c for c in awaited if c.name not in self._readiness]
             if all(map(session.why_lost, awaited)):
                 break
-            self._verdict_came.clear()
+            self._ready_came.clear()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self.heartbeat):
-                    await self._verdict_came.wait()
-        verdict = self._verdicts.get("keyserver")
-        if needs_keys and (verdict is None or verdict.declined):
-            why = verdict.declined if verdict else session.why_lost(self.contact("keyserver"))
+                    await self._ready_came.wait()
+        ready = self._readiness.get("keyserver")
+        if needs_keys and (ready is None or ready.declined):
+            why = ready.declined if ready else session.why_lost(self.contact("keyserver"))
             raise RunFailed(f"the collector waited for the key server to join: {why or 'too slow'}")

@@ -24,19 +24,19 @@ class KeyServer(Follower):
         self._members = {name: member for name, _, member in self.store.scan("roster", Member)}
 
     def on_control(self, link: Link, frame: Frame) -> bool:
-        if isinstance(frame, Enrol) and link.peer.role == "host":
+        if isinstance(frame, Enrol) and link.remote.role == "host":
             self._enrol(link, frame.member)
-        elif isinstance(frame, RosterQuery) and link.peer.role == "operator":
+        elif isinstance(frame, RosterQuery) and link.remote.role == "operator":
             link.send(Roster(list(self._members.values())))
         else:
             return super().on_control(link, frame)
         return True
 
     def _enrol(self, link: Link, member: Member) -> None:
-        name, certified = link.peer.name, set(member.users)
+        name, certified = link.remote.name, set(member.users)
         if (
             member.name != name
-            or users_digest(member.users) != link.peer.users_digest
+            or users_digest(member.users) != link.remote.users_digest
             or not all(map(certified.issuperset, member.datasets.values()))
         ):
             raise Invalid(f"{name} enrolled users that its certificate does not name")

@@ -58,12 +58,12 @@ class TerminalParty(NodeParty):
             super().count(name, amount)
 
 
-class _Seats:
+class _RunState:
     """What a host holds for one run."""
 
     def __init__(self, ledger: Ledger | None) -> None:
         self.ledger = ledger
-        self.seated = asyncio.Event()
+        self.loaded = asyncio.Event()
         self.roles: dict[int, asyncio.Task[object]] = {}
 
 
@@ -98,7 +98,7 @@ class Host(Follower):
         self._users = read_toml(folder / USERS_FILE, Users)
         self._data = {**_data_files(folder / DATA_FOLDER), **(data or {})}
         self._export = export
-        self._seats: dict[Session, _Seats] = {}
+        self._runs: dict[Session, _RunState] = {}
         super().__init__(folder, machine, seed)
 
     async def start(self) -> None:
@@ -109,7 +109,7 @@ class Host(Follower):
         self.keep_dialling("collector", self.config.collector)
 
     def on_connected(self, contact: Contact, link: Link) -> None:
-        if link.peer.role == "keyserver":
+        if link.remote.role == "keyserver":
             member = Member(
                 name=self.name,
                 address=self.config.advertise or self.config.listen,
@@ -148,10 +148,10 @@ class Host(Follower):
                     ledger.check_affordable(plan.users[terminal])
             except Refused as error:
                 party.refuse_all(str(error))
-        self._seats[session] = _Seats(ledger)
+        self._runs[session] = _RunState(ledger)
 
     async def take_part(self, session: Session) -> None:
-        seats = self._seats[session]
+        state = self._runs[session]
         try:
             rows = await self.machine.offload(lambda: self._load(session), 0.0)
         except InputError as error:
@@ -164,14 +164,14 @@ class Host(Follower):
             self.report_ready(session, "it cannot read its data")
             return
         finally:
-            seats.seated.set()
+            state.loaded.set()
         self.report_ready(session)
         await session.go.wait()
         self.machine.did("terminal", len(session.parties))
         for terminal, party in session.parties.items():
             if party.refusal is None:
                 own_rows = rows.pop(session.run.users[terminal])
-                seats.roles[terminal] = session.spawn(session.play(party, own_rows))
+                state.roles[terminal] = session.spawn(session.play(party, own_rows))
 
     def _load(self, session: Session) -> dict[str, Rows]:
         protocol, dataset = session.protocol, session.plan.dataset
@@ -201,16 +201,16 @@ class Host(Follower):
         return table
 
     async def wind_up(self, session: Session) -> float:
-        seats = self._seats[session]
+        state = self._runs[session]
         # A host that restarts after the run's end still owes its terminals their outputs.
         session.go.set()
-        await seats.seated.wait()
+        await state.loaded.wait()
         await asyncio.sleep(0)
-        if seats.roles:
-            await asyncio.wait(seats.roles.values(), timeout=session.plan.limits.patience)
+        if state.roles:
+            await asyncio.wait(state.roles.values(), timeout=session.plan.limits.patience)
         outputs = {
             session.run.users[terminal]: role.result()
-            for terminal, role in seats.roles.items()
+            for terminal, role in state.roles.items()
             if role.done() and role.result() is not None
         }
         if outputs:
@@ -220,5 +220,5 @@ class Host(Follower):
                     self._export(folder, session, outputs)
             except OSError as error:
                 self.halt(RunFailed(f"{self.folder}: cannot write outputs: {error.strerror}"))
-        del self._seats[session]
-        return seats.ledger.most_spent if seats.ledger else 0.0
+        del self._runs[session]
+        return state.ledger.most_spent if state.ledger else 0.0

@@ -1,4 +1,14 @@
-"""What each terminal has spent, over all runs, on one data set and privacy unit."""
+"""The privacy accountant: what each terminal has spent on one data set and privacy unit.
+
+The store has one entry for each user and run, and runs compose by adding their epsilons and their
+deltas. Where several terminals report one fact, each records what all of them may spend on it.
+
+What must hold:
+
+- A charge is the run's total so far, so an entry only rises, and a repeated charge costs nothing.
+- No entry passes the run's allowance, and no user's entries pass the owner's lifetime budget.
+- A charge is stored with the answer that it pays for, before that answer leaves the process.
+"""
 
 import math
 
@@ -26,10 +36,7 @@ _NOTHING = Spent()
 
 
 class Ledger:
-    """The ledger as one run sees it. Runs compose by adding their epsilons and their deltas.
-
-    Where several terminals report one fact, each records what all of them may spend on it.
-    """
+    """The ledger as one run sees it."""
 
     def __init__(
         self,
@@ -61,10 +68,6 @@ class Ledger:
     def most_spent(self) -> float:
         most = max((spent.epsilon for spent in self._current.values()), default=0.0)
         return most / self._budget.reports
-
-    @property
-    def delta_spent(self) -> float:
-        return max((spent.delta for spent in self._current.values()), default=0.0)
 
     @property
     def guards_all_data(self) -> bool:

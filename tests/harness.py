@@ -36,7 +36,7 @@ def table_of(**columns):
 
 @dataclass
 class Played:
-    reports: RunReports  # .plan.users, .outcome (notes, absences, rounds) and .accounts
+    reports: RunReports  # .plan.users, .outcome (notes, absences, rounds) and .stats
     delivered: dict[str, Any]  # each user's own output
 
     def published(self, kind=Any):

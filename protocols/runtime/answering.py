@@ -1,6 +1,21 @@
-"""The answering side of a run: from a frame to a party's handler and back."""
+"""The answering side of a run: from a frame to a party's handler and back.
 
-from collections.abc import Awaitable, Callable
+`Answerer.on_ask` checks a question, decodes it once, and gives it to each recipient's handler. A
+plain handler answers at once, and a coroutine runs as a task. A broadcast is worked through in
+bursts, as its link drains.
+
+What must hold:
+
+- A link speaks only for the parties that the plan and its certificate put at its far end, and only
+  the collector broadcasts.
+- A copy of a request in progress starts no second handler: it moves the answer to the newer link.
+- A handler's error becomes a refusal, whose text is passed on only if it is a `RunFailed`.
+- Requests in progress, their bytes and the queued broadcasts are all bounded.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +26,6 @@ from veilmesh.protocols.core.errors import Invalid, Refused
 from veilmesh.protocols.core.party import COLLECTOR, Request, Step, role_of
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.link import Link
-from veilmesh.protocols.runtime.pacing import Pacer
 from veilmesh.protocols.runtime.probes.last_mile import Call, Leg
 from veilmesh.protocols.runtime.probes.trace import Span
 from veilmesh.protocols.runtime.quota import TOO_MUCH_HELD
@@ -23,8 +37,12 @@ from veilmesh.protocols.runtime.wire.frames import (
     Offline,
     Refusal,
 )
-from veilmesh.protocols.runtime.wire.framing import BODY_VALUES_LIMIT, check_size, stream_size
-from veilmesh.protocols.runtime.wire.values import check_values
+from veilmesh.protocols.runtime.wire.framing import (
+    BODY_VALUES_LIMIT,
+    check_size,
+    check_values,
+    stream_size,
+)
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.party import NodeParty
@@ -71,8 +89,8 @@ class Incoming:
 
     def futile(self, reason: str) -> Refused:
         """For what no honest role sends. A handler's own refusals may be a third party's doing."""
-        if self.link.standing:
-            self.link.standing.credit -= 1  # this may be long after the frame; the next is cut
+        if self.link.quota:
+            self.link.quota.credit -= 1  # this may be long after the frame; the next is cut
         return Refused(reason)
 
     def call(self, recipient: int) -> Call:
@@ -97,14 +115,14 @@ class Answerer:
         self._session = session
         # By (asker, recipient), then by name: the link on which the answer is wanted.
         self._in_progress: dict[tuple[int, int], dict[tuple[Step, bytes], Link]] = {}
-        self._pacer = Pacer(session)
+        self._pacer = _Pacer(session)
 
     def on_ask(self, link: Link, ask: Ask) -> None:
         session = self._session
         if not session.speaks_for(link, ask.sender):
-            raise Invalid(f"{link.peer.name} spoke for a party that is not its own")
+            raise Invalid(f"{link.remote.name} spoke for a party that is not its own")
         if len(ask.recipients) != ID_BYTES and (ask.post or ask.sender != COLLECTOR):
-            raise Invalid(f"{link.peer.name} may not broadcast")
+            raise Invalid(f"{link.remote.name} may not broadcast")
         recipients = unpack_ids(ask.recipients)
         if len(recipients) == 1:
             is_here = recipients[0] in session.parties
@@ -113,7 +131,7 @@ class Answerer:
                 map(session.parties.__contains__, recipients)
             )
         if not is_here:
-            raise Invalid(f"{link.peer.name} asked for a party that is not here")
+            raise Invalid(f"{link.remote.name} asked for a party that is not here")
         incoming = Incoming(link, ask)
         if len(recipients) == 1:
             self._deliver(incoming, recipients[0])
@@ -122,7 +140,7 @@ class Answerer:
         backlog = self._pacer.backlog(link)
         # On simulated links each terminal's question and answer wait apart.
         if backlog >= QUEUED_BROADCASTS_LIMIT + 4 * len(session.parties) * bool(session.last_mile):
-            raise Invalid(f"{link.peer.name} sent broadcasts faster than they can be answered")
+            raise Invalid(f"{link.remote.name} sent broadcasts faster than they can be answered")
         if not backlog and link.has_room:
             self._pacer.start_burst()
         self._pacer.run(link, (partial(self._deliver, incoming, each) for each in recipients))
@@ -153,11 +171,11 @@ class Answerer:
             return
         arrived = session.node.machine.now() if session.tracer else 0.0
         session.node.machine.did("delivery")
-        standing = incoming.link.standing
+        quota = incoming.link.quota
         try:
             if len(under_way) >= IN_PROGRESS_LIMIT:
                 raise incoming.futile(f"more than {IN_PROGRESS_LIMIT} requests are in progress")
-            if standing and not standing.has_room(len(incoming.ask.body)):
+            if quota and not quota.has_room(len(incoming.ask.body)):
                 raise incoming.futile(TOO_MUCH_HELD)
             if session.tracer:
                 handler = partial(self._handle, party, incoming)
@@ -170,8 +188,8 @@ class Answerer:
         except Exception as error:
             self._reply(incoming.link, incoming, recipient, self._refusal(error), arrived)
             return
-        if standing:
-            standing.hold(len(incoming.ask.body))
+        if quota:
+            quota.hold(len(incoming.ask.body))
         self._in_progress.setdefault(pair, {})[name] = incoming.link
         session.spawn(self._reply_later(incoming, recipient, reply, arrived), context)
 
@@ -208,8 +226,8 @@ class Answerer:
         except Exception as error:
             self._reply(under_way[name], incoming, recipient, self._refusal(error), arrived)
         finally:
-            if standing := incoming.link.standing:
-                standing.release(len(incoming.ask.body))
+            if quota := incoming.link.quota:
+                quota.release(len(incoming.ask.body))
             del under_way[name]
             if not under_way:
                 del self._in_progress[pair]
@@ -260,3 +278,58 @@ class Answerer:
     @staticmethod
     def _report_offline(link: Link, incoming: Incoming, terminal: int, reason: str) -> None:
         link.send(answer_frame(incoming.ask, terminal, incoming.digest, Offline(reason)))
+
+
+# Each burst ends in a commit, so smaller ones would wait on the disk.
+BURST_BYTES = 4 << 20
+BURST_JOBS = 1024
+
+Jobs = Iterator[Callable[[], None]]
+
+
+class _Pacer:
+    """Answers in bursts, so that a host holds few at a time and its heartbeats still go out."""
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self._waiting: dict[Link, deque[Jobs]] = {}
+        self.made_bytes = 0  # in this burst; jobs add to it
+        self._done = 0
+
+    def backlog(self, link: Link) -> int:
+        return len(self._waiting.get(link, ()))
+
+    def start_burst(self) -> None:
+        self.made_bytes = self._done = 0
+
+    def run(self, link: Link, jobs: Jobs, *, urgent: bool = False) -> None:
+        """Do jobs now, as far as the burst allows, and the rest as the link drains."""
+        if (waiting := self._waiting.get(link)) is not None:
+            waiting.insert(0 if urgent else len(waiting), jobs)
+        elif not self._finish(jobs):
+            self._waiting[link] = deque([jobs])
+            self._session.spawn(self._drain(link))
+
+    def _finish(self, jobs: Jobs) -> bool:
+        while self.made_bytes < BURST_BYTES and self._done < BURST_JOBS:
+            if (job := next(jobs, None)) is None:
+                return True
+            self._done += 1
+            job()
+        return False
+
+    async def _drain(self, link: Link) -> None:
+        waiting = self._waiting[link]
+        while waiting:
+            turn = asyncio.Event()
+            self._session.node.machine.later(0.0, turn.set)  # a virtual clock must move too
+            await turn.wait()
+            await link.room()
+            if link.closed.is_set():
+                break  # it will be asked again on the next link
+            self.start_burst()
+            while waiting:
+                if not self._finish(jobs := waiting.popleft()):
+                    waiting.appendleft(jobs)
+                    break
+        del self._waiting[link]

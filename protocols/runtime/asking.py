@@ -1,4 +1,17 @@
-"""The asking side of a run: who has been asked what, until they answer or are given up on."""
+"""The asking side of a run: who has been asked what, until they answer or are given up on.
+
+`Asker.ask` opens an `Exchange`, and splits each question into one pending request for each process
+that carries recipients. A request stays in that process's queue until it is settled. It is sent
+when the link has room, and sent again on a new link and at half the deadline.
+
+What must hold:
+
+- An answer is matched by name (asker, round, step, the question's digest), never by order, and
+  counts only if it comes from the process that was asked, for a recipient that is still awaited.
+- Each recipient ends in one answer or one absence, by the deadline at the latest.
+- Nothing is sent on a link whose certificate does not match the plan.
+- Answers that are kept count against their host's quota until the exchange ends.
+"""
 
 import asyncio
 from collections import deque
@@ -18,9 +31,13 @@ from veilmesh.protocols.runtime.probes.last_mile import Call, Leg
 from veilmesh.protocols.runtime.probes.trace import Span, serving
 from veilmesh.protocols.runtime.quota import TOO_MUCH_HELD, WASTE_A_QUESTION, HostQuota
 from veilmesh.protocols.runtime.wire.frames import TAG_BYTES, Answer, Ask, Offline, Refusal
-from veilmesh.protocols.runtime.wire.framing import BODY_VALUES_LIMIT, check_size, stream_size
+from veilmesh.protocols.runtime.wire.framing import (
+    BODY_VALUES_LIMIT,
+    check_size,
+    check_values,
+    stream_size,
+)
 from veilmesh.protocols.runtime.wire.reports import Absence
-from veilmesh.protocols.runtime.wire.values import check_values
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.session import Session
@@ -47,7 +64,7 @@ class Exchange:
     settled: asyncio.Future[None]
     parent: Call | None  # the request that this wait is part of, in a traced run
     take: Callable[[Answer], None] | None  # given each answer, which is then not kept
-    open_errands: int = 0
+    open_requests: int = 0
     answers: dict[int, Answer] = field(default_factory=dict)
     held: list[tuple[HostQuota, int]] = field(default_factory=list)
     latencies: list[float] = field(default_factory=list)
@@ -58,7 +75,7 @@ class _PendingRequest(msgspec.Struct, eq=False):
     """One question on its way to the parties of one process."""
 
     exchange: Exchange
-    desk: "_PeerQueue"
+    queue: "_ProcessQueue"
     name: _Name
     post: bool
     kind: str
@@ -69,22 +86,22 @@ class _PendingRequest(msgspec.Struct, eq=False):
 
 
 @dataclass(eq=False)
-class _PeerQueue:
+class _ProcessQueue:
     """The open questions to one process."""
 
     contact: Contact
-    errands: dict[_Name, list[_PendingRequest]] = field(default_factory=dict)
+    requests: dict[_Name, list[_PendingRequest]] = field(default_factory=dict)
     unsent: deque[_PendingRequest] = field(default_factory=deque)
     declined: str | None = None
 
-    def all_errands(self) -> list[_PendingRequest]:
-        return [errand for same_name in self.errands.values() for errand in same_name]
+    def all_requests(self) -> list[_PendingRequest]:
+        return [request for same_name in self.requests.values() for request in same_name]
 
 
 class Asker:
     def __init__(self, session: "Session") -> None:
         self._session = session
-        self._desks: dict[str, _PeerQueue] = {}
+        self._queues: dict[str, _ProcessQueue] = {}
 
     async def ask(
         self,
@@ -100,30 +117,30 @@ class Asker:
         node = self._session.node
         exchange = Exchange(node.machine.now(), node.loop.create_future(), serving.get(), take)
         deadline = self._session.plan.limits.deadline + allow
-        errands: list[_PendingRequest] = []
+        requests: list[_PendingRequest] = []
         for recipients, message in questions:
-            errands += self._errands(exchange, asker, step, recipients, message, post)
-        exchange.open_errands = len(errands)
-        for errand in errands:
-            errand.desk.errands.setdefault(errand.name, []).append(errand)
-        timer = node.loop.call_later(deadline / 2, self._dispatch, errands)
+            requests += self._requests(exchange, asker, step, recipients, message, post)
+        exchange.open_requests = len(requests)
+        for request in requests:
+            request.queue.requests.setdefault(request.name, []).append(request)
+        timer = node.loop.call_later(deadline / 2, self._dispatch, requests)
         expiry = node.loop.call_later(
-            deadline, self._give_up, errands, Absence(reason=f"no answer in {deadline:g} s")
+            deadline, self._give_up, requests, Absence(reason=f"no answer in {deadline:g} s")
         )
         try:
-            self._dispatch(errands)
-            if exchange.open_errands:
+            self._dispatch(requests)
+            if exchange.open_requests:
                 await exchange.settled
         finally:
             timer.cancel()
             expiry.cancel()
-            for standing, size in exchange.held:
-                standing.release(size)
-            if exchange.open_errands:
-                self._give_up(errands, Absence(reason="no longer wanted"))
+            for quota, size in exchange.held:
+                quota.release(size)
+            if exchange.open_requests:
+                self._give_up(requests, Absence(reason="no longer wanted"))
         return exchange
 
-    def _errands(
+    def _requests(
         self,
         exchange: Exchange,
         asker: int,
@@ -138,92 +155,95 @@ class Asker:
             check_values(body, BODY_VALUES_LIMIT)
         name = (asker, int(step.round), step.name, digest(kind, body)[:TAG_BYTES])
         if len(recipients) == 1:
-            desk = self._desk(self._session.process_of(only := int(recipients[0])))
-            return [_PendingRequest(exchange, desk, name, post, kind, body, {only: None})]
+            queue = self._queue(self._session.process_of(only := int(recipients[0])))
+            return [_PendingRequest(exchange, queue, name, post, kind, body, {only: None})]
         by_process: dict[str, dict[int, None]] = {}
         for recipient in map(int, recipients):
             by_process.setdefault(self._session.process_of(recipient), {})[recipient] = None
         return [
-            _PendingRequest(exchange, self._desk(process), name, post, kind, body, waiting)
+            _PendingRequest(exchange, self._queue(process), name, post, kind, body, waiting)
             for process, waiting in by_process.items()
         ]
 
-    def _desk(self, process: str) -> _PeerQueue:
-        if process not in self._desks:
-            self._desks[process] = _PeerQueue(self._session.reach(process))
-        return self._desks[process]
+    def _queue(self, process: str) -> _ProcessQueue:
+        if process not in self._queues:
+            self._queues[process] = _ProcessQueue(self._session.reach(process))
+        return self._queues[process]
 
-    def _dispatch(self, errands: Sequence[_PendingRequest]) -> None:
-        desks: dict[_PeerQueue, None] = {}
+    def _dispatch(self, requests: Sequence[_PendingRequest]) -> None:
+        queues: dict[_ProcessQueue, None] = {}
         last_mile = self._session.last_mile
-        for errand in errands:
-            if not errand.waiting:
+        for request in requests:
+            if not request.waiting:
                 continue
-            if last_mile and errand.name[0] >= 0:
-                call, size = Call(*errand.name, *errand.waiting), stream_size(self._frame(errand))
+            if last_mile and request.name[0] >= 0:
+                call, size = (
+                    Call(*request.name, *request.waiting),
+                    stream_size(self._frame(request)),
+                )
                 last_mile.carry(
                     Leg(call, call.asker, True, size),
-                    partial(self._release, errand),
-                    partial(self._lose, errand, call.recipient),
+                    partial(self._release, request),
+                    partial(self._lose, request, call.recipient),
                 )
             else:
-                errand.released = True
-                errand.desk.unsent.append(errand)
-                desks[errand.desk] = None
-        for desk in desks:
-            self._sweep(desk)
-            self._pump(desk)
+                request.released = True
+                request.queue.unsent.append(request)
+                queues[request.queue] = None
+        for queue in queues:
+            self._sweep(queue)
+            self._pump(queue)
 
-    def _release(self, errand: _PendingRequest) -> None:
-        errand.released = True
-        errand.desk.unsent.append(errand)
-        self._sweep(errand.desk)
-        self._pump(errand.desk)
+    def _release(self, request: _PendingRequest) -> None:
+        request.released = True
+        request.queue.unsent.append(request)
+        self._sweep(request.queue)
+        self._pump(request.queue)
 
-    def _frame(self, errand: _PendingRequest) -> Ask:
-        asker, round, step, _ = errand.name
-        recipients = pack_ids(errand.waiting)
+    def _frame(self, request: _PendingRequest) -> Ask:
+        asker, round, step, _ = request.name
+        recipients = pack_ids(request.waiting)
         run = self._session.plan.id
-        return Ask(run, round, step, asker, recipients, errand.post, errand.kind, errand.body)
+        return Ask(run, round, step, asker, recipients, request.post, request.kind, request.body)
 
-    def _pump(self, desk: _PeerQueue) -> None:
-        link = desk.contact.link
-        if link is None or not desk.unsent or not self._session.trusts(link):
+    def _pump(self, queue: _ProcessQueue) -> None:
+        link = queue.contact.link
+        if link is None or not queue.unsent or not self._session.trusts(link):
             return
         meter = self._session.meter
-        while desk.unsent and link.has_room:
-            errand = desk.unsent.popleft()
-            if not errand.waiting:
+        while queue.unsent and link.has_room:
+            request = queue.unsent.popleft()
+            if not request.waiting:
                 continue
-            ask = self._frame(errand)
-            errand.size = link.send(ask)
-            if len(errand.waiting) > 1:  # on its own device, each would get a frame of its own
+            ask = self._frame(request)
+            request.size = link.send(ask)
+            if len(request.waiting) > 1:  # on its own device, each would get a frame of its own
                 alone = msgspec.structs.replace(ask, recipients=ask.recipients[:4])
-                errand.size = stream_size(alone)
-            desk.contact.standing.credit += WASTE_A_QUESTION * len(errand.waiting)
-            meter.count(ask.sender, [*errand.waiting], errand.kind, errand.size)
+                request.size = stream_size(alone)
+            queue.contact.quota.credit += WASTE_A_QUESTION * len(request.waiting)
+            meter.count(ask.sender, [*request.waiting], request.kind, request.size)
             if recorder := self._session.recorder:
-                recorder.asked(ask, errand.waiting, errand.name[3])
+                recorder.asked(ask, request.waiting, request.name[3])
 
     def on_answer(self, process: str, answer: Answer) -> bool:
         """Whether it was awaited. If not, as when it is late or repeated, it is ignored."""
-        desk, last_mile = self._desks.get(process), self._session.last_mile
+        queue, last_mile = self._queues.get(process), self._session.last_mile
         name = (answer.recipient, answer.round, answer.step, answer.tag)
         awaited = False
-        for errand in tuple(desk.errands.get(name, ())) if desk else ():
-            if answer.sender not in errand.waiting:
+        for request in tuple(queue.requests.get(name, ())) if queue else ():
+            if answer.sender not in request.waiting:
                 continue
             awaited = True
             if answer.kind == Offline.__name__:
-                self._lose(errand, answer.sender, decode(answer.body, Offline).reason)
+                self._lose(request, answer.sender, decode(answer.body, Offline).reason)
             elif last_mile and answer.recipient >= 0:
                 last_mile.carry(
                     Leg(Call(*name, answer.sender), answer.recipient, False, stream_size(answer)),
-                    partial(self._take, errand, answer),
-                    partial(self._lose, errand, answer.sender),
+                    partial(self._take, request, answer),
+                    partial(self._lose, request, answer.sender),
                 )
             else:
-                self._take(errand, answer)
+                self._take(request, answer)
         if not awaited:
             self._session.meter.reject(UNAWAITED)
             if answer.kind != Offline.__name__:
@@ -237,20 +257,20 @@ class Asker:
         if session.recorder and is_genuine:
             session.recorder.was_answered(answer)
 
-    def _take(self, errand: _PendingRequest, answer: Answer) -> None:
+    def _take(self, request: _PendingRequest, answer: Answer) -> None:
         if self._session.recorder:
-            self._record(errand.desk.contact.name, answer)
-        if answer.sender not in errand.waiting:
+            self._record(request.queue.contact.name, answer)
+        if answer.sender not in request.waiting:
             return
-        exchange, now = errand.exchange, self._session.node.machine.now()
+        exchange, now = request.exchange, self._session.node.machine.now()
         if exchange.take is None:
             if len(answer.body) > _SMALL_ANSWER and answer.sender >= 0:
-                standing = errand.desk.contact.standing
-                if not standing.has_room(len(answer.body)):
-                    self._lose(errand, answer.sender, TOO_MUCH_HELD)
+                quota = request.queue.contact.quota
+                if not quota.has_room(len(answer.body)):
+                    self._lose(request, answer.sender, TOO_MUCH_HELD)
                     return
-                standing.hold(len(answer.body))
-                exchange.held.append((standing, len(answer.body)))
+                quota.hold(len(answer.body))
+                exchange.held.append((quota, len(answer.body)))
             exchange.answers[answer.sender] = answer
         elif not exchange.settled.done():
             try:
@@ -259,69 +279,69 @@ class Asker:
                 exchange.settled.set_exception(error)
         exchange.latencies.append(now - exchange.started)
         if tracer := self._session.tracer:
-            call = Call(*errand.name, answer.sender)
+            call = Call(*request.name, answer.sender)
             span = Span(
                 "request", call.asker, call, exchange.started, now,
-                errand.size, errand.kind, exchange.parent,
+                request.size, request.kind, exchange.parent,
             )  # fmt: skip
             tracer.spans.append(span)
-        del errand.waiting[answer.sender]
-        if not errand.waiting:
-            self._close(errand)
+        del request.waiting[answer.sender]
+        if not request.waiting:
+            self._close(request)
 
-    def _lose(self, errand: _PendingRequest, recipient: int, reason: str) -> None:
-        if recipient in errand.waiting:
-            errand.exchange.absences[recipient] = Absence(reason=reason)
-            del errand.waiting[recipient]
-            if not errand.waiting:
-                self._close(errand)
+    def _lose(self, request: _PendingRequest, recipient: int, reason: str) -> None:
+        if recipient in request.waiting:
+            request.exchange.absences[recipient] = Absence(reason=reason)
+            del request.waiting[recipient]
+            if not request.waiting:
+                self._close(request)
 
-    def _give_up(self, errands: Sequence[_PendingRequest], absence: Absence) -> None:
-        for errand in errands:
-            if errand.waiting:
-                errand.exchange.absences.update(dict.fromkeys(errand.waiting, absence))
-                errand.waiting.clear()
-                self._close(errand)
+    def _give_up(self, requests: Sequence[_PendingRequest], absence: Absence) -> None:
+        for request in requests:
+            if request.waiting:
+                request.exchange.absences.update(dict.fromkeys(request.waiting, absence))
+                request.waiting.clear()
+                self._close(request)
 
-    def _close(self, errand: _PendingRequest) -> None:
-        same_name = errand.desk.errands[errand.name]
-        same_name.remove(errand)
+    def _close(self, request: _PendingRequest) -> None:
+        same_name = request.queue.requests[request.name]
+        same_name.remove(request)
         if not same_name:
-            del errand.desk.errands[errand.name]
-        exchange = errand.exchange
-        exchange.open_errands -= 1
-        if not exchange.open_errands and not exchange.settled.done():
+            del request.queue.requests[request.name]
+        exchange = request.exchange
+        exchange.open_requests -= 1
+        if not exchange.open_requests and not exchange.settled.done():
             exchange.settled.set_result(None)
 
-    def _sweep(self, desk: _PeerQueue) -> None:
+    def _sweep(self, queue: _ProcessQueue) -> None:
         if self._session.ended.is_set():
             absence = Absence(reason="the run ended")
-        elif desk.declined is not None:
-            absence = Absence(reason=desk.declined, refused=True)
-        elif lost := self._session.why_lost(desk.contact):
+        elif queue.declined is not None:
+            absence = Absence(reason=queue.declined, refused=True)
+        elif lost := self._session.why_lost(queue.contact):
             absence = Absence(reason=lost)
         else:
             return
-        self._give_up(desk.all_errands(), absence)
-        desk.unsent.clear()
+        self._give_up(queue.all_requests(), absence)
+        queue.unsent.clear()
 
     def sweep(self) -> None:
         """Give up on processes that have been silent for too long."""
-        for desk in self._desks.values():
-            if desk.errands:
-                self._sweep(desk)
+        for queue in self._queues.values():
+            if queue.requests:
+                self._sweep(queue)
 
     def on_declined(self, process: str, reason: str | None) -> None:
-        desk = self._desk(process)
-        desk.declined = reason
-        self._sweep(desk)
+        queue = self._queue(process)
+        queue.declined = reason
+        self._sweep(queue)
 
     def on_connected(self, process: str) -> None:
         """What was asked on an earlier link may not have arrived, so ask it again."""
-        if desk := self._desks.get(process):
-            desk.unsent = deque(errand for errand in desk.all_errands() if errand.released)
-            self._pump(desk)
+        if queue := self._queues.get(process):
+            queue.unsent = deque(request for request in queue.all_requests() if request.released)
+            self._pump(queue)
 
     def on_room(self, process: str) -> None:
-        if desk := self._desks.get(process):
-            self._pump(desk)
+        if queue := self._queues.get(process):
+            self._pump(queue)

@@ -37,7 +37,7 @@ class Contact:
     # Silence is counted in this process's own beats, so a stall here blames nobody else.
     silent_beats: int = 0
     trouble: str = ""  # why the last call failed
-    standing: HostQuota = field(default_factory=HostQuota)  # it matters only for a host
+    quota: HostQuota = field(default_factory=HostQuota)  # it matters only for a host
 
 
 class Endpoint(ABC):
@@ -138,13 +138,13 @@ class Endpoint(ABC):
         return True
 
     def link_up(self, link: Link) -> None:
-        contact = self.contact(link.peer.name)
+        contact = self.contact(link.remote.name)
         if not link.dialled:
             del self._ungreeted[link]
             contact.accepted.append(link)
         if link.dialled or contact.dialler is None:
             self._use(contact, link)
-        if len(contact.accepted) > (LINKS_FROM_ONE_HOST if link.standing else LINKS_FROM_ONE_NAME):
+        if len(contact.accepted) > (LINKS_FROM_ONE_HOST if link.quota else LINKS_FROM_ONE_NAME):
             contact.accepted[0].abort()
 
     def _use(self, contact: Contact, link: Link) -> None:
@@ -156,11 +156,11 @@ class Endpoint(ABC):
             return
         del self.links[link]
         self._ungreeted.pop(link, None)
-        if _is_billed(link):
+        if _is_metered(link):
             self._closed_bytes += link.written
         if not link.greeted:
             return
-        contact = self.contact(link.peer.name)
+        contact = self.contact(link.remote.name)
         if not link.dialled:
             contact.accepted.remove(link)
         if contact.link is link:
@@ -171,12 +171,12 @@ class Endpoint(ABC):
                 self._use(contact, contact.accepted[-1])
 
     def heard_from(self, link: Link) -> None:
-        contact = self.contacts[link.peer.name]
+        contact = self.contacts[link.remote.name]
         if contact.link is link:
             contact.silent_beats = 0
 
     def cut_off(self, link: Link, error: Exception) -> None:
-        who = link.dialled or (link.peer.name if link.greeted else "a stranger")
+        who = link.dialled or (link.remote.name if link.greeted else "a stranger")
         self.log.warning("link-cut", peer=who, reason=str(error))
         if link.dialled:
             self.contact(link.dialled).trouble = str(error)
@@ -204,12 +204,12 @@ class Endpoint(ABC):
             await asyncio.sleep(self.heartbeat)
             for contact in self.contacts.values():
                 contact.silent_beats += 1
-                contact.standing.renew()
-            self.on_beat(sum(link.beat() * _is_billed(link) for link in list(self.links)))
+                contact.quota.renew()
+            self.on_beat(sum(link.beat() * _is_metered(link) for link in list(self.links)))
 
     def written_bytes(self) -> int:
         """All that this process has put on sockets, less operators' business and health checks."""
-        return self._closed_bytes + sum(link.written for link in self.links if _is_billed(link))
+        return self._closed_bytes + sum(link.written for link in self.links if _is_metered(link))
 
     def stop(self) -> None:
         """Stop dead: whatever is not yet written is dropped, as in a crash."""
@@ -242,5 +242,5 @@ class Endpoint(ABC):
         pass
 
 
-def _is_billed(link: Link) -> bool:
-    return link.greeted and link.peer.role != "operator" and not link.is_health_check
+def _is_metered(link: Link) -> bool:
+    return link.greeted and link.remote.role != "operator" and not link.is_health_check

@@ -11,11 +11,11 @@ from veilmesh.protocols.runtime.wire.plan import SignedPlan
 
 
 class Follower(Node):
-    _verdict: Ready | None = None  # on the open run, once its inputs are loaded
+    _readiness: Ready | None = None  # on the open run, once its inputs are loaded
 
     @abstractmethod
     def admit(self, session: Session) -> None:
-        """Seat this process's parties, or raise `Refused`."""
+        """Create this process's parties, or raise `Refused`."""
 
     @abstractmethod
     async def take_part(self, session: Session) -> None:
@@ -25,7 +25,7 @@ class Follower(Node):
         self._prepare(None, plan)
 
     def on_control(self, link: Link, frame: Frame) -> bool:
-        if link.peer.role != "collector":
+        if link.remote.role != "collector":
             return False
         if isinstance(frame, Prepare):
             self._prepare(link, frame.plan)
@@ -41,8 +41,8 @@ class Follower(Node):
     def _prepare(self, link: Link | None, signed: SignedPlan) -> None:
         plan = self.credentials.open_plan(signed)
         if self.session and self.session.plan.id == plan.id:
-            if link and self._verdict:
-                link.send(self._verdict)
+            if link and self._readiness:
+                link.send(self._readiness)
             return
         self.end_run()
         try:
@@ -57,12 +57,12 @@ class Follower(Node):
             if link:
                 link.send(Ready(plan.id, str(error)[:REASON_LIMIT]))
             return
-        self._verdict = None
+        self._readiness = None
         self.begin(signed, session)
         session.spawn(self.take_part(session))
 
     def report_ready(self, session: Session, declined: str | None = None) -> None:
         if session is self.session:
-            self._verdict = Ready(session.plan.id, declined)
+            self._readiness = Ready(session.plan.id, declined)
             if link := self.contact("collector").link:
-                link.send(self._verdict)
+                link.send(self._readiness)

@@ -11,7 +11,6 @@ from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.runtime.identity import Identity
 from veilmesh.protocols.runtime.quota import HostQuota
-from veilmesh.protocols.runtime.tls import TlsStream
 from veilmesh.protocols.runtime.wire.frames import WIRE_VERSION, Beat, Frame, Hello, Sealed
 from veilmesh.protocols.runtime.wire.framing import (
     FRAME_LIMIT,
@@ -35,19 +34,19 @@ SILENT_BEATS_LIMIT = 30  # a connection can die without either end being told
 class Link(asyncio.Protocol):
     """Frames are queued by `send`, and leave only when the endpoint calls `flush`."""
 
-    peer: Identity  # known once the handshake is over
+    remote: Identity  # the far end, known once the handshake is over
 
     def __init__(self, endpoint: "Endpoint", dialled: str | None = None) -> None:
         credentials = endpoint.credentials
         context = credentials.client_context if dialled else credentials.server_context
         self.dialled = dialled  # the name that must answer, if this end called
         self.greeted = False
-        self.standing: HostQuota | None = None  # once it is known to lead to another host
+        self.quota: HostQuota | None = None  # once it is known to lead to another host
         self.is_health_check = False
         self.closed = asyncio.Event()
         self.written = 0
         self._endpoint = endpoint
-        self._tls = TlsStream(context, server_side=not dialled)
+        self._tls = _TlsStream(context, server_side=not dialled)
         self._reader = FrameReader()
         self._transport: asyncio.Transport | None = None
         self._sealing_key: X25519PrivateKey | None = None
@@ -72,7 +71,7 @@ class Link(asyncio.Protocol):
             return
         began = self._endpoint.machine.now()
         try:
-            shaking_hands = self._tls.peer_certificate is None
+            shaking_hands = self._tls.certificate is None
             plaintext = self._tls.receive(data)
             if shaking_hands:
                 self._continue_handshake()
@@ -95,7 +94,7 @@ class Link(asyncio.Protocol):
         if self.greeted and plaintext:
             self._silent_beats = 0
             self._endpoint.heard_from(self)
-        if self.standing and self._endpoint.machine.now() - began > TURN_S:
+        if self.quota and self._endpoint.machine.now() - began > TURN_S:
             self._give_way()
 
     def _give_way(self) -> None:
@@ -110,9 +109,9 @@ class Link(asyncio.Protocol):
 
     def waste(self, frames: int = 1) -> None:
         """Note frames that were of no use. Raises `Invalid` if a host has sent too many."""
-        if standing := self.standing:
-            standing.credit -= frames
-            if standing.credit < 0:
+        if quota := self.quota:
+            quota.credit -= frames
+            if quota.credit < 0:
                 raise Invalid("it floods the link")
 
     @property
@@ -121,24 +120,24 @@ class Link(asyncio.Protocol):
         return self._reader.held_bytes + unsent
 
     def _holds_too_much(self) -> bool:
-        links = self._endpoint.links_to(self.peer.name) if self.greeted else [self]
+        links = self._endpoint.links_to(self.remote.name) if self.greeted else [self]
         return sum(link.held_bytes for link in links) > BACKLOG_LIMIT
 
     def _continue_handshake(self) -> None:
         self._write(self._tls.send(b""))
-        if self._tls.peer_certificate is None:
+        if self._tls.certificate is None:
             return
-        self.peer = Identity.of(x509.load_der_x509_certificate(self._tls.peer_certificate))
-        if self.dialled and self.peer.name != self.dialled:
-            raise Invalid(f"{self.peer.name} answered in place of {self.dialled}")
+        self.remote = Identity.of(x509.load_der_x509_certificate(self._tls.certificate))
+        if self.dialled and self.remote.name != self.dialled:
+            raise Invalid(f"{self.remote.name} answered in place of {self.dialled}")
         credentials = self._endpoint.credentials
-        if self.peer.role == "host" and self.peer.name != credentials.identity.name:
-            self.standing = self._endpoint.contact(self.peer.name).standing
+        if self.remote.role == "host" and self.remote.name != credentials.identity.name:
+            self.quota = self._endpoint.contact(self.remote.name).quota
             self._reader.parse = parse_from_host
-            if self.standing.barred:
+            if self.quota.barred:
                 self.abort()
                 return
-        if self.peer.role == credentials.identity.role == "host":
+        if self.remote.role == credentials.identity.role == "host":
             self._sealing_key = X25519PrivateKey.generate()
             share = self._sealing_key.public_key().public_bytes_raw()
             self.send(Hello(WIRE_VERSION, share, credentials.sign("key share", share)))
@@ -163,7 +162,7 @@ class Link(asyncio.Protocol):
         if not isinstance(hello, Hello) or hello.version != WIRE_VERSION:
             raise Invalid(f"the link did not open with wire version {WIRE_VERSION}")
         if self._sealing_key is not None:
-            self.peer.verify("key share", hello.key_share, hello.signature)
+            self.remote.verify("key share", hello.key_share, hello.signature)
             self._seal = Seal(self._sealing_key, hello.key_share)
         self.greeted = True
         self._endpoint.link_up(self)
@@ -246,3 +245,36 @@ class Link(asyncio.Protocol):
             self._room.set()
             self._reader, self._queue = FrameReader(), []  # others may refer to it for a while
             self._endpoint.link_down(self)
+
+
+_RECORD_BYTES = 1 << 14
+
+
+class _TlsStream:
+    """TLS over memory buffers, so that the exact bytes of each write can be counted."""
+
+    def __init__(self, context: ssl.SSLContext, *, server_side: bool) -> None:
+        self._incoming = ssl.MemoryBIO()
+        self._outgoing = ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=server_side)
+        self.certificate: bytes | None = None  # set once the handshake has verified the far end's
+
+    def receive(self, data: bytes) -> bytes:
+        """The plaintext that `data` completes. Raises `ssl.SSLError`."""
+        self._incoming.write(data)
+        records = []
+        try:
+            if self.certificate is None:
+                self._tls.do_handshake()
+                self.certificate = self._tls.getpeercert(binary_form=True)
+            while self._incoming.pending and (record := self._tls.read(_RECORD_BYTES)):
+                records.append(record)
+        except ssl.SSLWantReadError:
+            pass
+        return b"".join(records)
+
+    def send(self, plaintext: bytes) -> bytes:
+        """The bytes to put on the socket, with any that the handshake owes."""
+        if plaintext:
+            self._tls.write(plaintext)
+        return self._outgoing.read()

@@ -1,4 +1,4 @@
-"""What the three role processes share: a store, the life of a run, and an account of it."""
+"""What the three role processes share: a store, the life of a run, and its costs."""
 
 import asyncio
 import os
@@ -54,8 +54,8 @@ class Node(Endpoint):
         self.halted: asyncio.Future[RunFailed] = self.loop.create_future()
         self._closing: dict[str, asyncio.Task[None]] = {}
         self._stop_listening: Callable[[], object] | None = None
-        self._billed_bytes = 0
-        self._billed_cpu = 0.0
+        self._metered_bytes = 0
+        self._metered_cpu = 0.0
         self._beats = 0
         try:
             self.store = Store(folder, durable=machine.durable, on_change=self.flush_soon)
@@ -93,7 +93,7 @@ class Node(Endpoint):
         """Stop in good order. An open run resumes at the next start."""
         if not self.stopped:
             if self.session:
-                self._bill(self.session)
+                self._read_meter(self.session)
                 self.session.save_meter()
             self.may_write()
             self.log.info("stopped")
@@ -122,14 +122,14 @@ class Node(Endpoint):
         session.open_state()
         self.store.put(_OPEN_RUN, signed)
         self.session = session
-        self._billed_cpu = self.machine.cpu_seconds()
+        self._metered_cpu = self.machine.cpu_seconds()
         for contact in self.contacts.values():
             contact.silent_beats = 0
         plan = session.plan
         for host in plan.hosts:
-            standing = self.contact(host.name).standing
-            standing.terminals = len(host.terminals)
-            standing.renew()
+            quota = self.contact(host.name).quota
+            quota.terminals = len(host.terminals)
+            quota.renew()
         self.log.info(
             "run-resumed" if session.meter.restarts else "run-began",
             run=plan.id,
@@ -140,9 +140,9 @@ class Node(Endpoint):
 
     def has_ended(self, plan: Plan) -> bool:
         settled = self.store.get(("settled", plan.id, ""), bool)
-        return bool(settled or plan.id in self._closing or self._account(plan.id))
+        return bool(settled or plan.id in self._closing or self._stats(plan.id))
 
-    def _account(self, run: str) -> ProcessStats | None:
+    def _stats(self, run: str) -> ProcessStats | None:
         return self.store.get(("accounts", run, ""), ProcessStats)
 
     def end_run(self) -> None:
@@ -150,7 +150,7 @@ class Node(Endpoint):
             self.session = None
             session.end()
             for contact in self.contacts.values():
-                contact.standing.forgive()
+                contact.quota.forgive()
             self._closing[session.plan.id] = self.spawn(self._close(session))
 
     async def _close(self, session: Session) -> None:
@@ -159,8 +159,8 @@ class Node(Endpoint):
         if self.stopped:
             return
         session.close()
-        self._bill(session)
-        account = ProcessStats(
+        self._read_meter(session)
+        stats = ProcessStats(
             meter=session.meter,
             pid=os.getpid(),
             peak_rss_bytes=self.machine.peak_rss_bytes(),
@@ -168,26 +168,26 @@ class Node(Endpoint):
             seeded=session.seeded,
         )
         self.store.erase(run)
-        self.store.put(("accounts", run, ""), account)
+        self.store.put(("accounts", run, ""), stats)
         if self.session is None:
             self.store.put(_OPEN_RUN, None)
         del self._closing[run]
         self.log.info("run-ended", run=run)
 
-    def _bill(self, session: Session) -> None:
+    def _read_meter(self, session: Session) -> None:
         written, cpu = self.written_bytes(), self.machine.cpu_seconds()
-        session.meter.wire_bytes += written - self._billed_bytes
-        session.meter.cpu_s += cpu - self._billed_cpu
-        self._billed_bytes, self._billed_cpu = written, cpu
+        session.meter.wire_bytes += written - self._metered_bytes
+        session.meter.cpu_s += cpu - self._metered_cpu
+        self._metered_bytes, self._metered_cpu = written, cpu
 
     def on_beat(self, beat_bytes: int) -> None:
         if self.session is None:
-            self._billed_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
+            self._metered_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
             return
         self.session.asker.sweep()
         self._beats += 1
         if self._beats % _BEATS_BETWEEN_METER_SAVES == 0:
-            self._bill(self.session)
+            self._read_meter(self.session)
             self.session.save_meter()
 
     def on_connected(self, contact: Contact, link: Link) -> None:
@@ -210,30 +210,30 @@ class Node(Endpoint):
             return  # the network may be to blame, so it is nobody's offence
         cause = str(error).partition(":")[0]  # the rest is detail, and may quote the other end
         session.meter.reject(f"links to {who} cut because {cause}")
-        if link.standing is not None:
-            link.standing.offences += 1
-            link.standing.renew()
-            if link.standing.barred:
+        if link.quota is not None:
+            link.quota.offences += 1
+            link.quota.renew()
+            if link.quota.barred:
                 self._bar(session, link)
 
     def _bar(self, session: Session, offender: Link) -> None:
-        name = offender.peer.name
+        name = offender.remote.name
         self.log.warning("host-barred", peer=name)
         session.meter.reject(f"processes that barred {name}")
         for link in list(self.links):
-            if link.standing is offender.standing and link is not offender:
+            if link.quota is offender.quota and link is not offender:
                 link.abort()
         self.loop.call_soon(session.asker.sweep)
 
     def link_has_room(self, link: Link) -> None:
         if self.session:
-            self.session.asker.on_room(link.peer.name)
+            self.session.asker.on_room(link.remote.name)
 
     def on_frame(self, link: Link, frame: Frame) -> None:
         session = self.session
         if isinstance(frame, Answer):
             if session and frame.run == session.plan.id and session.trusts(link):
-                if not session.asker.on_answer(link.peer.name, frame):
+                if not session.asker.on_answer(link.remote.name, frame):
                     link.waste()
             elif session:
                 link.waste()
@@ -242,16 +242,16 @@ class Node(Endpoint):
                 session.answerer.on_ask(link, frame)
             else:
                 self._turn_away(link, frame)
-        elif isinstance(frame, StatsQuery) and link.peer.role == "operator":
-            self.spawn(self._send_account(link, frame.run))
-        elif isinstance(frame, HealthQuery) and link.peer.name == self.name:
+        elif isinstance(frame, StatsQuery) and link.remote.role == "operator":
+            self.spawn(self._send_stats(link, frame.run))
+        elif isinstance(frame, HealthQuery) and link.remote.name == self.name:
             link.is_health_check = True
             waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
             link.send(Health([name for name in waiting if name in ("keyserver", "collector")]))
         elif self.on_control(link, frame):
             link.waste()  # a host has few of these to send
         else:
-            raise Invalid(f"a {link.peer.role} may not send {type(frame).__name__}")
+            raise Invalid(f"a {link.remote.role} may not send {type(frame).__name__}")
 
     def _turn_away(self, link: Link, ask: Ask) -> None:
         if self.session or link.is_backed_up:
@@ -261,11 +261,11 @@ class Node(Endpoint):
             refusal = Refusal("it takes no part in this run")
             link.send(answer_frame(ask, recipient, Incoming(link, ask).digest, refusal))
 
-    async def _send_account(self, link: Link, run: str) -> None:
+    async def _send_stats(self, link: Link, run: str) -> None:
         if self.session and self.session.plan.id == run:
             self.end_run()
         if run in self._closing:
             await asyncio.shield(self._closing[run])
-        elif self._account(run) is None:  # a plan that was held back must not run after this
+        elif self._stats(run) is None:  # a plan that was held back must not run after this
             self.store.put(("settled", run, ""), True)
-        link.send(StatsReply(self._account(run)))
+        link.send(StatsReply(self._stats(run)))

@@ -102,7 +102,7 @@ class Session:
 
     def why_lost(self, contact: Contact) -> str | None:
         patience = self.plan.limits.patience
-        if contact.standing.barred:
+        if contact.quota.barred:
             return f"{contact.name} was barred for breaking the rules of the link"
         if self.node.is_lost(contact, patience):
             return f"{contact.name} was silent for {patience:g} s"
@@ -112,18 +112,18 @@ class Session:
 
     def trusts(self, link: Link) -> bool:
         """Whether the certificate at the far end covers what the plan says is there."""
-        peer = link.peer
-        if peer.role != "host":
-            return peer.name == peer.role
-        if peer.name not in self._digests and peer.name in self.hosts:
-            self._digests[peer.name] = self.plan.certified_digest(self.hosts[peer.name])
-        return self._digests.get(peer.name) == peer.users_digest
+        remote = link.remote
+        if remote.role != "host":
+            return remote.name == remote.role
+        if remote.name not in self._digests and remote.name in self.hosts:
+            self._digests[remote.name] = self.plan.certified_digest(self.hosts[remote.name])
+        return self._digests.get(remote.name) == remote.users_digest
 
     def is_at(self, party: int, process: str) -> bool:
         return self._process_of.get(party) == process
 
     def speaks_for(self, link: Link, party: int) -> bool:
-        return self.is_at(party, link.peer.name) and self.trusts(link)
+        return self.is_at(party, link.remote.name) and self.trusts(link)
 
     def explain(self, error: Exception) -> str:
         """What others may be told of an error."""

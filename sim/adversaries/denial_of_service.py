@@ -32,7 +32,7 @@ class Garbage(HostAdversary):
     """Sends what is no frame, frames with fields of the wrong type, and other roles' frames."""
 
     async def assault(self, link: TappedLink, number: int) -> None:
-        noise, run = self.context.secret.child(link.peer.name, number), self.session.plan.id
+        noise, run = self.context.secret.child(link.remote.name, number), self.session.plan.id
         rubbish = [
             _framed(noise.token(200)),
             _framed(encode([frames.Ask.__struct_config__.tag, run, "zero", None])),

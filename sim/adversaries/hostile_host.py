@@ -60,7 +60,7 @@ class HostAdversary(Adversary):
             if contact.link is None or self.session.ended.is_set():
                 return
             link = cast(TappedLink, contact.link)
-            link.standing = None  # its own guards must not be the ones to cut the link
+            link.quota = None  # its own guards must not be the ones to cut the link
             await self.assault(link, number)
             await self.until(link.closed.is_set)
             link.abort()
@@ -81,9 +81,9 @@ class HostAdversary(Adversary):
 
     def party_at(self, link: TappedLink) -> int:
         """Someone whom the far end may be asked for."""
-        if link.peer.role == "host":
-            return self.session.hosts[link.peer.name].terminals[0]
-        return KEYSERVER if link.peer.role == "keyserver" else COLLECTOR
+        if link.remote.role == "host":
+            return self.session.hosts[link.remote.name].terminals[0]
+        return KEYSERVER if link.remote.role == "keyserver" else COLLECTOR
 
     def ask(self, link: TappedLink, message: Message, step: str, sender: int | None = None) -> Ask:
         return Ask(

@@ -112,7 +112,7 @@ class Partition(NetworkAdversary):
             self._split()
 
     def on_bytes(self, link: TappedLink, data: bytes, forward: Callable[[bytes], None]) -> None:
-        if self._held is None or (link.peer.name in self._island) == self._on_island:
+        if self._held is None or (link.remote.name in self._island) == self._on_island:
             return forward(data)
         self.did("writes held at the partition")
         return self._held.append(partial(forward, data))

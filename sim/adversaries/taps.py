@@ -24,7 +24,7 @@ class TappedLink(Link):
         self._network = network
 
     def _taps(self) -> Sequence["NetworkAdversary"]:
-        return self._network() if self.greeted and self.peer.role != "operator" else ()
+        return self._network() if self.greeted and self.remote.role != "operator" else ()
 
     def send(self, frame: Frame) -> int:
         if not (taps := self._taps()) or self.closed.is_set():

@@ -181,7 +181,7 @@ def sybil(context: AttackContext) -> Iterator[Finding]:
 
         def enrol(server: KeyServer, on: link.Link, member: Member) -> None:
             if trusting:  # the certificate is taken to name whoever is enrolled
-                on.peer = replace(on.peer, users_digest=users_digest(member.users))
+                on.remote = replace(on.remote, users_digest=users_digest(member.users))
             checked(server, on, member)
             enrolled.update(user for each in server._members.values() for user in each.users)
 

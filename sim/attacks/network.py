@@ -119,9 +119,9 @@ def _by_arrival() -> AbstractContextManager[object]:
     by_name = Asker.on_answer
 
     def on_answer(asker: Asker, process: str, answer: Answer) -> bool:
-        for errand in asker._desks[process].all_errands()[:1]:
-            _, round, step, tag = errand.name
-            sender = next(iter(errand.waiting))
+        for request in asker._queues[process].all_requests()[:1]:
+            _, round, step, tag = request.name
+            sender = next(iter(request.waiting))
             answer = msgspec.structs.replace(answer, round=round, step=step, tag=tag, sender=sender)
         return by_name(asker, process, answer)
 

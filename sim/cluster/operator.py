@@ -85,7 +85,7 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class RunReports:
-    """What came back from a run. A process that was lost has no account."""
+    """What came back from a run. A process that was lost has no stats."""
 
     plan: Plan
     outcome: Outcome
@@ -126,11 +126,11 @@ class Operator(Endpoint):
             link.send(call.question)
 
     def on_frame(self, link: Link, frame: Frame) -> None:
-        call = self._calls.get(link.peer.name)
-        if isinstance(frame, Progress) and link.peer.role == "collector":
+        call = self._calls.get(link.remote.name)
+        if isinstance(frame, Progress) and link.remote.role == "collector":
             self._progress(frame.text)
         elif call is None or not isinstance(frame, call.expect):
-            raise Invalid(f"{link.peer.name} sent {type(frame).__name__} unasked")
+            raise Invalid(f"{link.remote.name} sent {type(frame).__name__} unasked")
         elif not call.reply.done():
             call.reply.set_result(frame)
 
@@ -176,14 +176,14 @@ class Operator(Endpoint):
             lost = all(absence and not absence.refused for absence in absences)
             calls[host.name] = (host.address, _LAST_CALL_BEATS * self.heartbeat if lost else wait)
         stats = await asyncio.gather(
-            *(self._account(name, *call, plan.id) for name, call in calls.items())
+            *(self._stats(name, *call, plan.id) for name, call in calls.items())
         )
-        found = {name: account for name, account in zip(calls, stats, strict=True) if account}
+        found = {name: each for name, each in zip(calls, stats, strict=True) if each}
         return RunReports(plan, outcome, found)
 
-    async def _account(self, name: str, address: str, wait: float, run: str) -> ProcessStats | None:
+    async def _stats(self, name: str, address: str, wait: float, run: str) -> ProcessStats | None:
         try:
             async with asyncio.timeout(wait):
-                return (await self.call(name, address, StatsQuery(run), StatsReply)).account
+                return (await self.call(name, address, StatsQuery(run), StatsReply)).stats
         except (Unanswered, TimeoutError):
             return None

@@ -26,7 +26,7 @@ def latencies(link_conditions, name="echo", **options):
 
 
 def test_no_round_trip_is_quicker_than_its_link(engine):
-    """The relay is six round trips, each inside the last: to peers, and to the key server."""
+    """The relay is six round trips, each inside the last: to terminals, and to the key server."""
     played = scene("relay", engine, link_conditions=on(delay_ms=50))
     assert played.published() == scene("relay", "virtual").published()
     assert played.reports.outcome.network_s > 0.59

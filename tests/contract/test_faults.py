@@ -93,9 +93,9 @@ def test_a_crash_between_storing_and_sending_changes_nothing(victim, commits):
 def test_without_a_seed_a_restarted_peer_repeats_its_answer_and_spends_no_more(engine):
     faults = at("asked once", ("kill", "host-1"), ("start", "host-1"))
     played = scene("reask", engine, seed=None, pause=0.5, **faults)
-    account = played.reports.stats["host-1"]
+    stats = played.reports.stats["host-1"]
     assert played.published()[0] is True
-    assert (account.meter.restarts, account.most_spent) == (1, 0.5)
+    assert (stats.meter.restarts, stats.most_spent) == (1, 0.5)
 
 
 def test_a_lost_answer_is_asked_for_again():

@@ -112,4 +112,4 @@ def test_a_seed_fixes_the_output_and_the_traffic_for_any_placement(engine):
 def test_without_a_seed_every_run_draws_afresh(engine):
     first, second = (scene("draw", engine, seed=None) for _ in range(2))
     assert first.published() != second.published()
-    assert not any(account.seeded for account in first.reports.stats.values())
+    assert not any(stats.seeded for stats in first.reports.stats.values())

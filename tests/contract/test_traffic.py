@@ -68,9 +68,9 @@ def test_both_engines_put_the_same_bytes_on_the_wire():
     assert virtual.wire_bytes == pytest.approx(real.wire_bytes, rel=0.03)
 
 
-@pytest.mark.parametrize("peers", [15, wide(50)])
-def test_idle_control_bytes_a_peer_stay_flat_with_four_times_the_peers(peers):
-    def idle_bytes_a_peer(peers):
+@pytest.mark.parametrize("hosts", [15, wide(50)])
+def test_idle_control_bytes_a_host_stay_flat_with_four_times_the_hosts(hosts):
+    def idle_bytes_a_host(hosts):
         totals = []
 
         async def inject_faults(engine):
@@ -78,9 +78,9 @@ def test_idle_control_bytes_a_peer_stay_flat_with_four_times_the_peers(peers):
                 await asyncio.sleep(10)
                 totals.append(sum(node.written_bytes() for node in engine.nodes.values()))
 
-        scene("draw", "virtual", users=peers, hosts=peers, pause=21, inject_faults=inject_faults)
-        return (totals[1] - totals[0]) / peers
+        scene("draw", "virtual", users=hosts, hosts=hosts, pause=21, inject_faults=inject_faults)
+        return (totals[1] - totals[0]) / hosts
 
-    few = idle_bytes_a_peer(peers)
+    few = idle_bytes_a_host(hosts)
     assert few > 0
-    assert idle_bytes_a_peer(4 * peers) == pytest.approx(few, rel=0.03)
+    assert idle_bytes_a_host(4 * hosts) == pytest.approx(few, rel=0.03)

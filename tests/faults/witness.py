@@ -54,7 +54,7 @@ class Witness:
             self.frames += 1
             self._awaited[self.frames].set()
             if isinstance(frame, Ask | Answer):
-                self.speakers.add(link.peer.name)
+                self.speakers.add(link.remote.name)
             if isinstance(frame, Ask):
                 tag = digest(frame.kind, frame.body)[:TAG_BYTES]
                 self.questions[tag] = frame.kind, bytes(frame.body)

@@ -54,7 +54,7 @@ class Entry(Record, frozen=True, kw_only=True):
     is_answer: bool
     tag: bytes  # shared by a question, its answers and its plaintexts
     kind: str
-    body: bytes  # still packed, so that a peer's nonsense cannot spoil the rest of the file
+    body: bytes  # still packed, so that a sender's nonsense cannot spoil the rest of the file
 
 
 def transcript_name(party: int) -> str:

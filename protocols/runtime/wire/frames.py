@@ -139,7 +139,7 @@ class StatsQuery(Frame, frozen=True, tag=16):
 
 
 class StatsReply(Frame, frozen=True, tag=17):
-    account: ProcessStats | None
+    stats: ProcessStats | None
 
 
 class HealthQuery(Frame, frozen=True, tag=18):

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.runtime.wire.frames import Beat, Chunk
-from veilmesh.protocols.runtime.wire.framing import FrameReader, parse, to_stream
-from veilmesh.protocols.runtime.wire.values import check_values
+from veilmesh.protocols.runtime.wire.framing import FrameReader, check_values, parse, to_stream
 
 # Each would count as further values if its length were misread.
 LEAVES = [
