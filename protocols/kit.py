@@ -1,11 +1,10 @@
 """All that a protocol in another package may import. These names keep working in later releases."""
 
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
-from veilmesh.protocols.core.description import Budget, Privacy, Protocol, Settings
+from veilmesh.protocols.core.description import Budget, Privacy, Protocol, Settings, check_ranges
 from veilmesh.protocols.core.errors import InputError, Invalid, Refused
 from veilmesh.protocols.core.outputs import Clustering, ItemModel, Items, Profile, Recommendations
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Party, Request, Step, on
-from veilmesh.protocols.core.ranges import check_ranges
 from veilmesh.protocols.core.records import Done, Message
 from veilmesh.protocols.core.schemas import EDGES, PAIRS, RATINGS
 from veilmesh.protocols.core.tables import Rows

@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
+from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema
 
 Weakness = Literal["plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"]
@@ -95,3 +96,18 @@ class Protocol(Generic[S]):
     def role(self, name: str) -> RoleCode | None:
         location: str | None = getattr(self, name)
         return pkgutil.resolve_name(location) if location else None
+
+
+Range = tuple[float, float]
+
+TOP: Range = (1, 10_000)  # recommendations for one user
+
+
+def check_ranges(settings: object, ranges: Mapping[str, Range]) -> None:
+    """Raise `InputError` for a field outside its range, as NaN is. None is in every range."""
+    for name, (low, high) in ranges.items():
+        value = getattr(settings, name)
+        if value is not None and not low <= value <= high:
+            raise InputError(
+                f"--{name.replace('_', '-')} must be from {low:,} to {high:,}, not {value}"
+            )

@@ -15,8 +15,8 @@ from veilmesh.protocols.builtin.clustering.messages import (
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    pack_set,
 )
-from veilmesh.protocols.builtin.clustering.packing import pack_set
 from veilmesh.protocols.builtin.clustering.queries import NOISE_REACH
 from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.description import Protocol

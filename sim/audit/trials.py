@@ -9,8 +9,12 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from veilmesh.protocols.builtin.clustering.answers import unpack_columns
-from veilmesh.protocols.builtin.clustering.messages import CountsReport, EdgesQuery, EdgesReport
-from veilmesh.protocols.builtin.clustering.packing import unpack_set
+from veilmesh.protocols.builtin.clustering.messages import (
+    CountsReport,
+    EdgesQuery,
+    EdgesReport,
+    unpack_set,
+)
 from veilmesh.protocols.builtin.dpmf.messages import ErrorsReport, RatingsReport
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.arrays import Floats

@@ -19,10 +19,9 @@ from veilmesh.protocols.core.schemas import EDGES
 from veilmesh.protocols.core.tables import Rows, Table
 from veilmesh.protocols.primitives.secure_sum.collector import add_uploads, secure_sum
 from veilmesh.protocols.primitives.secure_sum.keyserver import pad_handlers
-from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Upload
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
-from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
+from veilmesh.protocols.primitives.secure_sum.settings import SumSettings, sum_privacy
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 from veilmesh.sim.bench.ping import HOSTS, Clock
 from veilmesh.sim.cluster.operator import RunReports

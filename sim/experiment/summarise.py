@@ -9,7 +9,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.errors import listed
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.primitives.secure_sum.leaks import NON_FINITE
+from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE
 from veilmesh.protocols.runtime.wire.meter import Meter
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST
 from veilmesh.sim.cluster.operator import RunReports

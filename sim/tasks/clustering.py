@@ -16,7 +16,7 @@ from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import LABELS
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.primitives.learning.louvain import Surplus, collapse, communities
+from veilmesh.protocols.primitives.learning.louvain import ModularityMatrix, collapse, communities
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import CURVE_TITLE, Absent, Picture
@@ -158,4 +158,4 @@ def louvain(arcs: sparse.csr_array, random: Random) -> Integers:
     """Louvain on the directed modularity of the true graph."""
     sent, received = arcs.sum(axis=1), arcs.sum(axis=0)
     expected = sent[:, None] / max(sent.sum(), 1), received[:, None]
-    return communities(Surplus.of(arcs, *expected), random)
+    return communities(ModularityMatrix.of(arcs, *expected), random)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from veilmesh.protocols.builtin.cdmf import messages
-from veilmesh.protocols.builtin.cdmf.allowances import ENROLMENT_ALLOWANCE, allowances
+from veilmesh.protocols.builtin.cdmf.costs import ENROLMENT_ALLOWANCE, allowances
 from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas
 from veilmesh.protocols.builtin.cdmf.maths.groups import components, groups, routes
 from veilmesh.protocols.builtin.cdmf.register import cohort_floor

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from veilmesh.protocols.core.description import Settings
+from veilmesh.protocols.core.description import TOP, Settings, check_ranges
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.ranges import TOP, check_ranges
 
 SLOT_BITS = 80
 MIN_RATE = 1e-4  # below it, an error times the rate is lost in rounding

@@ -13,8 +13,10 @@ from veilmesh.protocols.builtin.clustering.messages import (
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    pack_set,
+    unpack_labels,
+    unpack_set,
 )
-from veilmesh.protocols.builtin.clustering.packing import pack_set, unpack_labels, unpack_set
 from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random

@@ -1,8 +1,12 @@
-"""The two queries that a terminal answers. A column is a user's place in `Run.users`.
+"""The two queries that a terminal answers, and compact bytes for their ids and group labels.
 
-`columns` is a set packed by `packing.pack_set`, or None for every column.
+A column is a user's place in `Run.users`. Unpacking checks everything.
 """
 
+import numpy as np
+
+from veilmesh.protocols.core.arrays import Integers
+from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.records import Message
 
 
@@ -29,3 +33,66 @@ class CountsQuery(Message, frozen=True):
 
 class CountsReport(Message, frozen=True):
     counts: list[int]
+
+
+def _id_type(universe: int) -> np.dtype[np.unsignedinteger]:
+    return np.dtype("<u2") if universe <= 1 << 16 else np.dtype("<u4")
+
+
+def _bytes_for(bits: int) -> int:
+    return (bits + 7) // 8
+
+
+def set_size(count: int, universe: int) -> int:
+    """The bytes of a packed set."""
+    return min(count * _id_type(universe).itemsize, _bytes_for(universe))
+
+
+def pack_set(ids: Integers, universe: int) -> bytes:
+    """Sorted ids below `universe`: as a list where that is shorter, or else as a bitmap."""
+    id_type = _id_type(universe)
+    if len(ids) * id_type.itemsize < _bytes_for(universe):
+        return ids.astype(id_type).tobytes()
+    bitmap = np.zeros(universe, np.bool_)
+    bitmap[ids] = True
+    return np.packbits(bitmap).tobytes()
+
+
+def unpack_set(data: bytes, universe: int) -> Integers:
+    """The sorted ids. The length tells a bitmap from a list."""
+    id_type = _id_type(universe)
+    if len(data) == _bytes_for(universe):
+        ids = np.flatnonzero(np.unpackbits(np.frombuffer(data, np.uint8)))
+    elif len(data) < _bytes_for(universe) and len(data) % id_type.itemsize == 0:
+        ids = np.frombuffer(data, id_type).astype(np.int64)
+        if np.any(ids[1:] <= ids[:-1]):
+            raise Invalid("a column is named twice, or out of order")
+    else:
+        raise Invalid(f"{len(data)} bytes are not a set of up to {universe} columns")
+    if len(ids) and ids[-1] >= universe:
+        raise Invalid("an unknown column is named")
+    return ids
+
+
+def _digits(groups: int) -> Integers:
+    return np.arange((groups - 1).bit_length(), dtype=np.int64)
+
+
+def labels_size(count: int, groups: int) -> int:
+    return _bytes_for(count * len(_digits(groups)))
+
+
+def pack_labels(labels: Integers, groups: int) -> bytes:
+    """Labels below `groups`, each in as few bits as that takes."""
+    return np.packbits((labels[:, None] >> _digits(groups) & 1).astype(np.uint8)).tobytes()
+
+
+def unpack_labels(data: bytes, count: int, groups: int) -> Integers:
+    digits = _digits(groups)
+    if len(data) != labels_size(count, groups):
+        raise Invalid("the query does not give one group for each column")
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), count=count * len(digits))
+    labels: Integers = bits.reshape(count, len(digits)) @ (1 << digits)
+    if np.any(labels >= groups):
+        raise Invalid("an unknown group is named")
+    return labels

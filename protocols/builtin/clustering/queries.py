@@ -13,9 +13,11 @@ from veilmesh.protocols.builtin.clustering.messages import (
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    pack_labels,
+    pack_set,
+    unpack_set,
 )
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
-from veilmesh.protocols.builtin.clustering.packing import pack_labels, pack_set, unpack_set
 from veilmesh.protocols.core.arrays import Floats, Integers, Mask
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.party import Party, Step

@@ -1,10 +1,27 @@
 """Item-to-item recommendation from two noised secure sums, private for a user's whole data."""
 
-from veilmesh.protocols.builtin.cooccurrence.settings import CooccurrenceSettings
+from typing import Annotated
+
+from msgspec import Meta
+
 from veilmesh.protocols.core.description import Privacy, Protocol
+from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import SEQUENCES
-from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
+from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings, sum_privacy
+
+MOST_POPULAR = 2000  # an upload is then 8 MB
+
+
+class CooccurrenceSettings(RecommendingSettings, frozen=True, kw_only=True):
+    popular: Annotated[
+        int, Meta(description="Count pairs among this many of the most popular items")
+    ] = 300
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 2 <= self.popular <= MOST_POPULAR:
+            raise InputError(f"popular must be from 2 to {MOST_POPULAR:,}, not {self.popular}")
 
 
 def _privacy(settings: CooccurrenceSettings) -> Privacy:

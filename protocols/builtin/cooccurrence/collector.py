@@ -2,14 +2,19 @@
 
 from functools import partial
 
-from veilmesh.protocols.builtin.cooccurrence.maths import most_popular, pair_count, significant
-from veilmesh.protocols.builtin.cooccurrence.messages import PairsQuery, PopularityQuery
-from veilmesh.protocols.builtin.cooccurrence.settings import CooccurrenceSettings
+from veilmesh.protocols.builtin.cooccurrence import CooccurrenceSettings
+from veilmesh.protocols.builtin.cooccurrence.sums import (
+    PairsQuery,
+    PopularityQuery,
+    most_popular,
+    pair_count,
+    significant,
+)
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
-from veilmesh.protocols.primitives.privacy.calibration import split_budget
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 

@@ -1,20 +1,21 @@
 """Upload twice; then rank on the terminal."""
 
-from veilmesh.protocols.builtin.cooccurrence.maths import (
+from veilmesh.protocols.builtin.cooccurrence import CooccurrenceSettings
+from veilmesh.protocols.builtin.cooccurrence.sums import (
+    Counts,
+    PairsQuery,
+    PopularityQuery,
     Scorer,
     checked_choice,
     pairs_of,
     unit_vector,
 )
-from veilmesh.protocols.builtin.cooccurrence.messages import Counts, PairsQuery, PopularityQuery
-from veilmesh.protocols.builtin.cooccurrence.settings import CooccurrenceSettings
 from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.ratings import best_unseen, own_items
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.secure_sum.delivery import serve_for_model
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
-from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader, serve_for_model
 
 
 async def terminal(

@@ -3,8 +3,7 @@
 from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import RATINGS
-from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
-from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
+from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings, sum_privacy
 
 
 def _privacy(settings: RecommendingSettings) -> Privacy:

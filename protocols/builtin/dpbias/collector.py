@@ -1,11 +1,11 @@
 """One noised sum, and its biases sent back."""
 
-from veilmesh.protocols.builtin.dpbias import maths
-from veilmesh.protocols.builtin.dpbias.messages import Biases, RatingsQuery
+from veilmesh.protocols.builtin.dpbias import sums
+from veilmesh.protocols.builtin.dpbias.sums import Biases, RatingsQuery
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
-from veilmesh.protocols.primitives.privacy.calibration import split_budget
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
@@ -14,15 +14,15 @@ from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettin
 async def collector(party: Party, settings: RecommendingSettings, catalogue: Items) -> ItemModel:
     [rho] = split_budget(settings.epsilon, settings.delta, [1])
     terms = SumParameters.plan(
-        maths.length(catalogue),
-        maths.BOUND,
+        sums.length(catalogue),
+        sums.BOUND,
         cohort=len(party.run.users),
         min_cohort=settings.min_cohort,
         rho=rho,
     )
     party.progress("summing ratings")
     summed = await secure_sum(party, Step(1, "ratings"), RatingsQuery(terms))
-    model = maths.estimate(summed.total, terms.sigma, catalogue)
+    model = sums.estimate(summed.total, terms.sigma, catalogue)
     party.progress("sending the item biases")
     await party.broadcast(Step(2, "biases"), Biases(model), Done)
     return model

@@ -1,15 +1,13 @@
 """Upload once; then fit the user's own bias on exact ratings, which never leave."""
 
-from veilmesh.protocols.builtin.dpbias.maths import contribution, shrunk_mean
-from veilmesh.protocols.builtin.dpbias.messages import Biases, RatingsQuery
+from veilmesh.protocols.builtin.dpbias.sums import Biases, RatingsQuery, contribution, shrunk_mean
 from veilmesh.protocols.core.outputs import Items, Profile
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.ratings import Predictor, own_ratings
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.secure_sum.delivery import serve_for_model
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
-from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader, serve_for_model
 
 
 async def terminal(

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from veilmesh.protocols.core.description import Settings
+from veilmesh.protocols.core.description import TOP, Settings, check_ranges
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.ranges import TOP, check_ranges
 
 PAPER = {"solver": "sgd", "epochs": 30, "refit": False}
 

@@ -6,8 +6,13 @@ It keeps no checkpoint of its own. After a restart, finished sums return at once
 import numpy as np
 
 from veilmesh.protocols.builtin.fesog import costs, messages
-from veilmesh.protocols.builtin.fesog.maths import census
-from veilmesh.protocols.builtin.fesog.maths.model import Layout, Model
+from veilmesh.protocols.builtin.fesog.maths.model import (
+    CENSUS_SHARE,
+    Layout,
+    Model,
+    census_bound,
+    read_census,
+)
 from veilmesh.protocols.builtin.fesog.paper.collector import paper_collector
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.arrays import Floats
@@ -15,8 +20,7 @@ from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.learning.adam import Adam
-from veilmesh.protocols.primitives.learning.costs import scanning
-from veilmesh.protocols.primitives.learning.schedule import Schedule
+from veilmesh.protocols.primitives.learning.schedule import Schedule, scanning
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 
@@ -81,22 +85,22 @@ def _costs(settings: FesogSettings) -> tuple[float, float]:
     """The ρ of the census, and of each epoch, in which a terminal uploads once."""
     if settings.epsilon is None:
         return 0.0, 0.0
-    from veilmesh.protocols.primitives.privacy.calibration import split_budget  # slow to import
+    from veilmesh.protocols.primitives.privacy.zcdp import split_budget  # slow to import
 
-    epochs = [(1 - census.BUDGET_SHARE) / settings.epochs] * settings.epochs
-    first, each, *_ = split_budget(settings.epsilon, settings.delta, [census.BUDGET_SHARE, *epochs])
+    epochs = [(1 - CENSUS_SHARE) / settings.epochs] * settings.epochs
+    first, each, *_ = split_budget(settings.epsilon, settings.delta, [CENSUS_SHARE, *epochs])
     return first, each
 
 
 async def _start(party: Party, settings: FesogSettings, catalogue: int, rho: float) -> Model:
     party.progress("counting which items are popular")
-    bound, users = census.bound(catalogue, noised=bool(rho)), len(party.run.users)
+    bound, users = census_bound(catalogue, noised=bool(rho)), len(party.run.users)
     terms = SumParameters.plan(
         catalogue + 2, bound, cohort=users, min_cohort=settings.min_cohort, rho=rho
     )
     allow = costs.allowance(users, settings.factors, terms.length)
     summed = await secure_sum(party, messages.CENSUS, messages.Census(terms), allow=allow)
-    popular, mean = census.read(summed.total, terms.sigma, settings.min_raters)
+    popular, mean = read_census(summed.total, terms.sigma, settings.min_raters)
     biased = popular[: settings.max_items]
     embedded = biased[: settings.max_embeddings]
     if len(embedded) < catalogue:

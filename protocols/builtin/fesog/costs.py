@@ -1,6 +1,6 @@
 """Modelled CPU seconds, for the virtual clock and for deadlines."""
 
-from veilmesh.protocols.primitives.learning.costs import scanning, slowly
+from veilmesh.protocols.primitives.learning.schedule import scanning, slowly
 
 _BUSY_USER = 100  # rows: nobody is told how many others have
 # A terminal waits a whole deadline for a stalled friend, so the collector must wait longer.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.description import Privacy
-from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
+from veilmesh.protocols.primitives.secure_sum.settings import sum_privacy
 
 _GRAPH = "Who is friends with whom is in the run's plan, which every role reads."
 _TIMING = (

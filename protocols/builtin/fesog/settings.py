@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from veilmesh.protocols.core.description import TOP, check_ranges
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.ranges import TOP, check_ranges
 from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
 
 PAPER = {"method": "paper", "epochs": 40}

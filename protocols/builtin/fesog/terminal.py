@@ -6,9 +6,8 @@ import numpy as np
 
 from veilmesh.protocols.builtin.fesog import costs, messages
 from veilmesh.protocols.builtin.fesog.friends import Friends
-from veilmesh.protocols.builtin.fesog.maths import census
 from veilmesh.protocols.builtin.fesog.maths.learning import Fit, Graph
-from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale
+from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale, census_reply
 from veilmesh.protocols.builtin.fesog.paper.terminal import PaperTerminal
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.errors import Refused
@@ -18,9 +17,7 @@ from veilmesh.protocols.core.ratings import Predictor, own_ratings
 from veilmesh.protocols.core.records import Done, Record
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.costs import scanning
-from veilmesh.protocols.primitives.learning.latest import latest
-from veilmesh.protocols.primitives.learning.schedule import Schedule
+from veilmesh.protocols.primitives.learning.schedule import Schedule, latest, scanning
 from veilmesh.protocols.primitives.learning.threads import use_one_thread
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
@@ -84,7 +81,7 @@ class Learner:
         if request.step != messages.CENSUS:
             raise Refused("a run has one census")
         size, noised = len(self._catalogue.items), self._settings.epsilon is not None
-        reply = census.reply(size, self._positions, self._centred, noised=noised)
+        reply = census_reply(size, self._positions, self._centred, noised=noised)
         return self._uploader.upload(request, reply)
 
     async def _train(self, request: Request[messages.Train]) -> Upload:

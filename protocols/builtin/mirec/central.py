@@ -7,14 +7,13 @@ from functools import partial
 import numpy as np
 import torch
 
-from veilmesh.protocols.builtin.mirec.crowd import Crowd
-from veilmesh.protocols.builtin.mirec.maths import graph, ranking
+from veilmesh.protocols.builtin.mirec.maths import graph
 from veilmesh.protocols.builtin.mirec.maths.history import User
-from veilmesh.protocols.builtin.mirec.maths.learning import Learner
-from veilmesh.protocols.builtin.mirec.maths.model import Layout, Lesson, Model
+from veilmesh.protocols.builtin.mirec.maths.learning import Learner, recommend, validate
+from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.builtin.mirec.steps import Steps
-from veilmesh.protocols.builtin.mirec.training import Training
+from veilmesh.protocols.builtin.mirec.training import Aggregator, Training
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.central import CentralContext
 from veilmesh.protocols.core.errors import InputError, RunFailed
@@ -34,7 +33,9 @@ async def central(
     use_one_thread()
     _check_device(context.device)
     layout, index = Layout(settings, len(catalogue.items)), positions_of(catalogue)
-    table = Everyone(context, settings, layout, [User.of(own, index, settings) for own in rows])
+    table = CentralAggregator(
+        context, settings, layout, [User.of(own, index, settings) for own in rows]
+    )
     model, published = await Training(context, table, settings, layout).run()
     context.progress("ranking with the final model")
     return published, table.recommend(model, catalogue)
@@ -48,7 +49,7 @@ def _check_device(name: str) -> None:
         raise InputError(f"--device {name}: torch cannot use it here ({cause})") from None
 
 
-class Everyone(Crowd):
+class CentralAggregator(Aggregator):
     def __init__(
         self,
         context: CentralContext,
@@ -56,7 +57,7 @@ class Everyone(Crowd):
         layout: Layout,
         users: Sequence[User],
     ) -> None:
-        self._alone, self._settings, self._layout, self._users = context, settings, layout, users
+        self._context, self._settings, self._layout, self._users = context, settings, layout, users
         self._steps = Steps(settings, len(users))
 
     async def census(self) -> Floats:
@@ -80,15 +81,15 @@ class Everyone(Crowd):
         return total.ravel()
 
     async def gradient(
-        self, step: Step, cohort: Sequence[int], model: Model, lesson: Lesson
+        self, step: Step, cohort: Sequence[int], model: Model, lesson: Samples
     ) -> Floats:
         epoch, refitting = self._steps.epoch_of(step.round), self._steps.is_refit(step)
         learner, total = self._learner(model), np.zeros(self._layout.size)
         for batch in self._batches(cohort, self._settings.max_length * len(lesson.negatives) // 8):
             histories = [self._users[at].history(refitting=refitting) for at in batch]
-            randoms = [self._alone.random_of(at, "train", epoch) for at in batch]
+            randoms = [self._context.random_of(at, "train", epoch) for at in batch]
             total += learner.gradient(histories, randoms, lesson)
-            self._alone.count("examples", sum(history.examples for history in histories))
+            self._context.count("examples", sum(history.examples for history in histories))
         if not np.isfinite(total).all():
             raise RunFailed(f"the gradient of epoch {epoch} is not finite; give a lower --rate")
         return total
@@ -97,19 +98,19 @@ class Everyone(Crowd):
         learner, total = self._learner(model), np.zeros(3)
         for batch in self._batches(range(len(self._users)), self._layout.items):
             users = [self._users[at] for at in batch]
-            total += await self._alone.offload(partial(ranking.validate, learner, users), 0.0)
+            total += await self._context.offload(partial(validate, learner, users), 0.0)
         return total
 
     def recommend(self, model: Model, catalogue: Items) -> list[Interests]:
         learner, outputs = self._learner(model), dict[int, Interests]()
         for batch in self._batches(range(len(self._users)), self._layout.items):
             users = [self._users[at] for at in batch]
-            ranked = ranking.recommend(learner, users, catalogue, self._settings.top)
+            ranked = recommend(learner, users, catalogue, self._settings.top)
             outputs.update(zip(batch, ranked, strict=True))
         return [outputs[at] for at in sorted(outputs)]
 
     def _learner(self, model: Model) -> Learner:
-        return Learner(model, self._settings, self._alone.device)
+        return Learner(model, self._settings, self._context.device)
 
     def _batches(self, users: Iterable[int], cells_each: int) -> Iterator[list[int]]:
         """Users of like length go together, or most of a batch would be padding."""

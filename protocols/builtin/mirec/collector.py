@@ -9,12 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilmesh.protocols.builtin.mirec import costs, messages, steps
-from veilmesh.protocols.builtin.mirec.crowd import Crowd
 from veilmesh.protocols.builtin.mirec.maths import graph
-from veilmesh.protocols.builtin.mirec.maths.model import Layout, Lesson, Model
+from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples
 from veilmesh.protocols.builtin.mirec.messages import PackedLesson, PackedModel
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.builtin.mirec.training import Training
+from veilmesh.protocols.builtin.mirec.training import Aggregator, Training
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.outputs import Items, SequenceModel
@@ -34,7 +33,7 @@ async def collector(party: Party, settings: MirecSettings, catalogue: Items) -> 
     layout, users = Layout(settings, len(catalogue.items)), len(party.run.users)
     _check_size(layout, settings)
     model, published = await Training(
-        party, Terminals(party, settings, layout), settings, layout
+        party, SecureAggregator(party, settings, layout), settings, layout
     ).run()
     party.progress("each terminal is ranking with the final model")
     await party.broadcast(
@@ -54,7 +53,7 @@ def _check_size(layout: Layout, settings: MirecSettings) -> None:
         raise RunFailed(f"{limit} the ItemCF table has {pairs:,}; give --neighbours embedding")
 
 
-class Terminals(Crowd):
+class SecureAggregator(Aggregator):
     def __init__(self, party: Party, settings: MirecSettings, layout: Layout) -> None:
         self._party, self._settings, self._layout = party, settings, layout
         self._longest = min(settings.max_length, layout.items)
@@ -76,7 +75,7 @@ class Terminals(Crowd):
         return await self._sum(step, question)
 
     async def gradient(
-        self, step: Step, cohort: Sequence[int], model: Model, lesson: Lesson
+        self, step: Step, cohort: Sequence[int], model: Model, lesson: Samples
     ) -> Floats:
         terms = self._terms(
             self._layout.size, _LONGEST_GRADIENT_AN_ITEM * max(self._longest, 50), cohort

@@ -2,7 +2,7 @@
 
 from veilmesh.protocols.builtin.mirec.maths.model import Layout
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.primitives.learning.costs import scanning, slowly
+from veilmesh.protocols.primitives.learning.schedule import scanning, slowly
 
 
 def training(layout: Layout, settings: MirecSettings, length: int) -> float:

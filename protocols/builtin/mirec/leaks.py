@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.core.description import Privacy
-from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
+from veilmesh.protocols.primitives.secure_sum.settings import sum_privacy
 
 _PAIRS = (
     "The collector gets the exact ItemCF table, which shows baskets: most pairs in it come from "

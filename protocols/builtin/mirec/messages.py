@@ -3,7 +3,7 @@
 import numpy as np
 
 from veilmesh.protocols.builtin.mirec.maths.graph import NEIGHBOURS
-from veilmesh.protocols.builtin.mirec.maths.model import Layout, Lesson, Model
+from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.records import Message
@@ -47,20 +47,20 @@ class PackedLesson(Message, frozen=True):
     neighbours: bytes  # empty unless they come from the ItemCF table
 
     @classmethod
-    def of(cls, lesson: Lesson) -> "PackedLesson":
+    def of(cls, lesson: Samples) -> "PackedLesson":
         listed = b"" if lesson.neighbours is None else lesson.neighbours.astype("<i4").tobytes()
         return cls(arrays.pack_indices(lesson.negatives), listed)
 
-    def unpack(self, items: int, settings: MirecSettings) -> Lesson:
+    def unpack(self, items: int, settings: MirecSettings) -> Samples:
         negatives = arrays.unpack_indices(self.negatives, items, "the negatives")
         if len(negatives) != min(settings.negatives, items):
             raise Invalid(f"a round has {min(settings.negatives, items):,} negatives")
         if not settings.sums_pairs:
-            return Lesson(negatives, None)
+            return Samples(negatives, None)
         if len(self.neighbours) == 4 * items * NEIGHBOURS:
             listed = np.frombuffer(self.neighbours, "<i4").reshape(items, NEIGHBOURS)
             if listed.max() < items:
-                return Lesson(negatives, listed)
+                return Samples(negatives, listed)
         raise Invalid(f"each item must have {NEIGHBOURS} neighbours in the catalogue")
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from veilmesh.protocols.core.description import TOP, check_ranges
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.ranges import TOP, check_ranges
 from veilmesh.protocols.primitives.secure_sum.settings import ExactSumSettings
 
 PAPER = {"factors": 16, "rate": 0.005, "neighbours": "item-cf"}

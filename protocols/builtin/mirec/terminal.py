@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from veilmesh.protocols.builtin.mirec import costs, messages
-from veilmesh.protocols.builtin.mirec.maths import graph, ranking
+from veilmesh.protocols.builtin.mirec.maths import graph
 from veilmesh.protocols.builtin.mirec.maths.history import User
-from veilmesh.protocols.builtin.mirec.maths.learning import Learner
+from veilmesh.protocols.builtin.mirec.maths.learning import Learner, recommend, validate
 from veilmesh.protocols.builtin.mirec.maths.model import Layout
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.builtin.mirec.steps import Steps
@@ -17,7 +17,7 @@ from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.ratings import shared_positions
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.learning.latest import latest
+from veilmesh.protocols.primitives.learning.schedule import latest
 from veilmesh.protocols.primitives.learning.threads import use_one_thread
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
@@ -117,7 +117,7 @@ class Terminal:
         learner = self._learner(request.digest, request.message.model)
         self._uploader.admit(request, 3)
         scores = await self._party.offload(
-            partial(ranking.validate, learner, [self._user]),
+            partial(validate, learner, [self._user]),
             costs.ranking(self._layout, self._settings),
         )
         return self._uploader.upload(request, scores)
@@ -130,9 +130,7 @@ class Terminal:
             raise Refused("it has been given another final model")
         if party.restore(_OUTPUT, Interests) is None:
             [output] = await party.offload(
-                partial(
-                    ranking.recommend, learner, [self._user], self._catalogue, self._settings.top
-                ),
+                partial(recommend, learner, [self._user], self._catalogue, self._settings.top),
                 costs.ranking(self._layout, self._settings),
             )
             party.checkpoint(_OUTPUT, output)

@@ -10,10 +10,9 @@ from veilmesh.protocols.builtin.mpa_frf import remote, tastes
 from veilmesh.protocols.builtin.mpa_frf.costs import CELL_S, RECOMMENDING_S
 from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
 from veilmesh.protocols.builtin.mpa_frf.forest.roster import Roster
-from veilmesh.protocols.builtin.mpa_frf.messages import Advance
+from veilmesh.protocols.builtin.mpa_frf.messages import Advance, Stage, stages_of
 from veilmesh.protocols.builtin.mpa_frf.records import Advice, Catalogue, Placing
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.builtin.mpa_frf.stages import Stage, stages_of
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.records import Done
@@ -28,11 +27,11 @@ async def holder(
         history = await party.offload(read, 3 * CELL_S * len(rows["user"]))
     except InputError:  # the cause may quote a rating
         raise Refused("none of its ratings is a like; lower --like") from None
-    await party.serve(on(Advance, "collector", Holder(party, settings, history).advance))
+    await party.serve(on(Advance, "collector", ActiveParty(party, settings, history).advance))
     return party.restore("advice", Advice)
 
 
-class Holder:
+class ActiveParty:
     """A stage stores its result as it ends. One that a crash cuts short asks B the same again."""
 
     def __init__(self, party: Party, settings: MpaFrfSettings, history: tastes.History) -> None:

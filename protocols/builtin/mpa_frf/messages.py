@@ -1,14 +1,44 @@
 """What the collector asks of the organisations, and what A asks of B.
 
-A list of users is never sent: both hold the shared ids, sorted, and arrays follow that order.
-Flags are a bit each. `nodes` has a signed byte a user: their node from 0, or -1 for none.
+The collector calls the stages in turn, and learns nothing from them. Flags and node numbers
+travel as bytes, and unpacking raises `Invalid` for any that do not fit.
 """
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
+import numpy as np
 from msgspec import Meta
 
+from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
+from veilmesh.protocols.builtin.mpa_frf.forest.tree import Flags
+from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.crypto.integers import byte_length
+
+TREES_AT_ONCE = 8  # so that neither organisation waits for the other, or for the network
+
+
+class Stage(NamedTuple):
+    name: str
+    doing: str
+    trees: range = range(0)
+
+
+def stages_of(settings: MpaFrfSettings) -> list[Stage]:
+    stages = []
+    if settings.uses_groups:
+        stages.append(Stage("intersect", "finding the shared users"))
+    if settings.method == "static":
+        stages.append(Stage("static", "grouping by the partner's static columns"))
+    if settings.method == "full":
+        stages.append(Stage("label", "clustering active users, and sending their labels"))
+        trees = range(settings.vertical_trees)
+        for first in trees[::TREES_AT_ONCE]:
+            batch = trees[first : first + TREES_AT_ONCE]
+            stages.append(Stage("grow", f"growing tree {first + 1} of {len(trees)}", batch))
+    return [*stages, Stage("recommend", "reading preferences, and recommending")]
+
 
 A, B = 0, 1  # the organisations' terminals
 
@@ -73,3 +103,24 @@ class StaticQuery(Message, frozen=True):
 
 class StaticGroups(Message, frozen=True):
     groups: bytes  # of shared users, in the form of `nodes`
+
+
+def pack_flags(flags: Flags) -> bytes:
+    return np.packbits(flags).tobytes()
+
+
+def unpack_flags(data: bytes, count: int) -> Flags:
+    if len(data) != byte_length(count):
+        raise Invalid("a list of flags has the wrong length")
+    return np.unpackbits(np.frombuffer(data, np.uint8), count=count).astype(bool)
+
+
+def pack_nodes(nodes: Ints) -> bytes:
+    return nodes.astype(np.int8).tobytes()
+
+
+def unpack_nodes(data: bytes, count: int, most: int) -> Ints:
+    nodes = np.frombuffer(data, np.int8).astype(np.intp)
+    if len(nodes) != count or ((nodes < -1) | (nodes >= most)).any():
+        raise Invalid(f"each user needs one number, from -1 to {most - 1}")
+    return nodes

@@ -6,12 +6,6 @@ from typing import Any
 import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf import messages
-from veilmesh.protocols.builtin.mpa_frf.arrays import (
-    pack_flags,
-    pack_nodes,
-    unpack_flags,
-    unpack_nodes,
-)
 from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns, static_groups
 from veilmesh.protocols.builtin.mpa_frf.costs import CELL_S, POINT_S, Costs
 from veilmesh.protocols.builtin.mpa_frf.forest.features import (
@@ -23,6 +17,12 @@ from veilmesh.protocols.builtin.mpa_frf.forest.features import (
 )
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import MOST_LABELS, Packing
 from veilmesh.protocols.builtin.mpa_frf.forest.tree import SMALLEST_NODE, Cut, go_left
+from veilmesh.protocols.builtin.mpa_frf.messages import (
+    pack_flags,
+    pack_nodes,
+    unpack_flags,
+    unpack_nodes,
+)
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.core.errors import InputError, Invalid, Refused
 from veilmesh.protocols.core.party import Party, Request, on
@@ -40,27 +40,27 @@ async def partner(party: Party, settings: MpaFrfSettings, rows: Rows) -> None:
         raise Refused(f"it has more than {MOST_IDS:,} users")
     cost = CELL_S * len(rows) * len(rows["user"])
     try:
-        desk = await party.offload(lambda: Desk(party, settings, rows), cost)
+        passive = await party.offload(lambda: PassiveParty(party, settings, rows), cost)
     except InputError:  # the cause may list its columns
         raise Refused("its table has no such column as the settings ask for") from None
     handlers = [on(messages.Advance, "collector", lambda _: Done())]
     if settings.method in ("full", "static"):
         handlers += [
-            on(messages.Offer, "terminal", desk.counter_offer),
-            on(messages.Matches, "terminal", desk.take_matches),
+            on(messages.Offer, "terminal", passive.counter_offer),
+            on(messages.Matches, "terminal", passive.take_matches),
         ]
     if settings.method == "static":
-        handlers.append(on(messages.StaticQuery, "terminal", desk.static_groups))
+        handlers.append(on(messages.StaticQuery, "terminal", passive.static_groups))
     if settings.method == "full":
         handlers += [
-            on(messages.Labels, "terminal", desk.take_labels),
-            on(messages.HistogramQuery, "terminal", desk.histograms),
-            on(messages.SplitQuery, "terminal", desk.sides),
+            on(messages.Labels, "terminal", passive.take_labels),
+            on(messages.HistogramQuery, "terminal", passive.histograms),
+            on(messages.SplitQuery, "terminal", passive.sides),
         ]
     await party.serve(*handlers)
 
 
-class Desk:
+class PassiveParty:
     """All that it needs after a restart is in its table and two checkpoints."""
 
     def __init__(self, party: Party, settings: MpaFrfSettings, rows: Rows) -> None:

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf import messages
-from veilmesh.protocols.builtin.mpa_frf.arrays import (
+from veilmesh.protocols.builtin.mpa_frf.costs import MARGIN, POINT_S, Costs
+from veilmesh.protocols.builtin.mpa_frf.forest.features import MOST_FEATURES_A_TREE, Ints
+from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
+from veilmesh.protocols.builtin.mpa_frf.forest.tree import Cut, Flags
+from veilmesh.protocols.builtin.mpa_frf.messages import (
+    TREES_AT_ONCE,
+    B,
     pack_flags,
     pack_nodes,
     unpack_flags,
     unpack_nodes,
 )
-from veilmesh.protocols.builtin.mpa_frf.costs import MARGIN, POINT_S, Costs
-from veilmesh.protocols.builtin.mpa_frf.forest.features import MOST_FEATURES_A_TREE, Ints
-from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
-from veilmesh.protocols.builtin.mpa_frf.forest.tree import Cut, Flags
-from veilmesh.protocols.builtin.mpa_frf.messages import B
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.builtin.mpa_frf.stages import TREES_AT_ONCE
 from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.errors import Invalid, Refused
 from veilmesh.protocols.core.party import Party, Request, Step

@@ -7,11 +7,10 @@ from contextlib import suppress
 import msgspec
 
 from veilmesh.protocols.builtin.mpa_frf.holder import holder
-from veilmesh.protocols.builtin.mpa_frf.messages import A, Advance, B
+from veilmesh.protocols.builtin.mpa_frf.messages import A, Advance, B, stages_of
 from veilmesh.protocols.builtin.mpa_frf.partner import partner
 from veilmesh.protocols.builtin.mpa_frf.records import Advice, Catalogue
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.builtin.mpa_frf.stages import stages_of
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import Refused, RunFailed
 from veilmesh.protocols.core.party import Party, Step

@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import force_setattr
 
-from veilmesh.protocols.core.description import Settings
+from veilmesh.protocols.core.description import Settings, check_ranges
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.ranges import check_ranges
 
 PAPER = {"groups": 2, "eta": 0.8, "gamma": 0.2, "popularity": 0.0}
 

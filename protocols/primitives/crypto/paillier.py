@@ -6,10 +6,9 @@ from functools import cached_property
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext, KeyHolder
-from veilmesh.protocols.primitives.crypto.fixed_base import FixedBase, GrowingBase
 from veilmesh.protocols.primitives.crypto.integers import big, byte_length, gcd, invert, power_each
 from veilmesh.protocols.primitives.crypto.keys import PrivateKey, PublicKey
-from veilmesh.protocols.primitives.crypto.multiexp import multi_power
+from veilmesh.protocols.primitives.crypto.powers import FixedBase, GrowingBase, multi_power
 
 
 class Paillier(Cipher):

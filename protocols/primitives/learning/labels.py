@@ -1,4 +1,4 @@
-"""Array types, and small operations that the collector's mathematics shares."""
+"""Small operations on cluster labels and the weights that go with them."""
 
 import numpy as np
 

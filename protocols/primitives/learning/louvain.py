@@ -18,7 +18,7 @@ MAX_SWEEPS = 30  # on a graph that is mostly noise, moves of no worth go on far 
 
 
 @dataclass(frozen=True)
-class Surplus:
+class ModularityMatrix:
     """Nodes i and j have `ties[i, j]` arcs between them, where chance gives `left[i] @ right[j]`.
 
     Both are symmetric. Modularity is in proportion to their difference, summed inside clusters.
@@ -29,15 +29,17 @@ class Surplus:
     right: Floats
 
     @classmethod
-    def of(cls, arcs: sparse.csr_array, tail: Floats, head: Floats) -> "Surplus":
+    def of(cls, arcs: sparse.csr_array, tail: Floats, head: Floats) -> "ModularityMatrix":
         """From loop-free arcs, of which chance gives `tail[i] @ head[j]` from i to j."""
         return cls((arcs + arcs.T).tocsr(), np.hstack([tail, head]), np.hstack([head, tail]))
 
-    def between(self, clusters: Integers) -> "Surplus":
+    def between(self, clusters: Integers) -> "ModularityMatrix":
         """The same, with each cluster as one node."""
         ties, size = collapse(self.ties, clusters), clusters.max() + 1
         ties = (ties - sparse.diags_array(ties.diagonal())).tocsr()
-        return Surplus(ties, totals(clusters, self.left, size), totals(clusters, self.right, size))
+        return ModularityMatrix(
+            ties, totals(clusters, self.left, size), totals(clusters, self.right, size)
+        )
 
 
 def collapse(arcs: sparse.csr_array, clusters: Integers) -> sparse.csr_array:
@@ -46,7 +48,7 @@ def collapse(arcs: sparse.csr_array, clusters: Integers) -> sparse.csr_array:
     return (members.T.tocsr() @ (arcs @ members)).tocsr()
 
 
-def communities(surplus: Surplus, random: Random) -> Integers:
+def communities(surplus: ModularityMatrix, random: Random) -> Integers:
     """Clusters of high modularity."""
     clusters = np.arange(len(surplus.left))
     while (joined := _move_nodes(surplus, random)).max() + 1 < len(joined):
@@ -56,7 +58,7 @@ def communities(surplus: Surplus, random: Random) -> Integers:
     return renumber(np.where(alone[clusters], -1, clusters))
 
 
-def at_most(count: int, surplus: Surplus, clusters: Integers) -> Integers:
+def at_most(count: int, surplus: ModularityMatrix, clusters: Integers) -> Integers:
     """Join the smallest cluster to the one where it loses least, until `count` are left."""
     surplus = surplus.between(clusters)
     sizes, right = np.bincount(clusters), surplus.right.copy()
@@ -73,7 +75,7 @@ def at_most(count: int, surplus: Surplus, clusters: Integers) -> Integers:
     return renumber(owner[clusters])
 
 
-def _move_nodes(surplus: Surplus, random: Random) -> Integers:
+def _move_nodes(surplus: ModularityMatrix, random: Random) -> Integers:
     """Move nodes to their best neighbouring cluster, looking again only where a neighbour moved."""
     ties, size = surplus.ties, len(surplus.left)
     ties.sort_indices()

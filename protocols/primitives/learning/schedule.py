@@ -1,7 +1,10 @@
-"""Who trains when: each epoch deals all terminals into cohorts afresh."""
+"""Rounds of federated training: who trains when, and how long a round may take.
+
+Each epoch deals all terminals into cohorts afresh.
+"""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -59,3 +62,29 @@ class Schedule:
         cohorts = np.array_split(order, self.rounds_an_epoch)
         for round, cohort in zip(self.rounds_of(epoch), cohorts, strict=True):
             yield Step(round, TRAIN), sorted(cohort.tolist())
+
+
+_SLOWEST_MACHINE = 20  # times the modelled cost
+_BYTES_PER_S = 125_000  # the slowest link that a run should survive
+
+
+def scanning(entries: int) -> float:
+    """CPU seconds for one pass over an array: to check, rank or update it."""
+    return 1e-9 * entries
+
+
+def slowly(cpu_s: float, size: int) -> float:
+    """Seconds for this work on one slow core, and this many bytes on one slow link."""
+    return _SLOWEST_MACHINE * cpu_s + size / _BYTES_PER_S
+
+
+T = TypeVar("T")
+
+
+def latest(party: Party, name: str, digest: bytes, compute: Callable[[], T]) -> T:
+    """A public memo that keeps only the last question's value, however many questions come."""
+    held: dict[bytes, T] = party.public.memo(("latest", name), dict)
+    if digest not in held:
+        held.clear()
+        held[digest] = compute()
+    return held[digest]

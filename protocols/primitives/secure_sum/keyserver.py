@@ -11,7 +11,7 @@ from veilmesh.protocols.primitives.secure_sum.messages import (
     PadSum,
     PadSumQuery,
 )
-from veilmesh.protocols.primitives.secure_sum.pads import SECONDS_A_BYTE, pad
+from veilmesh.protocols.primitives.secure_sum.parameters import SECONDS_A_BYTE, pad
 from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
 
 _SECONDS_A_DRAW = 1e-6

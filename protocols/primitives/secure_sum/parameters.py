@@ -1,4 +1,4 @@
-"""The terms of one sum: how vectors become integers, and the noise that they call for."""
+"""The parameters of one sum: how vectors become integers, and their noise and pads."""
 
 import math
 from fractions import Fraction
@@ -8,7 +8,10 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import Refused, RunFailed
+from veilmesh.protocols.core.party import Step
+from veilmesh.protocols.core.randomness import Random, derive_key
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.privacy.gaussian import LARGEST_SIGMA
 from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
@@ -107,3 +110,12 @@ class SumParameters(Message, frozen=True):
 
     def from_words(self, words: Words) -> NDArray[np.float64]:
         return words.view(f"<i{self.bits // 8}").astype(np.float64) / self.scale
+
+
+SECONDS_A_BYTE = 6e-10  # to draw a pad and add it, for the virtual clock
+
+
+def pad(secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes) -> Words:
+    """If the terminal and the key server differ on any argument, the sum opens to noise."""
+    key = derive_key(secret, "sum pad", run, int(step.round), step.name, encode(terms), question)
+    return np.frombuffer(Random(key).token(terms.size), terms.word)

@@ -1,12 +1,18 @@
-"""The settings that every protocol built on secure sums has."""
+"""The settings that all protocols built on secure aggregation have, and the privacy they give."""
 
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from veilmesh.protocols.core.description import Settings
+from veilmesh.protocols.core.description import (
+    TOP,
+    WHOLE_USER,
+    Budget,
+    Privacy,
+    Settings,
+    check_ranges,
+)
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.ranges import TOP, check_ranges
 
 SAFE_COHORT = 5
 EPSILONS = (1e-3, 1e6)
@@ -61,3 +67,37 @@ class RecommendingSettings(SumSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_ranges(self, {"top": TOP})
+
+
+NON_FINITE = "non_finite_uploads"  # a counter under `work`, which the operator sees
+
+_ALWAYS = (
+    "Who took part in each round is visible.",
+    "If the collector and the key server collude, they can read every upload, with no noise.",
+    "One lying terminal can spoil a sum, and nobody can tell which.",
+)
+_EXACT = (
+    "A sum without noise is not differential privacy: two rounds whose cohorts differ by one "
+    "terminal expose that one. No ledger counts or limits such a run."
+)
+_NOISED = (
+    "Epsilon compares a user's data with an upload of zeros. Between two different sets of data "
+    "the distance can double, which at the default delta turns an epsilon of 1 into 2.14.",
+    "Epsilon does not cover time. The collector sees how long each answer takes, and the operator "
+    "each host's CPU time; both grow with the user's data.",
+)
+
+
+def sum_privacy(settings: AnySumSettings, *leaks: str) -> Privacy:
+    """`leaks` are the protocol's own."""
+    budget = None
+    if settings.epsilon is not None:
+        budget = Budget(unit=WHOLE_USER, allowance=settings.epsilon, delta=settings.delta)
+    return Privacy(
+        guarantee="central-dp" if budget else "secure-sum",
+        unit="one user's whole data" if budget else "one user's upload, among a round's cohort",
+        leaks=(*leaks, *(_NOISED if budget else [_EXACT]), *_ALWAYS),
+        budget=budget,
+        weaknesses=("small-cohort",) if settings.min_cohort < SAFE_COHORT else (),
+        cohort=settings.min_cohort,
+    )

@@ -1,6 +1,7 @@
-"""A terminal's side of a secure sum."""
+"""A terminal's side of secure aggregation: its uploads, and the model that comes back."""
 
 import math
+from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
@@ -8,17 +9,17 @@ from cryptography.hazmat.primitives.poly1305 import Poly1305
 from numpy.typing import ArrayLike
 
 from veilmesh.protocols.core.errors import Refused
-from veilmesh.protocols.core.party import KEYSERVER, Party, Request, Step
+from veilmesh.protocols.core.party import KEYSERVER, Handler, Party, Request, Step, on
 from veilmesh.protocols.core.randomness import derive_key
-from veilmesh.protocols.primitives.secure_sum.leaks import NON_FINITE
+from veilmesh.protocols.core.records import Done, Message
 from veilmesh.protocols.primitives.secure_sum.messages import (
     PadSecret,
     PadSecretQuery,
     SumQuestion,
     Upload,
 )
-from veilmesh.protocols.primitives.secure_sum.pads import SECONDS_A_BYTE, pad
-from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
+from veilmesh.protocols.primitives.secure_sum.parameters import SECONDS_A_BYTE, pad
+from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE, AnySumSettings
 
 Q = TypeVar("Q", bound=SumQuestion)
 
@@ -100,3 +101,38 @@ class Uploader:
             spent = (self._party.restore(_SPENT, float) or 0.0) + rho
             self._party.charge(spent)
             self._party.checkpoint(_SPENT, spent)
+
+
+M = TypeVar("M", bound=Message)
+T = TypeVar("T")
+
+_DELIVERED = "delivered"
+
+
+async def serve_for_model(
+    party: Party, kind: type[M], unpack: Callable[[M], T], *handlers: Handler
+) -> T | None:
+    """Serve until the run ends. Returns the first model that came, unpacked once a host.
+
+    The model meets the user's data only afterwards, so no answer can depend on that meeting.
+    """
+
+    def keep(key: str, message: M) -> T:
+        model = unpack(message)
+        party.public.keep(key, message)
+        return model
+
+    def take(request: Request[M]) -> Done:
+        if party.restore(_DELIVERED, str) is None:
+            key = request.digest.hex()
+            party.public.memo(key, lambda: keep(key, request.message))
+            party.checkpoint(_DELIVERED, key)
+        return Done()
+
+    def reload(key: str) -> T | None:
+        message = party.public.fetch(key, kind)
+        return None if message is None else unpack(message)
+
+    await party.serve(*handlers, on(kind, "collector", take))
+    key = party.restore(_DELIVERED, str)
+    return None if key is None else party.public.memo(key, lambda: reload(key))

@@ -6,8 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from veilmesh.protocols.builtin.clustering.answers import unpack_columns
-from veilmesh.protocols.builtin.clustering.messages import CountsQuery, EdgesQuery, EdgesReport
-from veilmesh.protocols.builtin.clustering.packing import pack_set
+from veilmesh.protocols.builtin.clustering.messages import (
+    CountsQuery,
+    EdgesQuery,
+    EdgesReport,
+    pack_set,
+)
 from veilmesh.protocols.builtin.dpmf.messages import ErrorsQuery, ErrorsReport, RatingsReport
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import Party, Step

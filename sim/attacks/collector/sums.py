@@ -12,18 +12,17 @@ from unittest.mock import patch
 import msgspec
 import numpy as np
 
-from veilmesh.protocols.builtin.dpbias.maths import contribution
-from veilmesh.protocols.builtin.fesog.maths.census import BUDGET_SHARE
-from veilmesh.protocols.builtin.fesog.maths.model import Model
+from veilmesh.protocols.builtin.dpbias.sums import contribution
+from veilmesh.protocols.builtin.fesog.maths.model import CENSUS_SHARE, Model
 from veilmesh.protocols.builtin.fesog.messages import PackedModel
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import KEYSERVER, Step
 from veilmesh.protocols.core.ratings import Positions
-from veilmesh.protocols.primitives.privacy.calibration import split_budget
-from veilmesh.protocols.primitives.secure_sum import keyserver, pads, terminal
-from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
+from veilmesh.protocols.primitives.secure_sum import keyserver, terminal
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words, pad
 from veilmesh.sim.adversaries.collector.base import VICTIM
 from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.collector.restarts import forgetful, restarted, with_restart
@@ -123,10 +122,12 @@ def _ratings(trial: Trial, terminal: int) -> tuple[Positions, Floats]:
 
 @contextmanager
 def _pads_bound_to_nothing() -> Iterator[None]:
-    def pad(secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes) -> Words:
-        return pads.pad(secret, run, step, SumParameters(terms.length, terms.bits, 1, 1, 0, 1), b"")
+    def unbound(
+        secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes
+    ) -> Words:
+        return pad(secret, run, step, SumParameters(terms.length, terms.bits, 1, 1, 0, 1), b"")
 
-    with patch.object(terminal, "pad", pad), patch.object(keyserver, "pad", pad):
+    with patch.object(terminal, "pad", unbound), patch.object(keyserver, "pad", unbound):
         yield
 
 
@@ -148,7 +149,7 @@ def _across_epochs(context: AttackContext) -> Iterator[Finding]:
     )
     # Any vector within the clip is hidden as the ledger says, if two rounds' noise is all there.
     settings = cast(FesogSettings, noised.job.settings)
-    shares = [BUDGET_SHARE, *[(1 - BUDGET_SHARE) / 2] * 2]
+    shares = [CENSUS_SHARE, *[(1 - CENSUS_SHARE) / 2] * 2]
     rho = split_budget(1.0, settings.delta, shares)[1]
     paid_for = settings.bound / math.sqrt(rho)
     noise = float(np.sqrt(np.mean(_difference(noised) ** 2)))

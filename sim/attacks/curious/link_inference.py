@@ -11,8 +11,9 @@ from veilmesh.protocols.builtin.clustering.messages import (
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    unpack_labels,
+    unpack_set,
 )
-from veilmesh.protocols.builtin.clustering.packing import unpack_labels, unpack_set
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.sim.attacks.base import Finding

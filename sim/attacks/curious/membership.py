@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from veilmesh.protocols.builtin.cooccurrence import maths as cooccurrence
-from veilmesh.protocols.builtin.cooccurrence.messages import PairsQuery, PopularityQuery
-from veilmesh.protocols.builtin.dpbias.maths import contribution
-from veilmesh.protocols.builtin.dpbias.messages import RatingsQuery
+from veilmesh.protocols.builtin.cooccurrence import sums as cooccurrence
+from veilmesh.protocols.builtin.cooccurrence.sums import PairsQuery, PopularityQuery
+from veilmesh.protocols.builtin.dpbias.sums import RatingsQuery, contribution
 from veilmesh.protocols.builtin.dpmf import messages as dpmf
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import COLLECTOR
@@ -133,7 +132,7 @@ _IMITATIONS: dict[str, tuple[tuple[type[SumQuestion], ...], Imitation]] = {
 
 
 def _fesog() -> tuple[tuple[type[SumQuestion], ...], Imitation]:
-    from veilmesh.protocols.builtin.fesog.maths import census
+    from veilmesh.protocols.builtin.fesog.maths import model as census
     from veilmesh.protocols.builtin.fesog.maths.learning import Fit, Graph
     from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale
     from veilmesh.protocols.builtin.fesog.messages import Census, Train

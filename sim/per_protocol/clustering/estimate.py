@@ -11,9 +11,9 @@ import numpy as np
 
 from veilmesh.protocols.builtin.cdmf.costs import Speed
 from veilmesh.protocols.builtin.clustering import costs, plan
-from veilmesh.protocols.builtin.clustering.baselines import plan as baselines
+from veilmesh.protocols.builtin.clustering.baselines import common as baselines
+from veilmesh.protocols.builtin.clustering.messages import labels_size, set_size
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
-from veilmesh.protocols.builtin.clustering.packing import labels_size, set_size
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.tables import Table

@@ -42,8 +42,8 @@ def _of_paper(
     settings: FesogSettings, history: History, known: Ratings, test: Ratings
 ) -> Predictions:
     """Each user's part is worked out here, so that it adds nothing to their device's CPU."""
-    from veilmesh.protocols.builtin.fesog.paper.gradient import representation  # these import torch
     from veilmesh.protocols.builtin.fesog.paper.model import Embeddings
+    from veilmesh.protocols.builtin.fesog.paper.terminal import representation  # these import torch
 
     count, items = known.user_count, len(known.catalogue.items)
     order = np.lexsort((known.items, known.users))

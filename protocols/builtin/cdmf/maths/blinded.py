@@ -8,8 +8,17 @@ by raising the server's ciphertexts to its masks. `products.py` is the other sid
 
 from collections.abc import Sequence
 
-from veilmesh.protocols.builtin.cdmf.maths import shares
-from veilmesh.protocols.builtin.cdmf.maths.layout import OPERAND_BITS, PRODUCT_SLOTS, Layout, chunks
+from veilmesh.protocols.builtin.cdmf.maths.layout import (
+    OPERAND_BITS,
+    PRODUCT_SLOTS,
+    Layout,
+    chunks,
+    error_operand,
+    inner,
+    place_operand,
+    row_decays,
+    user_operand,
+)
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext
 from veilmesh.protocols.primitives.crypto.packing import SCALE_BITS, SLOTS, to_fixed
@@ -58,8 +67,8 @@ class BlindedStep:
         masked, self._row_masks = mask_rows(
             cipher, layout, [*rows, *padding], self._masks, self._blinds
         )
-        self._a = shares.user_operand(user_masks)
-        self._b = [shares.place_operand(layout, masks) for masks in self._row_masks]
+        self._a = user_operand(user_masks)
+        self._b = [place_operand(layout, masks) for masks in self._row_masks]
         return [cipher.refresh(user, SLOTS.pack(user_masks), self._blinds), *masked]
 
     def predict(self, answer: Sequence[Ciphertext], targets: Sequence[int]) -> list[Ciphertext]:
@@ -70,7 +79,7 @@ class BlindedStep:
         self._error_masks = SLOTS.masks(layout.batch, self._masks)
         padded = [*targets] + [0] * (layout.batch - len(targets))
         own = [
-            (target << SCALE_BITS) - shares.inner(self._a, b)
+            (target << SCALE_BITS) - inner(self._a, b)
             for target, b in zip(padded, self._b, strict=True)
         ]
         self.errors = cipher.shift(unfinished, SLOTS.pack(own))
@@ -88,7 +97,7 @@ class BlindedStep:
         self._negated_users = answer[rest : rest + layout.lanes]
         self.user_change = self._change_user(answer[:rest])
 
-        self._c = shares.error_operand(self._error_masks, layout.place_rate)
+        self._c = error_operand(self._error_masks, layout.place_rate)
         self._product_masks: list[list[int]] = [[] for _ in self._a]
         masked = []
         packed_errors = answer[rest + layout.lanes :]
@@ -102,11 +111,11 @@ class BlindedStep:
 
     def _change_user(self, terms: Sequence[Ciphertext]) -> Ciphertext:
         """Σ (ẽ·q̃ − ẽ·b − c·q̃ + c·b), less the penalty, whose count the server never sees."""
-        c = shares.error_operand(self._error_masks, self._user_rate)
+        c = error_operand(self._error_masks, self._user_rate)
         packed_b = [SLOTS.pack(b) for b in self._b]
         decay = to_fixed(self.count * self._user_rate * self._user_penalty, OPERAND_BITS)
         change = self._cipher.dot([*terms, self._negated_users[0]], [*packed_b, *c, 1, decay])
-        return self._cipher.shift(change, shares.inner(c, packed_b) + decay * SLOTS.pack(self._a))
+        return self._cipher.shift(change, inner(c, packed_b) + decay * SLOTS.pack(self._a))
 
     def finish(self, answer: Sequence[Ciphertext]) -> Changes:
         """θe·p = ẽ·p̃ − θe·a − c·p̃. The server has done the first two terms, under the masks."""
@@ -117,7 +126,7 @@ class BlindedStep:
         masks = [SLOTS.pack(row) for row in zip(*self._product_masks, strict=True)]
         places = []
         for j, changes in enumerate(chunks(answer, len(layout.positions))[: self.count]):
-            decays = shares.decays(layout, self._row_masks[j])
+            decays = row_decays(layout, self._row_masks[j])
             places.append([
                 cipher.shift(
                     cipher.add(change, cross[lane][j]),

@@ -1,13 +1,14 @@
-"""Where values sit in plaintexts, and at what scale.
+"""Where values sit in plaintexts, at what scale, and how they are rescaled.
 
-A user vector p is stored at scale 2³². A place has a public vector u and a private vector v. Each
-is stored in units of its own learning rate, so that one product error·p, made at the smaller of
-the two rates, updates both; the ratio is put back whenever they are read.
+Both sides rescale alike: the key server on masked values, a terminal on its masks. The difference
+of the two results is the result on the true values, rounded up or down at random and without
+bias. That is how products are rescaled with nothing opened.
 """
 
 import math
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import mul
 from typing import NamedTuple
 
 from veilmesh.protocols.builtin.cdmf.settings import MIN_RATE, CdmfSettings
@@ -133,3 +134,39 @@ class Layout:
     def padded(self, count: int) -> int:
         """Rounded up to whole batches, which is all that the key server may learn of a count."""
         return self.batch * chunk_count(count, self.batch)
+
+
+_SHIFT = SCALE_BITS + OPERAND_BITS
+
+
+def user_operand(slots: Sequence[int]) -> list[int]:
+    return [slot >> OPERAND_BITS for slot in slots]
+
+
+def place_operand(layout: Layout, row: Sequence[int]) -> list[int]:
+    """q = u + v."""
+    if layout.parts == 1:
+        return user_operand(row)
+    public, private = layout.fixed_gains
+    pairs = zip(row, row[layout.factors :], strict=False)
+    return [(u * public + v * private) >> _SHIFT for u, v in pairs]
+
+
+def error_operand(errors: Sequence[int], rate: float) -> list[int]:
+    """Each error times the learning rate."""
+    fixed_rate = to_fixed(rate)
+    return [error * fixed_rate >> _SHIFT for error in errors]
+
+
+def row_decays(layout: Layout, row: Sequence[int]) -> list[int]:
+    """What the penalty takes from each part of a row, packed."""
+    size = layout.factors
+    return [
+        SLOTS.pack([slot * decay >> SCALE_BITS for slot in row[part * size : (part + 1) * size]])
+        for part, decay in enumerate(layout.fixed_decays)
+    ]
+
+
+def inner(left: Sequence[int], right: Sequence[int]) -> int:
+    total: int = sum(map(mul, left, right))
+    return total

@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import TypeVar
 
-from veilmesh.protocols.builtin.cdmf.allowances import allowances
-from veilmesh.protocols.builtin.cdmf.costs import Costs
+from veilmesh.protocols.builtin.cdmf.costs import Costs, allowances
 from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas, Home
 from veilmesh.protocols.builtin.cdmf.maths.groups import friends_among
 from veilmesh.protocols.builtin.cdmf.maths.layout import Layout

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from veilmesh.protocols.builtin.cdmf import messages
-from veilmesh.protocols.builtin.cdmf.allowances import ENROLMENT_ALLOWANCE
+from veilmesh.protocols.builtin.cdmf.costs import ENROLMENT_ALLOWANCE
 from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas
 from veilmesh.protocols.builtin.cdmf.settings import CdmfSettings
 from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing

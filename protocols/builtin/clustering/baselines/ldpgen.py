@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from veilmesh.protocols.builtin.clustering import costs
-from veilmesh.protocols.builtin.clustering.baselines.output import publish
-from veilmesh.protocols.builtin.clustering.baselines.plan import (
+from veilmesh.protocols.builtin.clustering.baselines.common import (
     RANDOM_GROUPS,
     ldpgen_budget,
     ldpgen_counts,
+    publish,
 )
 from veilmesh.protocols.builtin.clustering.queries import Counts, Grouping, Queries
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings

@@ -10,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from veilmesh.protocols.builtin.clustering import costs, degrees
-from veilmesh.protocols.builtin.clustering.baselines.output import publish
-from veilmesh.protocols.builtin.clustering.baselines.plan import lf_gdpr_budget
+from veilmesh.protocols.builtin.clustering.baselines.common import lf_gdpr_budget, publish
 from veilmesh.protocols.builtin.clustering.noise import count_variance, flip_chance
 from veilmesh.protocols.builtin.clustering.queries import Counts, Queries
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
@@ -20,7 +19,7 @@ from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.primitives.learning.louvain import Surplus, at_most, communities
+from veilmesh.protocols.primitives.learning.louvain import ModularityMatrix, at_most, communities
 
 
 async def collector(party: Party, settings: ClusteringSettings, catalogue: None) -> Clustering:
@@ -52,7 +51,7 @@ async def inquire(party: Party, queries: Queries, settings: ClusteringSettings) 
 
 def calibrate(
     reports: sparse.csr_array, answered: Integers, counted: Counts, settings: ClusteringSettings
-) -> Surplus:
+) -> ModularityMatrix:
     """The reported arcs, beside those that flips and estimated degrees explain."""
     epsilon_degree, epsilon_rows = lf_gdpr_budget(settings)
     users, flip = reports.shape[0], flip_chance(epsilon_rows)
@@ -79,13 +78,13 @@ def calibrate(
     if not settings.undirected:
         from_columns = (reports.sum(axis=0) - false * (len(answered) - speaks)) / lift
         received = degrees.from_totals(from_columns, variance, np.where(speaks, sent, sent.mean()))
-    return Surplus.of(
+    return ModularityMatrix.of(
         reports,
         np.column_stack([lift * sent / received.sum(), false * speaks]),
         np.column_stack([received, named]),
     )
 
 
-def _cluster(surplus: Surplus, most: int | None, random: Random) -> Integers:
+def _cluster(surplus: ModularityMatrix, most: int | None, random: Random) -> Integers:
     clusters = communities(surplus, random)
     return clusters if most is None else at_most(most, surplus, clusters)

@@ -1,4 +1,9 @@
-"""The shared model of the secure method."""
+"""The shared model of the secure method, and the census that it starts from.
+
+The census is the first sum. It says which items are worth learning, and the first global mean.
+"""
+
+import math
 
 import numpy as np
 
@@ -103,3 +108,36 @@ def _marked(bits: bytes, catalogue: int) -> Indices:
     if len(bits) != -(-catalogue // 8):
         raise Invalid("the model must have a bit for each item of the catalogue")
     return np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8), count=catalogue))
+
+
+CENSUS_SHARE = 0.2
+_ITEMS_LENGTH = 0.95  # under noise; with the two last entries, a reply is shorter than 1
+_MEAN_WEIGHT = 0.2
+
+
+def census_bound(catalogue: int, *, noised: bool) -> float:
+    return 1.0 if noised else math.sqrt(catalogue + 1)
+
+
+def census_reply(catalogue: int, positions: Indices, centred: Floats, *, noised: bool) -> Floats:
+    """A mark on each item, then the user's mean, and a weight to divide the means by.
+
+    Without noise a mark is 1: one that shrank with the number of ratings would link a user's items.
+    """
+    vector = np.zeros(catalogue + 2)
+    if len(positions):
+        vector[positions] = _ITEMS_LENGTH / math.sqrt(len(positions)) if noised else 1
+        vector[-2:] = _MEAN_WEIGHT * centred.mean() / REACH, _MEAN_WEIGHT
+    return vector
+
+
+def read_census(total: Floats, sigma: float, fewest_raters: int) -> tuple[Indices, float]:
+    """The items that can be learned, most popular first, and the mean.
+
+    Noise alone rarely lifts any of n items past σ·√(2 ln n).
+    """
+    popularity, (means, weight) = total[:-2], total[-2:]
+    floor = sigma * math.sqrt(2 * math.log(len(total))) if sigma else fewest_raters - 0.5
+    best = np.argsort(-popularity, kind="stable")
+    mean = REACH * means / max(weight, sigma, _MEAN_WEIGHT)
+    return best[popularity[best] > floor], float(np.clip(mean, -REACH, REACH))

@@ -12,8 +12,7 @@ from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.costs import scanning
-from veilmesh.protocols.primitives.learning.schedule import Schedule
+from veilmesh.protocols.primitives.learning.schedule import Schedule, scanning
 
 _LONGEST_TAIL = 40  # in scales; a Laplace draw from 53 bits cannot pass 37
 _SECONDS_AN_UPLOAD = 5e-5

@@ -1,4 +1,4 @@
-"""Gradients and interests of a batch of users. A terminal's batch is its one user."""
+"""Gradients, interests and rankings of a batch of users. A terminal's batch is its one user."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from veilmesh.protocols.builtin.mirec.maths import augmentation, graph, network
-from veilmesh.protocols.builtin.mirec.maths.history import History
-from veilmesh.protocols.builtin.mirec.maths.model import WINDOW, Lesson, Model
+from veilmesh.protocols.builtin.mirec.maths import graph, network
+from veilmesh.protocols.builtin.mirec.maths.history import (
+    History,
+    User,
+    replaced_positions,
+    substitutes,
+)
+from veilmesh.protocols.builtin.mirec.maths.model import WINDOW, Model, Samples
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
+from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.outputs import Interests, Items
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.core.ratings import best_unseen
 from veilmesh.protocols.primitives.learning.arrays import Indices, Singles
 
 Histories = Sequence[History]
@@ -29,7 +37,7 @@ class Learner:
             for name, part in model.layout.named(model.parameters).items()
         }
 
-    def gradient(self, histories: Histories, randoms: Sequence[Random], lesson: Lesson) -> Singles:
+    def gradient(self, histories: Histories, randoms: Sequence[Random], lesson: Samples) -> Singles:
         teaching = [at for at, history in enumerate(histories) if history.examples]
         if not teaching:
             return np.zeros(self._model.layout.size, np.float32)
@@ -39,7 +47,7 @@ class Learner:
         parts = torch.autograd.grad(loss, list(self._weights.values()))
         return torch.cat([part.reshape(-1) for part in parts]).cpu().numpy()
 
-    def loss(self, histories: Histories, randoms: Sequence[Random], lesson: Lesson) -> Tensor:
+    def loss(self, histories: Histories, randoms: Sequence[Random], lesson: Samples) -> Tensor:
         """Summed over users. One causal pass serves every prefix, and both augmented views."""
         settings, users = self._settings, len(histories)
         lengths = np.array([history.examples for history in histories])
@@ -132,21 +140,19 @@ class Learner:
         return self._tensor(term.reshape(*items.shape, -1))
 
     def _views(
-        self, items: Indices, histories: Histories, randoms: Sequence[Random], lesson: Lesson
+        self, items: Indices, histories: Histories, randoms: Sequence[Random], lesson: Samples
     ) -> Indices:
         places = [
             (user, position)
             for user, (history, random) in enumerate(zip(histories, randoms, strict=True))
-            for position in augmentation.replaced_positions(history.gaps, random).tolist()
+            for position in replaced_positions(history.gaps, random).tolist()
         ]
         replaced = np.array([items[place] for place in places])
         embeddings = self._weights["embeddings"].detach()
         alike = functional.linear(embeddings[self._tensor(replaced)], embeddings).cpu().numpy()
         views = np.stack([items, items])
         for (user, position), item, row in zip(places, replaced.tolist(), alike, strict=True):
-            views[:, user, position] = augmentation.substitutes(
-                item, histories[user], row, lesson.neighbours
-            )
+            views[:, user, position] = substitutes(item, histories[user], row, lesson.neighbours)
         return views
 
     def _kept(self, shape: tuple[int, ...], lengths: Indices, randoms: Sequence[Random]) -> Tensor:
@@ -175,3 +181,28 @@ def _padded(sequences: Sequence[Indices]) -> Indices:
     for row, sequence in zip(padded, sequences, strict=True):
         row[: len(sequence)] = sequence
     return padded
+
+
+def validate(learner: Learner, users: Sequence[User]) -> Floats:
+    """How many have a validation item, and the sums of their HR@5 and NDCG@10."""
+    held = [(user.training, user.validation) for user in users if user.validation is not None]
+    scores = learner.scores(learner.interests([history for history, _ in held]))
+    totals = np.zeros(3)
+    for own, (history, item) in zip(scores, held, strict=True):
+        own[history.seen] = -np.inf
+        ahead = np.count_nonzero(own[:item] >= own[item]) + np.count_nonzero(own[item:] > own[item])
+        totals += np.array([1, ahead < 5, (ahead < 10) / np.log2(ahead + 2)])
+    return totals
+
+
+def recommend(
+    learner: Learner, users: Sequence[User], catalogue: Items, top: int
+) -> list[Interests]:
+    interests = learner.interests([user.whole for user in users])
+    return [
+        Interests(
+            items=best_unseen(scores.astype(np.float64), user.whole.seen, top, catalogue),
+            interests=own.tolist(),
+        )
+        for user, own, scores in zip(users, interests, learner.scores(interests), strict=True)
+    ]

@@ -66,7 +66,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Samples:
     """What all the users of a round have in common, besides the model."""
 
     negatives: Indices

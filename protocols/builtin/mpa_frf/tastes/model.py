@@ -7,12 +7,10 @@ import numpy as np
 from veilmesh.protocols.builtin.mpa_frf.records import Mix
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.builtin.mpa_frf.tastes.coding import Questions
-from veilmesh.protocols.builtin.mpa_frf.tastes.forests import grow
+from veilmesh.protocols.builtin.mpa_frf.tastes.forests import Samples, grow, samples_of
 from veilmesh.protocols.builtin.mpa_frf.tastes.history import History
 from veilmesh.protocols.builtin.mpa_frf.tastes.preferences import Preferences, read_preferences
-from veilmesh.protocols.builtin.mpa_frf.tastes.samples import Samples, samples_of
-from veilmesh.protocols.builtin.mpa_frf.tastes.scoring import Mixture, Popularity, best_items
-from veilmesh.protocols.builtin.mpa_frf.tastes.voting import Votes
+from veilmesh.protocols.builtin.mpa_frf.tastes.scoring import Mixture, Popularity, Votes, best_items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import Positions
 

@@ -10,7 +10,7 @@ from tests.protocols.builtin.clustering.plaintext import PlaintextSurvey
 from tests.support import wide
 from veilmesh.protocols.builtin.clustering import LDPGEN, LF_GDPR
 from veilmesh.protocols.builtin.clustering.baselines import ldpgen, lf_gdpr
-from veilmesh.protocols.builtin.clustering.baselines.plan import lf_gdpr_budget
+from veilmesh.protocols.builtin.clustering.baselines.common import lf_gdpr_budget
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
 from veilmesh.protocols.builtin.clustering.queries import Counts
 from veilmesh.protocols.builtin.clustering.settings import WholeRowSettings

@@ -8,7 +8,7 @@ from veilmesh.protocols.builtin.clustering import degrees, plan
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
 from veilmesh.protocols.builtin.clustering.silhouette import best_split, silhouette
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.primitives.learning.louvain import Surplus, at_most, communities
+from veilmesh.protocols.primitives.learning.louvain import ModularityMatrix, at_most, communities
 
 
 def test_the_silhouette_agrees_with_scikit_learn():
@@ -29,7 +29,7 @@ def test_the_silhouette_picks_the_number_of_blobs():
 def test_louvain_keeps_to_a_bound_by_joining_the_closest_clusters():
     arcs = np.kron(np.eye(4) + 0.1 * np.eye(4)[[2, 3, 0, 1]], np.ones((5, 5))) - np.eye(20)
     degree = arcs.sum(axis=1, keepdims=True)
-    surplus = Surplus.of(sparse.csr_array(arcs), degree / degree.sum(), degree)
+    surplus = ModularityMatrix.of(sparse.csr_array(arcs), degree / degree.sum(), degree)
     found, clique = communities(surplus, Random.from_seed(0)), np.arange(20) // 5
     assert adjusted_rand_score(clique, found) == 1
     assert adjusted_rand_score(clique, at_most(9, surplus, found)) == 1

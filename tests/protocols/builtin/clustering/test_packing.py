@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from veilmesh.protocols.builtin.clustering.packing import (
+from veilmesh.protocols.builtin.clustering.messages import (
     pack_labels,
     pack_set,
     unpack_labels,

@@ -14,8 +14,10 @@ from veilmesh.protocols.builtin.clustering.messages import (
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    pack_labels,
+    pack_set,
+    unpack_set,
 )
-from veilmesh.protocols.builtin.clustering.packing import pack_labels, pack_set, unpack_set
 from veilmesh.protocols.builtin.clustering.terminal import MAX_QUERIES
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.party import Step

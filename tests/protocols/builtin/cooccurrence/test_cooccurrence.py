@@ -4,11 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import PUBLIC_DATA, needs_public_data
-from veilmesh.protocols.builtin.cooccurrence import maths
+from veilmesh.protocols.builtin.cooccurrence import sums
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.sim import RunFailed, generate, run
 
-MODEL = maths.significant(np.array([9.0, 4, 1, 0]), [0, 1, 2], np.array([3, 2.4, 0]), 1.0)
+MODEL = sums.significant(np.array([9.0, 4, 1, 0]), [0, 1, 2], np.array([3, 2.4, 0]), 1.0)
 
 
 @pytest.fixture(scope="module")
@@ -27,11 +27,11 @@ def test_pairs_are_the_lower_triangle_among_chosen_items_at_length_one():
         owned, chosen = (np.sort(random.permutation(20)[:n]) for n in (count, 9))
         has = np.isin(chosen, owned)
         pairs = np.outer(has, has)[np.tril_indices(9, -1)]
-        assert maths.pairs_of(owned, chosen) == pytest.approx(pairs / max(pairs.sum(), 1) ** 0.5)
+        assert sums.pairs_of(owned, chosen) == pytest.approx(pairs / max(pairs.sum(), 1) ** 0.5)
 
 
 def test_pairs_within_the_noise_are_dropped_and_a_newcomer_gets_popularity():
-    scorer = maths.Scorer(MODEL, 4)
+    scorer = sums.Scorer(MODEL, 4)
     prior = scorer.scores(np.array([], np.intp))
     assert prior == pytest.approx([0.1, 0.4 / 9, 0.1 / 9, 0])
     assert scorer.scores(np.array([0])) - prior == pytest.approx([0, 1, 0, 0])
@@ -49,7 +49,7 @@ def test_pairs_within_the_noise_are_dropped_and_a_newcomer_gets_popularity():
 )
 def test_a_malformed_model_is_refused(change):
     with pytest.raises(Invalid):
-        maths.Scorer(replace(MODEL, **change), 4)
+        sums.Scorer(replace(MODEL, **change), 4)
 
 
 def plaintext_twin(train):

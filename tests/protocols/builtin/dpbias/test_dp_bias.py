@@ -5,7 +5,7 @@ import pandas
 import pytest
 
 from tests.support import PUBLIC_DATA, needs_public_data
-from veilmesh.protocols.builtin.dpbias import maths
+from veilmesh.protocols.builtin.dpbias import sums
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.sim import InputError, generate, run
 
@@ -25,13 +25,13 @@ def test_no_contribution_is_longer_than_the_bound():
     random = np.random.default_rng(0)
     for count in range(51):
         ratings = random.choice([1.0, 5.0], count)
-        vector = maths.contribution(random.permutation(50)[:count], ratings, CATALOGUE)
-        assert np.linalg.norm(vector) <= maths.BOUND * (count > 0)
+        vector = sums.contribution(random.permutation(50)[:count], ratings, CATALOGUE)
+        assert np.linalg.norm(vector) <= sums.BOUND * (count > 0)
 
 
 def test_noise_alone_leaves_biases_small_and_the_mean_on_the_scale():
-    noise = np.random.default_rng(0).normal(0, 100, maths.length(CATALOGUE))
-    model = maths.estimate(noise, 100, CATALOGUE)
+    noise = np.random.default_rng(0).normal(0, 100, sums.length(CATALOGUE))
+    model = sums.estimate(noise, 100, CATALOGUE)
     assert np.abs(np.frombuffer(model.biases, "<f4")).max() < 1
     assert 1 <= model.usual <= 5
 

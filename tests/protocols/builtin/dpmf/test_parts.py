@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from veilmesh.protocols.builtin.dpmf import DpmfSettings
-from veilmesh.protocols.builtin.dpmf.negatives import draw_negatives
+from veilmesh.protocols.builtin.dpmf.collector import draw_negatives
 from veilmesh.protocols.core import activity
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items

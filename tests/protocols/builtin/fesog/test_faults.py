@@ -19,14 +19,13 @@ from tests.protocols.builtin.fesog.village import (
 from veilmesh.protocols.builtin.fesog import friends, messages
 from veilmesh.protocols.builtin.fesog.maths import learning
 from veilmesh.protocols.builtin.fesog.maths.model import Layout, Model, network_size
-from veilmesh.protocols.builtin.fesog.paper import gradient
-from veilmesh.protocols.builtin.fesog.paper.terminal import PaperTerminal
+from veilmesh.protocols.builtin.fesog.paper.terminal import PaperTerminal, exact_gradient
 from veilmesh.protocols.builtin.fesog.terminal import Learner
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.privacy.calibration import split_budget
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 
@@ -151,13 +150,13 @@ def test_a_nan_gradient_counts_as_zero_and_is_reported():
 
 
 def test_in_the_papers_method_a_nan_gradient_is_an_empty_upload(monkeypatch):
-    exact = gradient.exact_gradient
+    exact = exact_gradient
 
     def spoilt(*arguments):
         update = exact(*arguments)
         return update._replace(to_users=update.to_users * (np.nan if update.users[0] == 0 else 1))
 
-    monkeypatch.setattr(gradient, "exact_gradient", spoilt)
+    monkeypatch.setattr("veilmesh.protocols.builtin.fesog.paper.terminal.exact_gradient", spoilt)
     played = VILLAGE.play(PAPER)
     assert played.meter.work["non_finite_uploads"] == 2
     assert not played.missing

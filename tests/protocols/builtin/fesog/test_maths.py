@@ -7,8 +7,8 @@ import pytest
 from scipy import stats
 
 from veilmesh.protocols.builtin.fesog import FESOG
-from veilmesh.protocols.builtin.fesog.maths import census
-from veilmesh.protocols.builtin.fesog.paper.gradient import perturbed, pseudo_items
+from veilmesh.protocols.builtin.fesog.maths.model import census_bound, census_reply, read_census
+from veilmesh.protocols.builtin.fesog.paper.terminal import perturbed, pseudo_items
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
@@ -17,20 +17,20 @@ from veilmesh.protocols.core.randomness import Random
 @pytest.mark.parametrize("noised", [False, True])
 @pytest.mark.parametrize("rated", [1, 7, 50])
 def test_a_census_reply_is_never_clipped(noised, rated):
-    reply = census.reply(50, np.arange(rated), np.full(rated, -2.0), noised=noised)
-    assert np.linalg.norm(reply) <= census.bound(50, noised=noised)
-    assert census.read(reply, 0.0, 1)[1] == pytest.approx(-2)
+    reply = census_reply(50, np.arange(rated), np.full(rated, -2.0), noised=noised)
+    assert np.linalg.norm(reply) <= census_bound(50, noised=noised)
+    assert read_census(reply, 0.0, 1)[1] == pytest.approx(-2)
 
 
 def test_the_census_ranks_by_raters_and_leaves_out_items_with_few():
-    items, mean = census.read(np.array([4, 9, 5, 0, 9, 1.0, 4.0]), 0.0, 5)
+    items, mean = read_census(np.array([4, 9, 5, 0, 9, 1.0, 4.0]), 0.0, 5)
     assert (items.tolist(), mean) == ([1, 4, 2], 0.5)
 
 
 def test_noise_alone_makes_no_item_popular():
     total = np.random.default_rng(0).normal(0, 8, 5002)
     total[17] += 80
-    items, mean = census.read(total, 8.0, 5)
+    items, mean = read_census(total, 8.0, 5)
     assert items.tolist() == [17]
     assert abs(mean) <= 2
 

@@ -6,7 +6,7 @@ It shares only the seeded draws with the product: the start, the cohorts and the
 import numpy as np
 import torch
 
-from veilmesh.protocols.builtin.fesog.paper.gradient import pseudo_items
+from veilmesh.protocols.builtin.fesog.paper.terminal import pseudo_items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.learning.arrays import normal
 

@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 import torch
 
-from veilmesh.protocols.builtin.mirec.maths import augmentation, graph, network
-from veilmesh.protocols.builtin.mirec.maths.history import History, User
+from veilmesh.protocols.builtin.mirec.maths import graph, network
+from veilmesh.protocols.builtin.mirec.maths.history import (
+    History,
+    User,
+    replaced_positions,
+    substitutes,
+)
 from veilmesh.protocols.builtin.mirec.maths.learning import Learner
-from veilmesh.protocols.builtin.mirec.maths.model import Layout, Lesson, Model, start
+from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples, start
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
@@ -55,9 +60,9 @@ def test_training_is_as_if_the_validation_item_had_not_happened():
 
 def test_a_fifth_of_the_positions_are_replaced_at_the_longest_gaps():
     gaps, random = np.array([0, 9, 1, 0, 0, 3, 8, 0, 0, 2.0]), Random.from_seed(0)
-    assert augmentation.replaced_positions(gaps, random).tolist() == [1, 6]
-    assert augmentation.replaced_positions(gaps[2:6], random).tolist() == [3]
-    untimed = {augmentation.replaced_positions(np.zeros(4), random)[0] for _ in range(40)}
+    assert replaced_positions(gaps, random).tolist() == [1, 6]
+    assert replaced_positions(gaps[2:6], random).tolist() == [3]
+    untimed = {replaced_positions(np.zeros(4), random)[0] for _ in range(40)}
     assert untimed == {0, 1, 2, 3}
 
 
@@ -72,7 +77,7 @@ def test_a_fifth_of_the_positions_are_replaced_at_the_longest_gaps():
 )
 def test_substitutes_are_the_two_most_similar_unseen_items(seen, listed, expected):
     table = None if listed is None else np.array([listed])
-    assert augmentation.substitutes(0, history(seen), np.arange(5.0), table) == expected
+    assert substitutes(0, history(seen), np.arange(5.0), table) == expected
 
 
 def test_neighbours_follow_equation_8():
@@ -132,14 +137,14 @@ def test_one_pass_over_every_prefix_equals_a_pass_for_each_so_none_sees_its_targ
     for end in range(1, len(items)):
         [scores] = model.scores(model.interests([history(items[:end])]))
         expected += np.logaddexp.reduce(scores[[items[end], *unseen]]) - scores[items[end]]
-    loss = model.loss([history(items)], [Random.from_seed(0)], Lesson(np.arange(ITEMS), None))
+    loss = model.loss([history(items)], [Random.from_seed(0)], Samples(np.arange(ITEMS), None))
     assert loss.item() == pytest.approx(expected, rel=1e-5)
 
 
 def test_every_part_of_the_model_learns_and_each_ablation_changes_the_gradient():
     def gradient(term, **changes):
         model, layout = learner(term, **changes)
-        lesson = Lesson(np.arange(ITEMS), None)
+        lesson = Samples(np.arange(ITEMS), None)
         return model.gradient([history([3, 9, 1, 0, 7])], [Random.from_seed(0)], lesson), layout
 
     term = np.ones((ITEMS, 8), "f4")

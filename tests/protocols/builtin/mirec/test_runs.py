@@ -17,7 +17,7 @@ from veilmesh.sim.experiment.transcripts import View
 SUMS = ("census", "pairs", "convolve", "gradient", "validate")
 
 
-def watch(monkeypatch, crowd):
+def watch(monkeypatch, aggregator):
     """Each sum's name, arguments and result, in order."""
     calls = []
 
@@ -30,7 +30,7 @@ def watch(monkeypatch, crowd):
         return summing
 
     for name in SUMS:
-        monkeypatch.setattr(crowd, name, watched(name, getattr(crowd, name)))
+        monkeypatch.setattr(aggregator, name, watched(name, getattr(aggregator, name)))
     return calls
 
 
@@ -38,7 +38,10 @@ def watch(monkeypatch, crowd):
     "changes", [{}, {"neighbours": "item-cf", "no_global": True, "start": "random"}], ids=str
 )
 def test_every_federated_round_equals_the_central_step_up_to_rounding(monkeypatch, changes):
-    secure, plain = watch(monkeypatch, collector.Terminals), watch(monkeypatch, central.Everyone)
+    secure, plain = (
+        watch(monkeypatch, collector.SecureAggregator),
+        watch(monkeypatch, central.CentralAggregator),
+    )
     played = school.federated(SMALL | changes)
     published, delivered = school.central(SMALL | changes)
     assert [name for name, _, _ in secure] == [name for name, _, _ in plain]
@@ -98,7 +101,7 @@ def test_the_best_epoch_is_kept_and_not_the_last(monkeypatch):
         models.append(model.embeddings.tobytes())
         return np.array([2, 0, 2 * next(scores)])
 
-    monkeypatch.setattr(central.Everyone, "validate", validate)
+    monkeypatch.setattr(central.CentralAggregator, "validate", validate)
     published, _ = school.central(SMALL | {"epochs": 3, "refit": 0})
     assert (published.chosen, models.index(published.embeddings)) == (2, 1)
 

@@ -8,10 +8,17 @@ from msgspec.structs import replace as changed
 
 from tests.protocols.builtin.mpa_frf.firms import job_for, make_files
 from veilmesh.protocols.builtin.mpa_frf import messages, remote, roles
-from veilmesh.protocols.builtin.mpa_frf.arrays import pack_flags, pack_nodes
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
-from veilmesh.protocols.builtin.mpa_frf.messages import A, Advance, B, HistogramQuery, SplitQuery
-from veilmesh.protocols.builtin.mpa_frf.partner import Desk
+from veilmesh.protocols.builtin.mpa_frf.messages import (
+    A,
+    Advance,
+    B,
+    HistogramQuery,
+    SplitQuery,
+    pack_flags,
+    pack_nodes,
+)
+from veilmesh.protocols.builtin.mpa_frf.partner import PassiveParty
 from veilmesh.protocols.core.errors import Refused, RunFailed
 from veilmesh.protocols.core.party import Step, on
 from veilmesh.protocols.core.records import Done
@@ -139,9 +146,9 @@ def other_sides(honest):
         (spoiling(lambda cipher, sums: [cipher.modulus**2 - 1, *sums[1:]]), "not valid"),
         (spoiling(lambda cipher, sums: [cipher.shift(it, 1) for it in sums]), "does not add up"),
         (spoiling(lambda cipher, sums: [cipher.embed(-1) for _ in sums]), "more than counts"),
-        ((Desk, "sides", other_sides), "disagrees with its histogram"),
-        ((Desk, "sides", lambda _: lambda *_: messages.Sides(b"")), "wrong length"),
-        ((Desk, "take_labels", lambda _: lambda *_: messages.Width(17)), "more than 16"),
+        ((PassiveParty, "sides", other_sides), "disagrees with its histogram"),
+        ((PassiveParty, "sides", lambda _: lambda *_: messages.Sides(b"")), "wrong length"),
+        ((PassiveParty, "take_labels", lambda _: lambda *_: messages.Width(17)), "more than 16"),
     ],
 )
 def test_a_stops_when_b_lies(job, monkeypatch, lie, cause):
@@ -161,12 +168,12 @@ def test_the_collector_cannot_skip_a_stage_or_have_a_failed_one_tried_again(job,
             except Refused as error:
                 refusals.append(str(error).rpartition(": ")[2])
 
-    def refusing(desk, request):
+    def refusing(passive, request):
         tries.append(request)
         raise Refused("no")
 
     monkeypatch.setattr(roles, "collector", collector)
-    monkeypatch.setattr(Desk, "take_labels", refusing)
+    monkeypatch.setattr(PassiveParty, "take_labels", refusing)
     launch(job)
     assert refusals == ["that stage is not the next"] * 2 + ["no"] * 2
     assert len(tries) == 1

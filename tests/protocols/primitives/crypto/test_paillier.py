@@ -8,13 +8,12 @@ from hypothesis import strategies as st
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.cipher import NoCipher
-from veilmesh.protocols.primitives.crypto.fixed_base import FixedBase, GrowingBase
 from veilmesh.protocols.primitives.crypto.integers import is_prime
 from veilmesh.protocols.primitives.crypto.interop import from_phe, to_phe
 from veilmesh.protocols.primitives.crypto.keys import generate_key
-from veilmesh.protocols.primitives.crypto.multiexp import multi_power
 from veilmesh.protocols.primitives.crypto.packing import to_fixed
 from veilmesh.protocols.primitives.crypto.paillier import Paillier, PaillierHolder
+from veilmesh.protocols.primitives.crypto.powers import FixedBase, GrowingBase, multi_power
 
 both_kinds = pytest.mark.parametrize("kind", ["subgroup", "standard"])
 seeded = settings(derandomize=True, deadline=None, max_examples=40)

@@ -6,9 +6,8 @@ import pytest
 from scipy import stats
 
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.primitives.privacy.calibration import split_budget
 from veilmesh.protocols.primitives.privacy.gaussian import LARGEST_SIGMA, discrete_gaussian
-from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
+from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of, split_budget
 
 
 def draws(sigma, count):

@@ -6,12 +6,11 @@ from tests.harness import play, table_of, variant
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import Step, on
 from veilmesh.protocols.core.tables import Column, Schema
-from veilmesh.protocols.primitives.privacy import calibration
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
-from veilmesh.protocols.primitives.secure_sum.leaks import sum_privacy
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
-from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
+from veilmesh.protocols.primitives.secure_sum.settings import SumSettings, sum_privacy
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 
 
@@ -44,7 +43,7 @@ async def terminal(party, settings, catalogue, rows):
 def terms_of(party, settings):
     rho = 0.0
     if settings.epsilon:
-        rho = calibration.split_budget(settings.epsilon, settings.delta, [1] * settings.rounds)[0]
+        rho = split_budget(settings.epsilon, settings.delta, [1] * settings.rounds)[0]
     cohort = settings.sample or len(party.run.users)
     return SumParameters.plan(
         settings.length, settings.bound, cohort=cohort, min_cohort=settings.min_cohort, rho=rho

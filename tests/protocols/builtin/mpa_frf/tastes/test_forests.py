@@ -7,10 +7,9 @@ from tests.protocols.builtin.mpa_frf.tastes import slow
 from veilmesh.protocols.builtin.mpa_frf.records import Attribute, Catalogue
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.builtin.mpa_frf.tastes.coding import Coding, Questions
-from veilmesh.protocols.builtin.mpa_frf.tastes.forests import UNASKED, grow
+from veilmesh.protocols.builtin.mpa_frf.tastes.forests import UNASKED, grow, samples_of
 from veilmesh.protocols.builtin.mpa_frf.tastes.preferences import read_preferences, tally
-from veilmesh.protocols.builtin.mpa_frf.tastes.samples import samples_of
-from veilmesh.protocols.builtin.mpa_frf.tastes.voting import Votes
+from veilmesh.protocols.builtin.mpa_frf.tastes.scoring import Votes
 from veilmesh.protocols.core.randomness import Random
 
 ITEMS = 200

@@ -1,8 +1,4 @@
-"""What a user contributes, and how sums of contributions become biases.
-
-A contribution is the user's deviations, then weights, then mean and a count. Deviations are in
-quarters of the scale, so the constants suit any scale.
-"""
+"""The collector's questions, what a user contributes to the sum, and how it becomes biases."""
 
 import math
 
@@ -11,6 +7,17 @@ import numpy as np
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.ratings import Positions, item_model
+from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
+
+
+class RatingsQuery(SumQuestion, frozen=True):
+    pass
+
+
+class Biases(Message, frozen=True):
+    model: ItemModel
+
 
 _DEVIATIONS = 0.8  # the lengths of a contribution's parts
 _WEIGHTS = 0.4

@@ -1,10 +1,16 @@
-"""How the baselines split their budgets, and how much they ask. Tuned on generated graphs."""
+"""What the two baselines share: how they split their budgets, and what they publish.
+
+The shares and counts were tuned on generated graphs.
+"""
 
 from veilmesh.protocols.builtin.clustering.settings import (
     DEGREE_SHARE,
     MAX_CLUSTERS,
     ClusteringSettings,
 )
+from veilmesh.protocols.core.arrays import Integers
+from veilmesh.protocols.core.outputs import Clustering
+from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.primitives.privacy.budget import remainder
 
 RANDOM_GROUPS = 256
@@ -33,3 +39,12 @@ def ldpgen_counts(settings: ClusteringSettings) -> tuple[tuple[int, ...], tuple[
 
 def _split(allowance: float, share: float) -> tuple[float, float]:
     return share * allowance, remainder(allowance, share * allowance)
+
+
+def publish(party: Party, clusters: Integers) -> Clustering:
+    """Neither method says how sure it is, so no confidence is claimed."""
+    party.note(
+        "This baseline cannot tell communities from noise, and gives clusters either way: every "
+        "confidence is 0."
+    )
+    return Clustering(clusters=clusters.tolist(), confidence=[0.0] * len(clusters))

@@ -1,13 +1,40 @@
-"""What a user contributes, and how sums of contributions become scores."""
+"""The collector's questions, what a user contributes to each sum, and how sums become scores.
+
+Items are positions in the catalogue.
+"""
 
 import math
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
-from veilmesh.protocols.builtin.cooccurrence.messages import Counts
+from veilmesh.protocols.builtin.cooccurrence import MOST_POPULAR
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.ratings import Positions
+from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
+
+Chosen = Annotated[list[int], Meta(max_length=MOST_POPULAR)]
+
+
+class PopularityQuery(SumQuestion, frozen=True):
+    pass
+
+
+class PairsQuery(SumQuestion, frozen=True):
+    chosen: Chosen  # ascending
+
+
+class Counts(Message, frozen=True):
+    """The model. Arrays are little-endian, 32 bits an entry."""
+
+    popularity: bytes  # floats, one an item
+    chosen: Chosen
+    pairs: bytes  # integers: the places, in an upload, of the pairs that stand out from noise
+    counts: bytes  # floats, one for each of those
+
 
 _SIGNIFICANT = 2.5  # σ; noise alone passes it in 0.6% of pairs
 _POPULARITY_WEIGHT = 0.1
