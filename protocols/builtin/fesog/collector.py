@@ -21,6 +21,7 @@ from veilmesh.protocols.core.party import Party
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.learning.adam import Adam
 from veilmesh.protocols.primitives.learning.schedule import Schedule, scanning
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 
@@ -85,8 +86,6 @@ def _costs(settings: FesogSettings) -> tuple[float, float]:
     """The ρ of the census, and of each epoch, in which a terminal uploads once."""
     if settings.epsilon is None:
         return 0.0, 0.0
-    from veilmesh.protocols.primitives.privacy.zcdp import split_budget  # slow to import
-
     epochs = [(1 - CENSUS_SHARE) / settings.epochs] * settings.epochs
     first, each, *_ = split_budget(settings.epsilon, settings.delta, [CENSUS_SHARE, *epochs])
     return first, each

@@ -1,48 +1,36 @@
-"""What a cost in zero-concentrated differential privacy (ρ) is in epsilon and delta.
+"""The accountant for Gaussian noise, in zero-concentrated differential privacy (zCDP).
 
-Terminals check the collector's calibration with this, so it imports nothing slow.
+Costs in ρ compose by adding. The collector turns a run's epsilon and delta into a ρ for each
+round, and each terminal turns its total of ρ back into an epsilon, by the same bound.
 """
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-import dp_accounting
 import numpy as np
+
+from veilmesh.protocols.core.arrays import Floats
 
 # Each Rényi order gives a true bound, so the grid decides only how tight the best one is.
 ORDERS = 1 + np.geomspace(0.02, 1e6, 600)
+_MARGIN = 1 - 1e-12  # so that rounding cannot carry a terminal's total past the run's epsilon
+
+
+def _bounds(rho: float, delta: float) -> Floats:
+    """An epsilon for each order: Proposition 12 of Canonne, Kamath and Steinke (2020)."""
+    return rho * ORDERS + np.log1p(-1 / ORDERS) - np.log(delta * ORDERS) / (ORDERS - 1)
 
 
 @lru_cache(maxsize=4096)
 def epsilon_of(rho: float, delta: float) -> float:
-    """Proposition 12 of Canonne, Kamath and Steinke (2020). Costs in ρ compose by adding."""
-    bounds = rho * ORDERS + np.log1p(-1 / ORDERS) - np.log(delta * ORDERS) / (ORDERS - 1)
-    return max(float(bounds.min()), 0.0)
-
-
-_LOG_RHO = dp_accounting.ExplicitBracketInterval(-40.0, 40.0)
+    return max(float(_bounds(rho, delta).min()), 0.0)
 
 
 def split_budget(epsilon: float, delta: float, shares: Sequence[float]) -> list[float]:
     """The largest ρ for each round, in these proportions, that compose to (epsilon, delta).
 
-    It claims no gain from sampling: the collector picks the cohorts.
+    Each order's bound is linear in ρ, so it is solved directly, and the best order wins.
+    No gain is claimed from sampling: the collector picks the cohorts.
     """
-    rounds, whole = Counter(shares), sum(shares)
-
-    def run(log_rho: float) -> dp_accounting.DpEvent:
-        return dp_accounting.ComposedDpEvent(
-            [
-                dp_accounting.SelfComposedDpEvent(
-                    dp_accounting.dp_event.ZCDpEvent(math.exp(log_rho) * share / whole), count
-                )
-                for share, count in rounds.items()
-            ]
-        )
-
-    log_rho = dp_accounting.calibrate_dp_mechanism(
-        lambda: dp_accounting.rdp.RdpAccountant(ORDERS), run, epsilon, delta, _LOG_RHO, tol=1e-10
-    )
-    return [math.exp(log_rho) * share / whole for share in shares]
+    rho, whole = _MARGIN * float(((epsilon - _bounds(0, delta)) / ORDERS).max()), sum(shares)
+    return [rho * share / whole for share in shares]

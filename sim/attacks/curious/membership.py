@@ -132,9 +132,8 @@ _IMITATIONS: dict[str, tuple[tuple[type[SumQuestion], ...], Imitation]] = {
 
 
 def _fesog() -> tuple[tuple[type[SumQuestion], ...], Imitation]:
-    from veilmesh.protocols.builtin.fesog.maths import model as census
     from veilmesh.protocols.builtin.fesog.maths.learning import Fit, Graph
-    from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale
+    from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale, census_reply
     from veilmesh.protocols.builtin.fesog.messages import Census, Train
 
     def imitate(view: View, items: Positions, ratings: Floats) -> Uploads:
@@ -144,7 +143,7 @@ def _fesog() -> tuple[tuple[type[SumQuestion], ...], Imitation]:
 
         def upload(question: Census | Train) -> Floats:
             if isinstance(question, Census):
-                return census.reply(size, items, centred, noised=settings.epsilon is not None)
+                return census_reply(size, items, centred, noised=settings.epsilon is not None)
             model = Model.unpack(question.model, settings.factors, size)
             fit = Fit(model, Graph(items, centred, own, friends), settings.user_penalty, learn=True)
             gradient = fit.gradient()

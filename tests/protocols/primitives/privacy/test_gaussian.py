@@ -7,7 +7,7 @@ from scipy import stats
 
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.privacy.gaussian import LARGEST_SIGMA, discrete_gaussian
-from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of, split_budget
+from veilmesh.protocols.primitives.privacy.zcdp import ORDERS, epsilon_of, split_budget
 
 
 def draws(sigma, count):
@@ -37,12 +37,16 @@ def test_a_sigma_out_of_range_is_refused(sigma):
         draws(sigma, 1)
 
 
-@pytest.mark.parametrize("epsilon", [0.01, 1, 3, 100])
-@pytest.mark.parametrize("delta", [1e-5, 1e-12])
+@pytest.mark.parametrize("epsilon", [1e-3, 0.01, 1, 3, 100, 1e6])
+@pytest.mark.parametrize("delta", [1e-3, 1e-5, 1e-12, 1e-30])
 def test_the_collectors_calibration_spends_what_a_terminal_allows(epsilon, delta):
     rhos = split_budget(epsilon, delta, [1, 4, 4])
     assert rhos[1] == rhos[2] == pytest.approx(4 * rhos[0])
-    assert 0.999 * epsilon <= epsilon_of(sum(rhos), delta) <= epsilon * (1 + 1e-9)
+    assert (1 - 1e-9) * epsilon <= epsilon_of(sum(rhos), delta) <= epsilon
+    reference = dp_accounting.rdp.RdpAccountant(ORDERS)
+    for rho in rhos:
+        reference.compose(dp_accounting.dp_event.ZCDpEvent(rho))
+    assert reference.get_epsilon(delta) == pytest.approx(epsilon, rel=1e-9)
 
 
 @pytest.mark.parametrize("rho", [0.001, 0.03, 1])
