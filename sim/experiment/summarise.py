@@ -7,7 +7,7 @@ import msgspec
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Privacy, Protocol
-from veilmesh.protocols.core.errors import listed
+from veilmesh.protocols.core.errors import RunFailed, listed
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE
 from veilmesh.protocols.runtime.wire.meter import Meter
@@ -52,9 +52,11 @@ def summarise(
         settings=msgspec.to_builtins(settings),
         processes=_processes(reports) if has_processes else [],
         terminals=_terminals(reports, protocol.partner is not None),
-        quality=dict(scores.quality),
-        baselines={name: dict(metrics) for name, metrics in scores.baselines.items()},
-        privacy=_privacy(protocol.privacy(settings), reports),
+        quality=scores.quality,
+        baselines=scores.baselines,
+        verdicts=scores.verdicts,
+        scored=scores.scored,
+        privacy=_privacy(protocol.name, protocol.privacy(settings), reports),
         traffic=_traffic(total, len(reports.plan.users)),
         time=result.Time(
             wall_s=wall_s,
@@ -69,9 +71,11 @@ def summarise(
             *conditions.topology.notes,
             *outcome.notes,
             *scores.notes,
+            *scores.warnings,
             *_gaps(reports),
             *_zeroed(total),
         ],
+        warnings=list(scores.warnings),
         versions=_versions(protocol),
         about=protocol.summary,
         device=_device(reports) if has_processes else result.Device(),
@@ -90,16 +94,24 @@ def summarise_central(
         settings=msgspec.to_builtins(job.settings),
         processes=[run.process()],
         terminals=result.Terminals(enrolled=users, finished=users, dropped=0, refused=0),
-        quality=dict(scores.quality),
-        baselines={name: dict(metrics) for name, metrics in scores.baselines.items()},
+        quality=scores.quality,
+        baselines=scores.baselines,
+        verdicts=scores.verdicts,
+        scored=scores.scored,
         privacy=result.PrivacySpent(
-            guarantee="none", unit="nothing", epsilon=None, delta=None, leaks=[CENTRAL_LEAK]
+            guarantee="none",
+            unit="nothing",
+            epsilon=None,
+            delta=None,
+            leaks=[CENTRAL_LEAK],
+            claimed_by=_author(job.protocol.name),
         ),
         traffic=_traffic(Meter(), users),
         time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[]),
         work=run.work,
         data=inputs.figures(job.table),
-        notes=[*job.table.notes, *run.notes, *scores.notes],
+        notes=[*job.table.notes, *run.notes, *scores.notes, *scores.warnings],
+        warnings=list(scores.warnings),
         versions=_versions(job.protocol),
         about=job.protocol.summary,
     )
@@ -148,7 +160,7 @@ def _terminals(reports: RunReports, organisations: bool) -> result.Terminals:
     )
 
 
-def _privacy(privacy: Privacy, reports: RunReports) -> result.PrivacySpent:
+def _privacy(name: str, privacy: Privacy, reports: RunReports) -> result.PrivacySpent:
     stats = reports.stats.values()
     epsilon = delta = None
     if privacy.budget is not None:
@@ -159,16 +171,28 @@ def _privacy(privacy: Privacy, reports: RunReports) -> result.PrivacySpent:
             else privacy.budget.allowance
             for host in reports.plan.hosts
         )
+        if not spent:
+            raise RunFailed(
+                f"{name} declares a privacy budget, and no terminal charged its ledger, so nothing "
+                "limited what they gave away; a terminal must call party.charge before it answers"
+            )
         epsilon = float(f"{spent * privacy.budget.reports:.12g}")
         # An entry holds the run's whole delta from its first charge.
-        delta = privacy.budget.delta if epsilon else 0.0
+        delta = privacy.budget.delta
     return result.PrivacySpent(
         guarantee=privacy.guarantee,
         unit=privacy.unit,
         epsilon=epsilon,
         delta=delta,
         leaks=[*[result.SEED_LEAK] * any(account.seeded for account in stats), *privacy.leaks],
+        claimed_by=_author(name),
     )
+
+
+def _author(name: str) -> str:
+    """A protocol that was registered by hand has no package but its module's."""
+    module = registry.location(name).partition(":")[0]
+    return registry.foreign_package(name) or module.partition(".")[0]
 
 
 def _traffic(total: Meter, terminals: int) -> result.Traffic:

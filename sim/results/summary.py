@@ -1,11 +1,14 @@
 """The typed form of `result.json`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 FORMAT = 1
 CENTRAL = "central"  # the engine, and the role, of a run with no network
+CONFIDENCE = 0.95  # of a verdict's interval
+NO_NOISE = "no-noise"  # the baseline that is the protocol's own method, on exact answers
+OURS = "veilmesh"  # as `claimed_by`
 SEED_LEAK = (
     "This run was seeded, so it is an experiment and protects no one: "
     "whoever knows the seed can replay its noise, masks and keys."
@@ -41,6 +44,25 @@ class PrivacySpent(msgspec.Struct, frozen=True, kw_only=True):
     epsilon: float | None  # read back from the ledgers; None without differential privacy
     delta: float | None
     leaks: list[str]
+    claimed_by: str | None = None  # the package whose word all this is; early results lack it
+
+
+class Verdict(msgspec.Struct, frozen=True, kw_only=True):
+    """The protocol's score less a baseline's, whichever way the metric runs, and its interval."""
+
+    difference: float
+    ci_low: float
+    ci_high: float
+    verdict: Literal["better", "level", "worse"]
+
+
+class Scored(msgspec.Struct, frozen=True, kw_only=True):
+    """Whom the protocol and its baselines were all scored on."""
+
+    unit: str  # user or node
+    count: int
+    lost: int = 0  # further users with test rows, who got no output
+    with_lost: float | None = None  # the headline metric, had those counted as unserved
 
 
 class PerTerminal(msgspec.Struct, frozen=True, kw_only=True):
@@ -168,6 +190,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     terminals: Terminals
     quality: dict[str, float]  # the headline metric comes first
     baselines: dict[str, dict[str, float]]
+    verdicts: dict[str, Verdict] = {}  # on the headline metric, by baseline
+    scored: Scored | None = None
     privacy: PrivacySpent
     traffic: Traffic
     time: Time
@@ -176,6 +200,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     conditions: Conditions | None = None
     attack: Attack | None = None
     notes: list[str] = []
+    warnings: list[str] = []  # those of the notes that a reader must not miss
     versions: dict[str, str] = {}
     about: str = ""  # what the protocol does
     device: Device | None = None

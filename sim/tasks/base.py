@@ -1,28 +1,86 @@
 """The shape of a task. Truth stays here, with the experimenter: no role is given it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.runtime.probes.snapshots import Snapshot
 from veilmesh.sim.hooks import NO_HOOKS, Hooks
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
+from veilmesh.sim.results.summary import Scored, Verdict
 from veilmesh.sim.tasks import SideInputs
+from veilmesh.sim.tasks.uncertainty import Metrics, verdict
 
 HELD_OUT = "held out for testing"  # as a reason for dropping a row
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """Metrics by name, the headline one first. `result.lower_is_better` knows their sense."""
+    """The protocol's metrics and each baseline's, all on the same users in the same order."""
 
-    quality: Mapping[str, float] = field(default_factory=dict)
-    baselines: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    own: Metrics = field(default_factory=dict)
+    rivals: Mapping[str, Metrics] = field(default_factory=dict)
+    users: Sequence[str] = ()  # whose the headline metric's `per_user` scores are
+    scored: Scored | None = None
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # further notes, for the first screen
+
+    @classmethod
+    def among_served(
+        cls,
+        measure: Callable[[T, Sequence[str]], Metrics],
+        own: T,
+        baselines: Mapping[str, T],
+        tested: Collection[str],
+        lost: Collection[str],
+        notes: Sequence[str],
+    ) -> "Scores":
+        """Leaves the `lost` out for every method alike, unless that would leave nobody."""
+        everyone = sorted(tested)
+        served = [user for user in everyone if user not in lost]
+        with_lost = None
+        if not served:
+            notes = [*notes, "No user with test rows got an output, so all count as unserved."]
+        elif len(served) < len(everyone):
+            with_lost = next(iter(measure(own, everyone).values())).value
+        users = served or everyone
+        return cls(
+            own=measure(own, users),
+            rivals={name: measure(answers, users) for name, answers in baselines.items()},
+            users=users,
+            scored=Scored(
+                unit="user", count=len(users), lost=len(everyone) - len(users), with_lost=with_lost
+            ),
+            notes=notes,
+        )
+
+    @property
+    def quality(self) -> dict[str, float]:
+        return _values(self.own)
+
+    @property
+    def baselines(self) -> dict[str, dict[str, float]]:
+        return {name: _values(metrics) for name, metrics in self.rivals.items()}
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        """Against each baseline that has the headline metric."""
+        metric = next(iter(self.own), None)
+        return {
+            name: verdict(metric, self.own[metric], theirs[metric])
+            for name, theirs in self.rivals.items()
+            if metric in theirs
+        }
+
+
+def _values(metrics: Metrics) -> dict[str, float]:
+    return {name: score.value for name, score in metrics.items()}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,12 +16,15 @@ from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import LABELS
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.primitives.learning.louvain import ModularityMatrix, collapse, communities
+from veilmesh.protocols.primitives.learning.louvain import ModularityMatrix, communities
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import CURVE_TITLE, Absent, Picture
+from veilmesh.sim.results.summary import Scored
 from veilmesh.sim.tasks import SideInputs, sketches
 from veilmesh.sim.tasks.base import Scores, Task
+from veilmesh.sim.tasks.cluster_metrics import agreement, modularity_score
+from veilmesh.sim.tasks.uncertainty import Metrics
 
 UNLABELLED = -1
 
@@ -64,19 +67,23 @@ class ClusteringTask(Task):
         labelled = truth != UNLABELLED
         reference = louvain(arcs, Random.from_seed(self._seed, "louvain"))
 
-        def metrics(clusters: Integers) -> dict[str, float]:
-            structure = {"modularity": modularity(arcs, clusters)}
+        def metrics(clusters: Integers) -> Metrics:
+            structure = {"modularity": modularity_score(arcs, clusters)}
             if labelled.any():
-                return _agreement(truth[labelled], clusters[labelled]) | structure
-            agreement = _agreement(reference, clusters)
-            return structure | {f"louvain_{name}": value for name, value in agreement.items()}
+                return agreement(truth[labelled], clusters[labelled]) | structure
+            agreed = agreement(reference, clusters)
+            return structure | {f"louvain_{name}": score for name, score in agreed.items()}
 
         notes = list(self._notes)
         if absent := len(self.users) - len(nodes):
             notes.append(f"Nodes left out of every score for not being in the run: {absent:,}.")
+        scored = nodes[labelled] if labelled.any() else nodes
+        baselines = {"one-cluster": np.zeros_like(found), "louvain": reference}
         return Scores(
-            quality=metrics(found),
-            baselines={"one-cluster": metrics(np.zeros_like(found)), "louvain": metrics(reference)},
+            own=metrics(found),
+            rivals={name: metrics(clusters) for name, clusters in baselines.items()},
+            users=[self.users[node] for node in scored],
+            scored=Scored(unit="node", count=len(scored)),
             notes=notes,
         )
 
@@ -134,24 +141,6 @@ class ClusteringTask(Task):
             )
         labels = np.unique([label_of[node] for node in nodes], return_inverse=True)[1]
         self._truth[[self._index[node] for node in nodes]] = labels
-
-
-def _agreement(truth: Integers, clusters: Integers) -> dict[str, float]:
-    from sklearn import metrics  # slow to import, and a run that fails early never needs it
-
-    return {
-        "ami": float(metrics.adjusted_mutual_info_score(truth, clusters)),
-        "ari": float(metrics.adjusted_rand_score(truth, clusters)),
-    }
-
-
-def modularity(arcs: sparse.csr_array, clusters: Integers) -> float:
-    """The share of arcs inside clusters, less the share that out- and in-degrees explain."""
-    if not arcs.nnz:
-        return 0.0
-    between = collapse(arcs, clusters)
-    total = between.sum()
-    return float(between.trace() / total - between.sum(axis=1) @ between.sum(axis=0) / total**2)
 
 
 def louvain(arcs: sparse.csr_array, random: Random) -> Integers:

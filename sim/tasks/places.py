@@ -83,20 +83,12 @@ class PlacesTask(Task):
         notes = list(self._notes)
         if not self._truth:
             return Scores(notes=notes)
-        if lost := sum(user not in delivered for user in self._truth):
-            notes.append(f"Users who got no recommendations score zero: {lost:,}.")
         lists = {user: recommended.items for user, recommended in delivered.items()}
         homes = self._homes()
         baselines = {"nearest": self._nearest(homes), "popularity": self._popular(homes)}
         baselines |= self._central(homes, notes)
-        return Scores(
-            quality=ranking.ranking_metrics(lists, self._truth, self._top),
-            baselines={
-                name: ranking.ranking_metrics(rankings, self._truth, self._top)
-                for name, rankings in baselines.items()
-            },
-            notes=notes,
-        )
+        measure = partial(ranking.ranking_scores, top=self._top)
+        return ranking.score_lists(measure, lists, baselines, self._truth, notes)
 
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import islice
 
@@ -11,7 +11,11 @@ from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim.results.output import Output
-from veilmesh.sim.tasks.base import HELD_OUT
+from veilmesh.sim.tasks.base import HELD_OUT, Scores
+from veilmesh.sim.tasks.uncertainty import Metrics, Score
+
+Rankings = Mapping[str, Sequence[str]]
+Truth = Mapping[str, Set[str]]
 
 
 def items_by_user(table: Table) -> dict[str, set[str]]:
@@ -66,9 +70,26 @@ def recommendations_output(
     return Output(filename="recommendations.csv", header=("user", "rank", "item"), rows=rows)
 
 
-def ranking_metrics(
-    rankings: Mapping[str, Sequence[str]], truth: Mapping[str, Set[str]], top: int
-) -> dict[str, float]:
+def score_lists(
+    measure: Callable[[Rankings, Truth], Metrics],
+    lists: Rankings,
+    baselines: Mapping[str, Rankings],
+    truth: Truth,
+    notes: Sequence[str],
+) -> Scores:
+    """A user who is not in `lists` was lost."""
+
+    def on(rankings: Rankings, users: Sequence[str]) -> Metrics:
+        return measure(rankings, {user: truth[user] for user in users})
+
+    return Scores.among_served(on, lists, baselines, truth, truth.keys() - lists.keys(), notes)
+
+
+def ranking_metrics(rankings: Rankings, truth: Truth, top: int) -> dict[str, float]:
+    return {name: score.value for name, score in ranking_scores(rankings, truth, top).items()}
+
+
+def ranking_scores(rankings: Rankings, truth: Truth, top: int) -> Metrics:
     """Means over the users with a test item. One without a ranking scores zero."""
     recall, precision, ndcg = [], [], []
     for user, wanted in truth.items():
@@ -82,7 +103,7 @@ def ranking_metrics(
     if not recall:
         return {}
     metrics = {"recall": recall, "precision": precision, "ndcg": ndcg}
-    return {f"{name}@{top}": math.fsum(values) / len(values) for name, values in metrics.items()}
+    return {f"{name}@{top}": Score.mean(values) for name, values in metrics.items()}
 
 
 def _gain(positions: Iterable[int]) -> float:

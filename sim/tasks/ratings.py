@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,9 @@ from veilmesh.sim.tasks.base import History, Scores, Task
 from veilmesh.sim.tasks.popularity import most_popular
 from veilmesh.sim.tasks.rating_baselines import Ratings
 from veilmesh.sim.tasks.rating_curves import rating_curve
+from veilmesh.sim.tasks.uncertainty import Metrics, Score, verdict
+
+_POOR_LIST = 0.5  # of popularity's score
 
 
 class RatingsTask(Task):
@@ -84,22 +89,20 @@ class RatingsTask(Task):
         notes, test = list(self._notes), self._test
         if test is None:
             return Scores(notes=notes)
-        if lost := len(set(test.columns["user"]).intersection(self.users).difference(delivered)):
-            notes.append(f"Users who were lost, and so are predicted as newcomers: {lost:,}.")
         known, asked = self._numbered(self._known), self._numbered(test)
         random = Random.from_seed(self._seed, "rating baselines")
         baselines = rating_baselines.for_run(known, random)
         if further := self._hooks.load("baselines"):
             baselines |= further(self._settings, known, random)
-        return Scores(
-            quality=_errors(self._predict(test, published, delivered), asked)
-            | self._ranking(test, delivered, notes),
-            baselines={
-                name: _errors(predict(asked.users, asked.items), asked)
-                for name, predict in baselines.items()
-            },
-            notes=notes,
+        scores = Scores.among_served(
+            partial(_errors, asked, test.columns["user"]),
+            self._predict(test, published, delivered),
+            {name: predict(asked.users, asked.items) for name, predict in baselines.items()},
+            set(test.columns["user"]),
+            set(self.users).difference(delivered),
+            notes,
         )
+        return self._with_lists(scores, test, delivered)
 
     def curves(self, history: History) -> list[Picture]:
         if self._test is None or not (predictions := self._hooks.load("curve")):
@@ -108,27 +111,32 @@ class RatingsTask(Task):
         curve = rating_curve(predictions(self._settings, history, known, test), test)
         return [curve] if curve.series else []
 
-    def _ranking(
-        self, test: Table, profiles: Mapping[str, Profile], notes: list[str]
-    ) -> dict[str, float]:
+    def _with_lists(self, scores: Scores, test: Table, profiles: Mapping[str, Profile]) -> Scores:
         """A good guess at ratings can be a poor guess at what a user picks, so score both."""
         owned, top = ranking.items_by_user(self.table), self._settings.top
         truth = {
             user: items - owned[user]
-            for user, items in ranking.items_by_user(test).items()
-            if user in owned
+            for user, items in sorted(ranking.items_by_user(test).items())
+            if user in owned and user in profiles
         }
         lists = {user: profile.items for user, profile in profiles.items()}
-        if not (scored := ranking.ranking_metrics(lists, truth, top)):
-            return {}
+        if not (scored := ranking.ranking_scores(lists, truth, top)):
+            return scores
         name = f"ndcg@{top}"
-        popular = most_popular(self.catalogue.items, owned, truth, top)
-        notes.append(
+        most = most_popular(self.catalogue.items, owned, truth, top)
+        own, popular = scored[name], ranking.ranking_scores(most, truth, top)[name]
+        scores = replace(scores, own=scores.own | {name: own})
+        note = (
             f"As a guess at which items users have in the test rows, the recommendations score "
-            f"NDCG@{top} {scored[name]:.3f}, and the most popular items "
-            f"{ranking.ranking_metrics(popular, truth, top)[name]:.3f}."
+            f"NDCG@{top} {own.value:.3f}, and the most popular items {popular.value:.3f}."
         )
-        return {name: scored[name]}
+        if (
+            own.value < _POOR_LIST * popular.value
+            and verdict(name, own, popular).verdict == "worse"
+        ):
+            warning = f"Use its predicted ratings, and not its lists. {note}"
+            return replace(scores, warnings=[*scores.warnings, warning])
+        return replace(scores, notes=[*scores.notes, note])
 
     def _item_numbers(self, table: Table) -> Positions:
         return np.array([self._positions.get(item, -1) for item in table.columns["item"]], np.intp)
@@ -174,6 +182,22 @@ class RatingsTask(Task):
         self._notes += [f"{test.source}: test rows {w}: {n:,}." for w, n in counts.items() if n]
 
 
-def _errors(predictions: Floats, truth: Ratings) -> dict[str, float]:
+def _errors(
+    truth: Ratings, raters: Sequence[str], predictions: Floats, users: Sequence[str]
+) -> Metrics:
+    """Over the rows of `users`. One user's errors go together, so a user is left out whole."""
+    number = {user: at for at, user in enumerate(users)}
+    owners = np.array([number.get(rater, -1) for rater in raters])
     errors = predictions.clip(truth.catalogue.low, truth.catalogue.high) - truth.values
-    return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.abs(errors).mean())}
+    owners, errors = owners[owners >= 0], errors[owners >= 0]
+    others = np.maximum(len(errors) - np.bincount(owners), 1)
+
+    def mean_without_each(values: Floats) -> Floats:
+        sums = np.bincount(owners, values)
+        return np.asarray((sums.sum() - sums).clip(0) / others)
+
+    squares, sizes = errors**2, np.abs(errors)
+    return {
+        "rmse": Score.jackknife(float(squares.mean() ** 0.5), mean_without_each(squares) ** 0.5),
+        "mae": Score.jackknife(float(sizes.mean()), mean_without_each(sizes)),
+    }

@@ -1,9 +1,10 @@
 """Recommending each user's next item, from the order of those they have."""
 
-import math
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from veilmesh.peers.shards import rows_by_owner
 from veilmesh.protocols.core.errors import InputError
@@ -16,7 +17,12 @@ from veilmesh.sim import generate
 from veilmesh.sim.results.pictures import Absent, Curve, Picture, Series
 from veilmesh.sim.tasks import SideInputs, held_out, ranking
 from veilmesh.sim.tasks.base import Scores
-from veilmesh.sim.tasks.top_n import Rankings, TopNTask
+from veilmesh.sim.tasks.ranking import Rankings, Truth
+from veilmesh.sim.tasks.top_n import TopNTask
+from veilmesh.sim.tasks.uncertainty import Metrics, Score
+
+if TYPE_CHECKING:
+    from veilmesh.sim.tasks.central import Interactions, Scorer
 
 _CUTS = (5, 10)
 _ITEM_CF = "central-item-cf"
@@ -94,43 +100,50 @@ class SequencesTask(TopNTask):
 
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
         scores = super().score(users, published, delivered)
-        if not self._truth:
+        if not (self._truth and self._sampled):
             return scores
-        from veilmesh.sim.tasks import central, item_cf, sampled  # slow to import
+        from veilmesh.sim.tasks import central, sampled  # slow to import
+
+        seen, by_item_cf = self._item_cf
+        truth = {user: own for user, own in self._truth.items() if user in delivered} or self._truth
+        random, cut = Random.from_seed(self._seed, "sampled"), min(_CUTS[0], self._top)
+        candidates = sampled.Candidates(seen, truth, self._sampled, random)
+        liked = central.Interactions.of(self._learnt_from(), self.catalogue.items)
+        for metrics, scorer in (
+            (scores.own, self._hooks.load("scorer")(seen, published, delivered)),
+            (scores.rivals["popularity"], sampled.by_popularity(liked)),
+            (scores.rivals[_ITEM_CF], by_item_cf),
+        ):
+            easier = _metrics_at(candidates.rankings(scorer, cut), truth, cut)
+            metrics[f"hr@{cut} sampled"] = easier[f"hr@{cut}"]
+        note = (
+            f"The sampled score ranks test items among {self._sampled:,} random others only. "
+            "That flatters every method; the other scores rank the whole catalogue."
+        )
+        return replace(scores, notes=[*scores.notes, note])
+
+    @cached_property
+    def _item_cf(self) -> "tuple[Interactions, Scorer]":
+        from veilmesh.sim.tasks import central, item_cf  # slow to import
 
         seen = central.Interactions.of(self._owned, self.catalogue.items)
-        by_item_cf = item_cf.scorer(seen, self._sequences)
-        quality, notes = dict(scores.quality), list(scores.notes)
-        baselines = {name: dict(metrics) for name, metrics in scores.baselines.items()}
-        baselines[_ITEM_CF] = self._metrics(seen.recommend(lambda _: by_item_cf, self._top))
+        return seen, item_cf.scorer(seen, self._sequences)
+
+    def _baselines(self, notes: list[str]) -> dict[str, Rankings]:
+        baselines, (seen, by_item_cf) = super()._baselines(notes), self._item_cf
         if several := sum(len(items) > 1 for items in self._truth.values()):
             notes.append(
                 f"Users with several test items, of which any is a hit for HR and MRR: {several:,}."
             )
-        if self._sampled:
-            notes.append(
-                f"The sampled score ranks test items among {self._sampled:,} random others only. "
-                "That flatters every method; the other scores rank the whole catalogue."
-            )
-            random, cut = Random.from_seed(self._seed, "sampled"), min(_CUTS[0], self._top)
-            candidates = sampled.Candidates(seen, self._truth, self._sampled, random)
-            liked = central.Interactions.of(self._learnt_from(), self.catalogue.items)
-            for metrics, scorer in (
-                (quality, self._hooks.load("scorer")(seen, published, delivered)),
-                (baselines["popularity"], sampled.by_popularity(liked)),
-                (baselines[_ITEM_CF], by_item_cf),
-            ):
-                easier = _metrics_at(candidates.rankings(scorer, cut), self._truth, cut)
-                metrics[f"hr@{cut} sampled"] = easier[f"hr@{cut}"]
-        return Scores(quality=quality, baselines=baselines, notes=notes)
+        return baselines | {_ITEM_CF: seen.recommend(lambda _: by_item_cf, self._top)}
 
     def _learnt_from(self) -> Mapping[str, Set[str]]:
         return {user: set(items) for user, items in self._sequences.items()}
 
-    def _metrics(self, rankings: Rankings) -> dict[str, float]:
-        metrics: dict[str, float] = {}
+    def _metrics(self, rankings: Rankings, truth: Truth) -> Metrics:
+        metrics: Metrics = {}
         for cut in _CUTS:
-            metrics |= _metrics_at(rankings, self._truth, min(cut, self._top))
+            metrics |= _metrics_at(rankings, truth, min(cut, self._top))
         return metrics
 
     def pictures(
@@ -148,15 +161,15 @@ class SequencesTask(TopNTask):
         return [Curve(measure="ndcg@10", series=series, source=source)]
 
 
-def _metrics_at(rankings: Rankings, truth: Mapping[str, Set[str]], cut: int) -> dict[str, float]:
+def _metrics_at(rankings: Rankings, truth: Truth, cut: int) -> Metrics:
     firsts = [
         next((at for at, item in enumerate(rankings.get(user, ())[:cut], 1) if item in wanted), 0)
         for user, wanted in truth.items()
     ]
     return {
-        f"hr@{cut}": sum(map(bool, firsts)) / len(firsts),
-        f"ndcg@{cut}": ranking.ranking_metrics(rankings, truth, cut)[f"ndcg@{cut}"],
-        f"mrr@{cut}": math.fsum(1 / first for first in firsts if first) / len(firsts),
+        f"hr@{cut}": Score.mean(list(map(bool, firsts))),
+        f"ndcg@{cut}": ranking.ranking_scores(rankings, truth, cut)[f"ndcg@{cut}"],
+        f"mrr@{cut}": Score.mean([first and 1 / first for first in firsts]),
     }
 
 

@@ -15,8 +15,8 @@ from veilmesh.sim.tasks import SideInputs, held_out, ranking
 from veilmesh.sim.tasks.base import Scores, Task
 from veilmesh.sim.tasks.catalogue import catalogue_of, courses_for, listed_courses
 from veilmesh.sim.tasks.popularity import Owned, most_popular, same_for_all
-
-Rankings = Mapping[str, Sequence[str]]
+from veilmesh.sim.tasks.ranking import Rankings, Truth
+from veilmesh.sim.tasks.uncertainty import Metrics
 
 
 class Words(NamedTuple):
@@ -63,27 +63,24 @@ class TopNTask(Task):
         notes = list(self._notes)
         if not self._truth:
             return Scores(notes=notes)
-        if lost := sum(user not in delivered for user in self._truth):
-            notes.append(f"Users who got no recommendations score zero: {lost:,}.")
+        lists = {user: own.items for user, own in delivered.items()}
+        return ranking.score_lists(self._metrics, lists, self._baselines(notes), self._truth, notes)
+
+    def _baselines(self, notes: list[str]) -> dict[str, Rankings]:
         items, owned, liked = self.catalogue.items, self._owned, self._learnt_from()
         shuffled = Random.from_seed(self._seed, "random baseline").permutation(len(items))
-        baselines = {
+        return {
             "random": same_for_all([items[at] for at in shuffled], owned, self._truth, self._top),
             "popularity": most_popular(items, owned, self._truth, self._top, liked),
             **central_ease(liked, items, self._top, notes, owned),
         }
-        return Scores(
-            quality=self._metrics({user: own.items for user, own in delivered.items()}),
-            baselines={name: self._metrics(lists) for name, lists in baselines.items()},
-            notes=notes,
-        )
 
     def _learnt_from(self) -> Owned:
         """Each user's items that count, for the protocol and its baselines alike."""
         return self._owned
 
-    def _metrics(self, rankings: Rankings) -> dict[str, float]:
-        metrics = ranking.ranking_metrics(rankings, self._truth, self._top)
+    def _metrics(self, rankings: Rankings, truth: Truth) -> Metrics:
+        metrics = ranking.ranking_scores(rankings, truth, self._top)
         headline = f"ndcg@{self._top}"
         return {headline: metrics[headline]} | metrics
 

@@ -1,6 +1,7 @@
 """The experimenter's side of a run with a partner: checking its table, and scoring the placing."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from veilmesh.peers.features import typed_features
 from veilmesh.peers.tables import Readable, read_table
@@ -12,7 +13,9 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import PARTNER
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.primitives.crypto.intersection import MOST_IDS
+from veilmesh.sim.results.summary import Scored
 from veilmesh.sim.tasks.base import Scores
+from veilmesh.sim.tasks.uncertainty import Score
 
 ACCURACY = "group_accuracy"
 
@@ -79,13 +82,16 @@ def with_placing(scores: Scores, placing: Placing | None) -> Scores:
     note = f"The organisations share {placing.shared:,} users, and placed {placing.together:,} "
     if not placing.held_out:
         note += "together." if placing.together else "together: too few of them are active."
-        return Scores(
-            quality=scores.quality, baselines=scores.baselines, notes=[*scores.notes, note]
-        )
+        return replace(scores, notes=[*scores.notes, note])
     note += f"sparse ones together. {ACCURACY} is of {placing.held_out:,} held-out active users."
-    majority = {ACCURACY: placing.majority / placing.held_out}
-    return Scores(
-        quality={**scores.quality, ACCURACY: placing.right / placing.held_out},
-        baselines={**scores.baselines, "majority-group": majority},
+    # A reports only counts. Pairing its hits with the majority's misses gives the widest interval.
+    users = range(placing.held_out)
+    right = Score.mean([user < placing.right for user in users])
+    majority = Score.mean([user < placing.majority for user in reversed(users)])
+    return replace(
+        scores,
+        own=scores.own | {ACCURACY: right},
+        rivals={**scores.rivals, "majority-group": {ACCURACY: majority}},
+        scored=scores.scored or Scored(unit="user", count=placing.held_out),
         notes=[*scores.notes, note],
     )

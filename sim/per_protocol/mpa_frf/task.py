@@ -25,7 +25,9 @@ from veilmesh.sim.results.pictures import Absent, Group, Groups, Picture, Trait
 from veilmesh.sim.tasks import SideInputs, held_out, ranking
 from veilmesh.sim.tasks.base import Scores, Task
 from veilmesh.sim.tasks.popularity import most_popular
-from veilmesh.sim.tasks.top_n import Rankings, central_ease, new_items
+from veilmesh.sim.tasks.ranking import Rankings, Truth
+from veilmesh.sim.tasks.top_n import central_ease, new_items
+from veilmesh.sim.tasks.uncertainty import Metrics, Score
 
 # A test file may list likes alone, with no ratings.
 _TEST = replace(PAIRS, columns=(*PAIRS.columns, replace(RATINGS.columns[2], required=False)))
@@ -108,11 +110,7 @@ class ExplainedTask(Task):
             **central_ease(self._liked, items, top, notes, self._owned),
         }
         lists = {user: own.items for user, own in advice.users.items()} if advice else {}
-        return Scores(
-            quality=self._metrics(lists),
-            baselines={name: self._metrics(lists) for name, lists in baselines.items()},
-            notes=notes,
-        )
+        return ranking.score_lists(self._metrics, lists, baselines, self._truth, notes)
 
     def _without_partner(self) -> dict[str, Rankings]:
         """The same method on groups that A finds by itself, which needs no network."""
@@ -152,19 +150,19 @@ class ExplainedTask(Task):
         ratings = enumerate(table.columns.get("rating", [None] * len(table)))
         return table.take([row for row, given in ratings if given is None or given >= self._like])
 
-    def _metrics(self, rankings: Rankings) -> dict[str, float]:
+    def _metrics(self, rankings: Rankings, truth: Truth) -> Metrics:
         """All over the scored users. Popularity is the mean share of users who rated an item."""
         top = self._settings.top
-        usual = ranking.ranking_metrics(rankings, self._truth, top)
+        usual = ranking.ranking_scores(rankings, truth, top)
         precision, recall = usual[f"precision@{top}"], usual[f"recall@{top}"]
-        shown = [item for user in self._truth for item in rankings.get(user, ())]
+        shown = [item for user in truth for item in rankings.get(user, ())]
         raters = Counter(self.table.columns["item"])
         metrics = {
             "precision": precision,
             "recall": recall,
-            "f1": 2 * precision * recall / (precision + recall or 1),
-            "coverage": len(set(shown)) / len(self.catalogue.items),
-            "popularity": fmean([raters[item] for item in shown] or [0]) / len(self._owned),
+            "f1": Score(2 * precision.value * recall.value / (precision.value + recall.value or 1)),
+            "coverage": Score(len(set(shown)) / len(self.catalogue.items)),
+            "popularity": Score(fmean([raters[item] for item in shown] or [0]) / len(self._owned)),
         }
         return {f"{name}@{top}": value for name, value in metrics.items()}
 

@@ -9,7 +9,8 @@ from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import generate, run
 from veilmesh.sim.tasks import SideInputs
-from veilmesh.sim.tasks.clustering import ClusteringTask, louvain, modularity
+from veilmesh.sim.tasks.cluster_metrics import modularity
+from veilmesh.sim.tasks.clustering import ClusteringTask, louvain
 
 TRIANGLES = ["ab", "bc", "ca", "de", "ef", "fd", "cd"]
 

@@ -11,6 +11,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Places, Recommendations
 from veilmesh.protocols.core.schemas import CHECKINS
 from veilmesh.sim import generate
+from veilmesh.sim.results.summary import Scored
 from veilmesh.sim.tasks import SideInputs, central
 from veilmesh.sim.tasks.base import Scores
 from veilmesh.sim.tasks.places import PlacesTask
@@ -133,10 +134,11 @@ def test_holdout_is_hidden_seeded_and_independent_of_row_order(tmp_path: Path) -
     assert made.score(made.users, None, hidden).quality["recall@5"] == 1
 
 
-def test_a_lost_terminal_scores_zero(tmp_path: Path) -> None:
+def test_a_lost_user_is_left_out_for_every_method_and_counted_apart(tmp_path: Path) -> None:
     scores = score(task(tmp_path, test="user,item\nann,a\nbo,b\n"), ann="a")
-    assert scores.quality["recall@1"] == 0.5
-    assert "score zero: 1" in scores.notes[0]
+    alone = score(task(tmp_path, test="user,item\nann,a\n"), ann="a")
+    assert (scores.quality["recall@1"], scores.baselines) == (1, alone.baselines)
+    assert scores.scored == Scored(unit="user", count=1, lost=1, with_lost=0.5)
 
 
 def test_what_only_the_test_file_has(tmp_path: Path) -> None:

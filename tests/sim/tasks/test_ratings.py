@@ -45,7 +45,7 @@ def test_every_test_row_gets_a_prediction_whoever_and_whatever_it_names(tmp_path
     [output] = made.answers(MODEL, {"ann": ANN})
     assert [f"{user},{item}" for user, item, _ in output.rows] == rows
     assert [row[2] for row in output.rows] == [4.5, 5, 3.75, 2, 3.5, 3, 3]
-    for counted in ("item alone: 3.", "user alone: 3.", "every score: 2.", "newcomers: 1."):
+    for counted in ("item alone: 3.", "user alone: 3.", "every score: 2."):
         assert counted in notes(made)
 
 
@@ -53,9 +53,11 @@ def test_scores_are_errors_beside_the_baselines(tmp_path):
     made = task(tmp_path, test=HEADER + "ann,new,1\nbob,b,2\ncy,a,5\n")
     scores = made.score(made.users, MODEL, {"ann": ANN})
     assert list(scores.quality) == ["rmse", "mae", "ndcg@10"]
-    assert scores.quality["rmse"] == pytest.approx(math.sqrt((2.75**2 + 1.5**2) / 3))
-    assert scores.baselines["own-mean"] == pytest.approx({"rmse": math.sqrt(14 / 3), "mae": 2})
-    assert scores.baselines["global-mean"]["mae"] == pytest.approx(5 / 3)
+    assert scores.quality["rmse"] == pytest.approx(math.sqrt((2.75**2 + 1.5**2) / 2))
+    assert scores.baselines["own-mean"] == pytest.approx({"rmse": math.sqrt(13 / 2), "mae": 2.5})
+    assert scores.baselines["global-mean"]["mae"] == pytest.approx(2)
+    assert (scores.users, scores.scored.lost) == (["ann", "cy"], 1)  # cy never had a terminal
+    assert scores.scored.with_lost == pytest.approx(math.sqrt((2.75**2 + 1.5**2) / 3))
     assert {"central-mf", "central-mf-no-bias", "noised-item-mean"} < set(scores.baselines)
 
 

@@ -53,6 +53,7 @@ def test_the_metrics_by_hand(tmp_path):
     train = "user,item\n" + "".join(f"{user},z\n" for user in "uvwx")
     made = task(tmp_path, train, "user,item\nu,a\nv,c\nw,g\nx,a\n")
     delivered = {user: Interests(items=list("abcdefghij"), interests=[]) for user in "uvw"}
+    delivered["x"] = Interests(items=[], interests=[])
     scores = made.score(made.users, None, delivered)
     expected = {
         "hr@5": 2 / 4, "ndcg@5": 1.5 / 4, "mrr@5": (1 + 1 / 3) / 4,

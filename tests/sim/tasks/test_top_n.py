@@ -25,11 +25,12 @@ def task(folder, test):
 
 def test_ndcg_leads_and_what_cannot_be_scored_is_counted(tmp_path):
     made = task(tmp_path, "ann,c\nann,a\nbob,new\ndee,a\n")
-    scores = made.score(made.users, None, {"ann": Recommendations(items=["b", "c"])})
+    lists = {"ann": Recommendations(items=["b", "c"]), "bob": Recommendations(items=["b"])}
+    scores = made.score(made.users, None, lists)
     assert next(iter(scores.quality.items())) == ("ndcg@2", pytest.approx(0.5 / math.log2(3)))
     assert scores.baselines["popularity"]["ndcg@2"] == 0.5
     assert made.catalogue.items == ["a", "b", "c"]
-    assert sum(note.endswith(": 1.") for note in scores.notes) == 4
+    assert sum(note.endswith(": 1.") for note in scores.notes) == 3
 
 
 def test_a_test_file_with_nothing_new_is_refused(tmp_path):

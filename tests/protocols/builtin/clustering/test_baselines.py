@@ -16,7 +16,7 @@ from veilmesh.protocols.builtin.clustering.queries import Counts
 from veilmesh.protocols.builtin.clustering.settings import WholeRowSettings
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim import generate, run
-from veilmesh.sim.tasks.clustering import modularity
+from veilmesh.sim.tasks.cluster_metrics import modularity
 
 GRAPH = planted(300, 3, 25, mixing=0.1)
 
