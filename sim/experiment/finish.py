@@ -30,6 +30,7 @@ class ScoredRun:
     summary: Summary
     outputs: Sequence[Output]  # the answers to test rows, and last the run's own table
     pictures: Sequence[Picture] = ()
+    scores: Scores | None = None
 
 
 def score_run(
@@ -51,11 +52,12 @@ def score_run(
     users, published = reports.plan.users, published_by(reports, kind)
     answers = task.answers(published, delivered) if task else []
     outputs = [*answers, kind.tabulate(users, published, delivered)]
+    scores = task.score(users, published, delivered) if task else Scores()
     summary = summarise(
         protocol,
         settings,
         reports,
-        task.score(users, published, delivered) if task else Scores(),
+        scores,
         engine=engine,
         has_processes=engine not in ENGINES or ENGINES[engine].has_processes,
         seed=seed,
@@ -65,7 +67,7 @@ def score_run(
         inputs=inputs,
     )
     pictures = task.pictures(users, published, delivered) if task and draws else []
-    return ScoredRun(reports, summary, outputs, pictures)
+    return ScoredRun(reports, summary, outputs, pictures, scores)
 
 
 def write_run(
@@ -76,10 +78,11 @@ def write_run(
     options: Options,
     *,
     unwritten: Sequence[Output] = (),
+    scores: Scores | None = None,
 ) -> Result:
     """The caller also gets the `unwritten` tables."""
     summary = msgspec.structs.replace(summary, recipe=recipe)
     pictures = shown(pictures, options.data_pictures)
     if options.out is not None:
         write_results(options.out, summary, *outputs, pictures=pictures)
-    return Result(summary, options.out, [*outputs, *unwritten], pictures)
+    return Result(summary, options.out, [*outputs, *unwritten], pictures, scores)

@@ -14,6 +14,8 @@ from veilmesh.sim.results.summary import Summary, Traffic
 if TYPE_CHECKING:
     import pandas
 
+    from veilmesh.sim.tasks.base import Scores
+
 
 @dataclass(frozen=True, repr=False)
 class Result:
@@ -21,6 +23,7 @@ class Result:
     folder: Path | None
     _outputs: Sequence[Output]
     _pictures: Sequence[Picture] = ()
+    _scores: "Scores | None" = None  # user by user, which result.json leaves out
 
     @cached_property
     def outputs(self) -> "dict[str, pandas.DataFrame]":

@@ -102,7 +102,9 @@ def run_experiment(
             played = _under_attack(job, played, lambda job: play(job, time.monotonic()))
         if transcripts:
             played.summary.privacy.leaks.insert(0, RECORDING_LEAK)
-        return write_run(played.summary, played.outputs, played.pictures, recipe, options)
+        return write_run(
+            played.summary, played.outputs, played.pictures, recipe, options, scores=played.scores
+        )
 
 
 def _run_centrally(
@@ -113,7 +115,7 @@ def _run_centrally(
     job.progress("scoring the output and the baselines")
     output, scores = task.tabulate(*ending), task.score(*ending)
     summary = summarise_central(central, scores, inputs, time.monotonic() - began)
-    return write_run(summary, [output], task.pictures(*ending), recipe, options)
+    return write_run(summary, [output], task.pictures(*ending), recipe, options, scores=scores)
 
 
 def _under_attack(job: Job, clean: ScoredRun, play: Callable[[Job], ScoredRun]) -> ScoredRun:
