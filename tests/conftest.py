@@ -1,4 +1,34 @@
+import gc
+import os
 import signal
+
+import pytest
+
+from tests import warm
+from veilmesh.sim.system.cpu import ONE_THREAD
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The workers fill the cores already, and idle BLAS threads spin.
+os.environ.update(ONE_THREAD)
+warm.install()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="Run every test as if marked cold.")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection scans every library that the tests imported
+
+
+@pytest.fixture(autouse=True)
+def _start_cold_if_marked(request):
+    marked = request.node.get_closest_marker
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("--cold") or any(map(marked, ("cold", "long"))):
+            patch.setattr(warm, "enabled", False)
+            for name in ONE_THREAD:
+                patch.delenv(name)
+        yield

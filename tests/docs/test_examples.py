@@ -70,6 +70,7 @@ def follow(page, commands, folder):
     return printed
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if runnable(p, slow=False) and p not in TESTED_APART]
 )
@@ -85,6 +86,7 @@ def test_a_pages_slow_examples_run(page, tmp_path):
     assert "Traceback" not in follow(page, runnable(page, slow=True), tmp_path)
 
 
+@pytest.mark.wide
 def test_the_standing_cluster_starts_as_shown(tmp_path):
     for port in STANDING_PORTS:
         try:
@@ -96,6 +98,7 @@ def test_the_standing_cluster_starts_as_shown(tmp_path):
     assert len(clusters.read_text().splitlines()) == 91
 
 
+@pytest.mark.wide
 def test_the_tutorials_protocol_gets_the_engines_the_meter_adversaries_and_the_report(tmp_path):
     source = examples("tutorial").files["popular/popular.py"]
     assert len([line for line in source.splitlines() if line]) <= 65

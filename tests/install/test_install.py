@@ -99,6 +99,7 @@ def check_demo(programs, folder):
         assert score > min(baseline[metric] for baseline in result["baselines"].values())
 
 
+@pytest.mark.wide
 def test_a_wheel_is_whole_equals_the_git_urls_and_runs_the_demo(source, wheel, tmp_path):
     shipped = {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("veilmesh/")}
     tracked = call("git", "ls-files", *PACKAGES, cwd=source).stdout.splitlines()

@@ -12,6 +12,7 @@ def printed(table):
 
 
 @pytest.mark.wide
+@pytest.mark.cold
 def test_the_runtime_is_measured_beside_the_bare_loop():
     figures = runtime.measure(
         sizes=[50], rounds=5, turns=2, processes=12, cohort=20, entries=20_000
@@ -28,6 +29,7 @@ def test_the_runtime_is_measured_beside_the_bare_loop():
 
 
 @pytest.mark.wide
+@pytest.mark.cold
 def test_scale_weighs_whole_runs():
     figures = scale.measure(DGC_LDP, [], [30, 300], None, lambda text: None)
     small, large = figures.runs

@@ -49,6 +49,7 @@ def check_both_protocols_and_a_lost_worker(cluster, folder):
     wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in orphans))
 
 
+@pytest.mark.wide
 def test_hosts_run_on_workers_and_survive_the_loss_of_one(tmp_path):
     with DaskCluster(tmp_path) as cluster:
         cluster.start_scheduler()
@@ -60,6 +61,7 @@ def test_hosts_run_on_workers_and_survive_the_loss_of_one(tmp_path):
         check_both_protocols_and_a_lost_worker(cluster, tmp_path)
 
 
+@pytest.mark.wide
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("veilmesh.sim.engines.dask._CONNECT_S", 0.5)
     edges = generate.graph(tmp_path, nodes=30, communities=2).edges

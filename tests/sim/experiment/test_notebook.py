@@ -5,6 +5,7 @@ import re
 import tempfile
 
 import nbformat
+import pytest
 from jupyter_client.manager import KernelManager
 from nbclient import NotebookClient
 
@@ -24,6 +25,7 @@ except KeyboardInterrupt:
 """
 
 
+@pytest.mark.wide
 def test_a_cell_shows_the_report_and_an_interrupt_leaves_no_process(tmp_path):
     [example] = re.findall(r"```python\n(.*?)```", PAGES["python"].read_text(), re.DOTALL)
     notebook = nbformat.v4.new_notebook(

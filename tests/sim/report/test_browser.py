@@ -59,6 +59,7 @@ def tab():
 
 
 # One test, since starting the browser costs more than all that is done in it.
+@pytest.mark.wide
 def test_pages_fit_fetch_nothing_and_keep_users_text_as_text(tab, tmp_path):
     requested = []
     tab.on("request", lambda request: requested.append(request.url))
