@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from veilmesh.peers.features import typed_features
 from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import split_rows
-from veilmesh.peers.tables import Readable, Source, account, read_table
+from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table
+from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.records import Record
@@ -68,9 +68,14 @@ class _RunState:
 
 
 def _data_files(folder: Path) -> dict[str, Path]:
-    """A file's data set is its name up to the first dot."""
+    """A file's data set is its name up to the first dot.
+
+    Dealing deletes a data set's CSV file, so one that lies beside a shard is the newer of the two.
+    """
     files: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
+        if path.suffix == SHARD_SUFFIX and path.with_suffix(".csv").exists():
+            continue
         dataset = path.name.partition(".")[0]
         if files.setdefault(dataset, path) != path:
             raise InputError(f"{folder}: {files[dataset].name} and {path.name} name one data set")
@@ -194,7 +199,7 @@ class Host(Follower):
         source = self._data[dataset]
         table = read_table(source, schema, allow_empty=allow_empty)
         if isinstance(source, Source):  # not a shard. Like a problem, the account can quote it
-            text = "\n".join([*account.describe(table), *table.notes, ""])
+            text = "\n".join([*describe(table), *table.notes, ""])
             with suppress(OSError):
                 write_private(self.folder / UNDERSTOOD_FILE, text.encode(errors="replace"))
                 self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))

@@ -1,23 +1,21 @@
-"""From a pandas DataFrame to a sheet. The frame is only read."""
+"""pandas DataFrames. A frame is only read."""
 
 from typing import Any
 
 import pandas
 
 from veilmesh.peers.tables import limits
-from veilmesh.peers.tables.headers import Wanted
-from veilmesh.peers.tables.problems import Unreadable
-from veilmesh.peers.tables.sheet import Sheet
-from veilmesh.peers.tables.typed import UnnamedIndex, typed_sheet
-from veilmesh.peers.tables.values import as_cells
+from veilmesh.peers.tables.headers import ColumnSpec
+from veilmesh.peers.tables.source import ParseError, RawTable
+from veilmesh.peers.tables.typed import UnnamedIndex, as_cells, read_typed
 from veilmesh.protocols.core.tables import Column
 
 
-def frame_sheet(frame: pandas.DataFrame, wanted: Wanted) -> Sheet:
+def read_frame(frame: pandas.DataFrame, spec: ColumnSpec) -> RawTable:
     """Named levels of the index are columns too, and come first, as after `reset_index()`."""
     limits.check_shape(*frame.shape)
     if frame.columns.nlevels > 1:
-        raise Unreadable(None, "its columns have several levels of names; give each one name")
+        raise ParseError(None, "its columns have several levels of names; give each one name")
     labels = list(frame.columns)
     levels = [
         (at, str(name))
@@ -25,11 +23,11 @@ def frame_sheet(frame: pandas.DataFrame, wanted: Wanted) -> Sheet:
         if name is not None and name not in labels
     ]
     names = [name for _, name in levels] + [str(label) for label in labels]
-    for name, given in wanted.given.items():
+    for name, given in spec.given.items():
         number = int(given) if given.isdecimal() and len(given) < 10 else None
         if number in labels and labels.index(number) + len(levels) + 1 != number:
             cause = f"{given} may be a label or a position from 1; give the columns names"
-            raise Unreadable(None, f"--columns {wanted.choices.prefix}{name}={given}: {cause}")
+            raise ParseError(None, f"--columns {spec.choices.prefix}{name}={given}: {cause}")
 
     def cells(at: int, column: Column) -> list[str]:
         if at < len(levels):
@@ -43,7 +41,7 @@ def frame_sheet(frame: pandas.DataFrame, wanted: Wanted) -> Sheet:
     if frame.index.names == [None]:
         is_text = pandas.api.types.infer_dtype(frame.index) in ("string", "categorical")
         index = UnnamedIndex(index_cells if is_text else None)
-    return typed_sheet(names, len(frame), cells, wanted, index)
+    return read_typed(names, len(frame), cells, spec, index)
 
 
 def _cells(series: Any, column: Column) -> list[str]:

@@ -5,10 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from veilmesh.peers.tables.numbers import BLANKS, is_number
-from veilmesh.peers.tables.problems import Unreadable, show
-from veilmesh.peers.tables.source import Choices
-from veilmesh.peers.tables.times import is_date
+from veilmesh.peers.tables.cells import BLANKS, is_date, is_number
+from veilmesh.peers.tables.source import ParseError, ReadOptions, show
 from veilmesh.protocols.core.schemas import SCHEMAS
 from veilmesh.protocols.core.tables import Column, Schema
 
@@ -21,9 +19,9 @@ _POSITION = re.compile(r"[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnSpec:
     schema: Schema
-    choices: Choices
+    choices: ReadOptions
 
     @cached_property
     def required(self) -> list[Column]:
@@ -112,20 +110,20 @@ def _listed(cells: Sequence[str]) -> str:
 
 
 def _chosen(
-    header: Sequence[str] | None, width: int, line: int | None, wanted: Wanted
+    header: Sequence[str] | None, width: int, line: int | None, spec: ColumnSpec
 ) -> tuple[Positions, list[Column]]:
     """The columns that the owner placed, and those that are left to find."""
     positions: Positions = {}
     left = []
-    for column in wanted.schema.columns:
-        given, hint = wanted.given.get(column.name), wanted.choices.hints.get(column.name)
-        choice = f"--columns {wanted.choices.prefix}{column.name}={given}"
+    for column in spec.schema.columns:
+        given, hint = spec.given.get(column.name), spec.choices.hints.get(column.name)
+        choice = f"--columns {spec.choices.prefix}{column.name}={given}"
         if given is None and hint != "":
             if header is None and isinstance(hint, int) and hint <= width:
                 positions[column.name] = hint - 1
             elif header is None and isinstance(hint, int) and column.required:
                 cause = f"has no column {hint}, the data's {column.name}"
-                raise Unreadable(line, f"{cause}; {wanted.advice(value='POSITION')}")
+                raise ParseError(line, f"{cause}; {spec.advice(value='POSITION')}")
             elif header and isinstance(hint, str) and len(found := _called(hint, header)) == 1:
                 positions[column.name] = found[0]
             else:
@@ -134,29 +132,29 @@ def _chosen(
             if column.required and given is None:
                 left.append(column)
             elif column.required:
-                raise Unreadable(None, f"{choice}: the {column.name} cannot be left out")
+                raise ParseError(None, f"{choice}: the {column.name} cannot be left out")
         elif _POSITION.fullmatch(given) and 1 <= int(given) <= width:
             positions[column.name] = int(given) - 1
         elif header and len(found := _called(given, header)) == 1:
             positions[column.name] = found[0]
         elif _POSITION.fullmatch(given):
-            raise Unreadable(line, f"{choice}: positions here go from 1 to {width}")
+            raise ParseError(line, f"{choice}: positions here go from 1 to {width}")
         elif header is None:
-            raise Unreadable(line, f"{choice}: no header was found; give a position, from 1")
+            raise ParseError(line, f"{choice}: no header was found; give a position, from 1")
         elif found:
-            raise Unreadable(line, f"{choice}: several columns have that name; give a position")
+            raise ParseError(line, f"{choice}: several columns have that name; give a position")
         else:
-            raise Unreadable(line, f"{choice}: no such column in the header ({_listed(header)})")
+            raise ParseError(line, f"{choice}: no such column in the header ({_listed(header)})")
     holders: dict[int, str] = {}
     for name, at in positions.items():
         if holders.setdefault(at, name) != name:
-            raise Unreadable(line, f"--columns gives column {at + 1} to {holders[at]} and {name}")
+            raise ParseError(line, f"--columns gives column {at + 1} to {holders[at]} and {name}")
     return positions, left
 
 
-def by_header(cells: Sequence[str], line: int | None, wanted: Wanted) -> tuple[Positions, str]:
+def by_header(cells: Sequence[str], line: int | None, spec: ColumnSpec) -> tuple[Positions, str]:
     """The positions, and what was assumed if ids had to be placed by their order."""
-    positions, left = _chosen(cells, len(cells), line, wanted)
+    positions, left = _chosen(cells, len(cells), line, spec)
     chosen = set(positions.values())
     names = ["" if at in chosen else _plain(cell) for at, cell in enumerate(cells)]
     for column in left:
@@ -169,8 +167,8 @@ def by_header(cells: Sequence[str], line: int | None, wanted: Wanted) -> tuple[P
             both = " and ".join(show(cells[position]) for position in found[:2])
             value = "POSITION" if cells[found[0]] == cells[found[1]] else "NAME"
             cause = f"{both} could each be the {column.name} column"
-            raise Unreadable(line, f"{cause}; {wanted.advice([column], value)}")
-    missing = [column for column in wanted.required if column.name not in positions]
+            raise ParseError(line, f"{cause}; {spec.advice([column], value)}")
+    missing = [column for column in spec.required if column.name not in positions]
     if not missing:
         return positions, ""
     # Ids may be placed by order if just enough columns are left. Numbers never are.
@@ -180,15 +178,15 @@ def by_header(cells: Sequence[str], line: int | None, wanted: Wanted) -> tuple[P
         if position not in positions.values() and name not in _names_that_are_not_ids()
     ]
     if len(unclaimed) != len(missing) or any(column.kind != "id" for column in missing):
-        raise Unreadable(
+        raise ParseError(
             line,
             f"no column for {' or '.join(column.name for column in missing)} in the header "
-            f"({_listed(cells)}); a table of {wanted.schema.name} needs {wanted.header}, so "
-            f"{wanted.advice(missing)}",
+            f"({_listed(cells)}); a table of {spec.schema.name} needs {spec.header}, so "
+            f"{spec.advice(missing)}",
         )
     guessed = {column.name: at for column, at in zip(missing, unclaimed, strict=True)}
     taken = ", ".join(f"{show(cells[at])} as {name}" for name, at in guessed.items())
-    return positions | guessed, f"took {taken}; if that is wrong, {wanted.advice(missing)}"
+    return positions | guessed, f"took {taken}; if that is wrong, {spec.advice(missing)}"
 
 
 @cache
@@ -203,30 +201,30 @@ def by_position(
     width: int,
     skipped: Collection[int],
     line: int | None,
-    wanted: Wanted,
+    spec: ColumnSpec,
 ) -> Positions:
     """Required columns come first. Each later one goes to the next optional column of its kind."""
-    positions, left = _chosen(None, width, line, wanted)
-    if wanted.schema.attributes and not positions:
-        raise Unreadable(
+    positions, left = _chosen(None, width, line, spec)
+    if spec.schema.attributes and not positions:
+        raise ParseError(
             line,
-            f"needs a header that names {wanted.header} and each other column; without one, "
-            f"{wanted.advice(value='POSITION')}",
+            f"needs a header that names {spec.header} and each other column; without one, "
+            f"{spec.advice(value='POSITION')}",
         )
     needed = [column for column in left if column.required]
     rest = [at for at in range(width) if at not in skipped and at not in positions.values()]
     if len(rest) < len(needed):
-        raise Unreadable(line, f"has too few columns; {wanted.header} are needed")
+        raise ParseError(line, f"has too few columns; {spec.header} are needed")
     for column, at in zip(needed, rest, strict=False):
         kind = _kind_of(sample(at))
         if kind == "date" or (kind == "unix" and column.kind == "number"):
-            raise Unreadable(
+            raise ParseError(
                 line,
                 f"there is no header, and column {at + 1} holds times, not the {column.name}; "
-                f"{wanted.advice(value='POSITION')}",
+                f"{spec.advice(value='POSITION')}",
             )
         positions[column.name] = at
-    optional = [] if wanted.schema.attributes else [c for c in left if not c.required]
+    optional = [] if spec.schema.attributes else [c for c in left if not c.required]
     for at in rest[len(needed) :]:
         if not optional:
             break

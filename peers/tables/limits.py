@@ -1,6 +1,6 @@
 """How large a table may be. Below these, time and memory grow in step with its size."""
 
-from veilmesh.peers.tables.problems import Unreadable
+from veilmesh.peers.tables.source import ParseError
 
 MAX_BYTES = 256 << 20  # packed or unpacked
 MAX_GRAPH_BYTES = 64 << 20  # networkx needs many times a file's size in memory
@@ -14,7 +14,7 @@ MAX_CELLS = 100_000_000
 def check_bytes(size: int, what: str, most: int | None = None) -> None:
     most = most or MAX_BYTES
     if size > most:
-        raise Unreadable(None, f"{what} is larger than the limit of {most >> 20} MiB")
+        raise ParseError(None, f"{what} is larger than the limit of {most >> 20} MiB")
 
 
 def check_shape(rows: int, columns: int) -> None:
@@ -24,4 +24,4 @@ def check_shape(rows: int, columns: int) -> None:
         (rows * columns, MAX_CELLS, "cells"),
     ):
         if count > most:
-            raise Unreadable(None, f"has {count:,} {what}, more than the limit of {most:,}")
+            raise ParseError(None, f"has {count:,} {what}, more than the limit of {most:,}")

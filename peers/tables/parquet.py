@@ -1,4 +1,4 @@
-"""From Parquet to a sheet. Only the columns that are needed are unpacked."""
+"""Parquet files. Only the columns that are needed are unpacked."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,11 +10,9 @@ import pyarrow
 import pyarrow.parquet
 
 from veilmesh.peers.tables import limits
-from veilmesh.peers.tables.headers import Wanted
-from veilmesh.peers.tables.problems import Unreadable, brief, show
-from veilmesh.peers.tables.sheet import Sheet
-from veilmesh.peers.tables.typed import UnnamedIndex, typed_sheet
-from veilmesh.peers.tables.values import as_cells
+from veilmesh.peers.tables.headers import ColumnSpec
+from veilmesh.peers.tables.source import ParseError, RawTable, brief, show
+from veilmesh.peers.tables.typed import UnnamedIndex, as_cells, read_typed
 from veilmesh.protocols.core.tables import Column
 
 _BATCH_ROWS = 1 << 16
@@ -25,14 +23,14 @@ _UNNAMED = "__index_level_0__"
 def _damage_reported() -> Iterator[None]:
     try:
         yield
-    except Unreadable:
+    except ParseError:
         raise
     except Exception as error:  # pandas' metadata may hold any JSON at all
         cause = f"this Parquet file is cut off, damaged or of an unknown kind ({brief(error)})"
-        raise Unreadable(None, cause) from None
+        raise ParseError(None, cause) from None
 
 
-def parquet_sheet(data: bytes, wanted: Wanted) -> Sheet:
+def read_parquet(data: bytes, spec: ColumnSpec) -> RawTable:
     with _damage_reported():
         file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
         metadata, fields = file.metadata, file.schema_arrow
@@ -60,9 +58,9 @@ def parquet_sheet(data: bytes, wanted: Wanted) -> Sheet:
             if name in ranges:
                 found = as_cells(ranges[name][: rows + 1], column)
             elif uses[name] > 1:
-                raise Unreadable(None, f"two columns are called {show(name)}; rename one")
+                raise ParseError(None, f"two columns are called {show(name)}; rename one")
             elif name not in leaves:
-                raise Unreadable(None, f"{show(name)} holds lists or records, not one value a row")
+                raise ParseError(None, f"{show(name)} holds lists or records, not one value a row")
             else:
                 kind = fields.field(name).type
                 bits = kind.bit_width if pyarrow.types.is_floating(kind) else 64
@@ -78,7 +76,7 @@ def parquet_sheet(data: bytes, wanted: Wanted) -> Sheet:
         unnamed = UnnamedIndex(partial(cells, _UNNAMED) if is_text else None)
     elif not ranges and any(isinstance(level, dict) for level in index):
         unnamed = UnnamedIndex(None)
-    return typed_sheet(names, rows, lambda at, column: cells(names[at], column), wanted, unnamed)
+    return read_typed(names, rows, lambda at, column: cells(names[at], column), spec, unnamed)
 
 
 def _values(file: Any, coded: Any, leaf: int, chunks: list[Any]) -> Iterator[object]:

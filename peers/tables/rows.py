@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from veilmesh.peers.tables.limits import MAX_LINE_BYTES
-from veilmesh.peers.tables.problems import Unreadable
+from veilmesh.peers.tables.source import ParseError
 
 SPACES = " "  # any run of spaces and tabs
 SEPARATORS = ("\t", "::", ";", ",", "|", SPACES)
@@ -31,7 +31,7 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
         if '"' in line and not bare.startswith(COMMENT_MARKS):
             cells = _split_quoted(line, separator, number, lines)
         elif "\0" in line:
-            raise Unreadable(number, "holds a zero byte, so it is not text; save it as UTF-8")
+            raise ParseError(number, "holds a zero byte, so it is not text; save it as UTF-8")
         elif separator == SPACES:
             cells = bare.split() if bare.isascii() else _UNSPACED.findall(bare)
         else:
@@ -40,7 +40,7 @@ def split_rows(text: str, separator: str) -> Iterator[Row]:
             yield number, bare, cells
 
 
-def is_remark(line: str) -> bool:
+def is_comment(line: str) -> bool:
     """Whether a line that starts with a comment mark cannot be a row with an id such as `#x`."""
     return len(line) == 1 or line[1] in " \t#%/`!=-*"
 
@@ -87,7 +87,7 @@ def _split_quoted(
         elif line is first_line and separator not in quoted:
             cells.append(f'"{quoted}"{rest[1].rstrip()}')  # the quotes were part of the text
         else:
-            raise Unreadable(number, "text follows a closing quote; double any quote in a cell")
+            raise ParseError(number, "text follows a closing quote; double any quote in a cell")
         if rest[2] is None:
             return cells
         position = rest.end()
@@ -109,4 +109,4 @@ def _read_quoted(
         if not line:
             break
         position = 0
-    raise Unreadable(number, "a quote opens here and is never closed")
+    raise ParseError(number, "a quote opens here and is never closed")

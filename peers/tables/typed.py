@@ -1,13 +1,16 @@
-"""From named columns of typed values to a sheet: what Parquet and DataFrames share."""
+"""What Parquet and DataFrames share: typed values become the text that a clean file would hold."""
 
-from collections.abc import Callable, Sequence
+import datetime
+import decimal
+import numbers
+import uuid
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from veilmesh.peers.tables import headers, limits
-from veilmesh.peers.tables.headers import Wanted
-from veilmesh.peers.tables.numbers import is_number
-from veilmesh.peers.tables.problems import Unreadable, show
-from veilmesh.peers.tables.sheet import Sheet, numbered
+from veilmesh.peers.tables.cells import is_number
+from veilmesh.peers.tables.headers import ColumnSpec
+from veilmesh.peers.tables.source import ParseError, RawTable, numbered, show
 from veilmesh.protocols.core.tables import Column
 
 Cells = Callable[[int, Column], list[str]]
@@ -20,56 +23,114 @@ class UnnamedIndex:
     text: Callable[[Column], list[str]] | None
 
 
-def typed_sheet(
-    names: Sequence[str], rows: int, cells: Cells, wanted: Wanted, index: UnnamedIndex | None
-) -> Sheet:
+def read_typed(
+    names: Sequence[str], rows: int, cells: Cells, spec: ColumnSpec, index: UnnamedIndex | None
+) -> RawTable:
     limits.check_shape(rows, len(names))
-    first = wanted.required[0]
-    if index is None or not names or not _lacks(first, names, wanted):
-        return _sheet(names, rows, cells, wanted)
+    first = spec.required[0]
+    if index is None or not names or not _lacks(first, names, spec):
+        return _raw_table(names, rows, cells, spec)
     if text := index.text:
 
         def with_index(at: int, column: Column) -> list[str]:
             return cells(at - 1, column) if at else text(column)
 
-        sheet = _sheet([first.name, *names], rows, with_index, wanted)
-        return replace(sheet, notes=[f": took the index as {first.name}", *sheet.notes])
-    if wanted.schema.attributes or len(names) < len(wanted.required):
-        advice = wanted.advice([first])
+        raw = _raw_table([first.name, *names], rows, with_index, spec)
+        return replace(raw, notes=[f": took the index as {first.name}", *raw.notes])
+    if spec.schema.attributes or len(names) < len(spec.required):
+        advice = spec.advice([first])
         if len(names) == 1 and set(names[0]) & set(",;|\t "):
             advice = "load the file again with the right separator"
-        raise Unreadable(
+        raise ParseError(
             None,
             f"no column is called {first.name}; if the index holds it, name that with "
             f".rename_axis({first.name!r}), and otherwise {advice}",
         )
-    return _sheet(names, rows, cells, wanted)
+    return _raw_table(names, rows, cells, spec)
 
 
-def _lacks(column: Column, names: Sequence[str], wanted: Wanted) -> bool:
+def _lacks(column: Column, names: Sequence[str], spec: ColumnSpec) -> bool:
     """Whether no column is named as this one, and the order of columns does not settle it."""
-    alone = replace(wanted, schema=replace(wanted.schema, columns=(column,)))
-    if column.name in wanted.given or alone.count_named(names):
+    alone = replace(spec, schema=replace(spec.schema, columns=(column,)))
+    if column.name in spec.given or alone.count_named(names):
         return False
-    others = len(wanted.required) - 1
-    return len(names) <= others or wanted.count_named(names) == others
+    others = len(spec.required) - 1
+    return len(names) <= others or spec.count_named(names) == others
 
 
-def _sheet(names: Sequence[str], rows: int, cells: Cells, wanted: Wanted) -> Sheet:
+def _raw_table(names: Sequence[str], rows: int, cells: Cells, spec: ColumnSpec) -> RawTable:
     lines = range(1, rows + 1)
     if headers.is_numbering(names) and len(names) > 1:
 
         def sample(at: int) -> list[str]:
             return cells(at, Column(f"value in column {at + 1}", "text"))
 
-        positions = headers.by_position(sample, len(names), (), None, wanted)
-        return Sheet(names=numbered(len(names)), positions=positions, cells=cells, lines=lines)
-    positions, assumed = headers.by_header(names, None, wanted)
+        positions = headers.by_position(sample, len(names), (), None, spec)
+        return RawTable(names=numbered(len(names)), positions=positions, cells=cells, lines=lines)
+    positions, assumed = headers.by_header(names, None, spec)
     if assumed and any(is_number(names[at]) for at in positions.values()):
-        raise Unreadable(
+        raise ParseError(
             None,
             f"the names of the columns look like a row ({', '.join(map(show, names[:4]))}); load "
-            f"the file with header=None, or {wanted.advice(value='POSITION')}",
+            f"the file with header=None, or {spec.advice(value='POSITION')}",
         )
     notes = [f": {assumed}"] * bool(assumed)
-    return Sheet(names=names, positions=positions, cells=cells, lines=lines, notes=notes)
+    return RawTable(names=names, positions=positions, cells=cells, lines=lines, notes=notes)
+
+
+EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # whole numbers in a float of so many bits
+
+
+def as_cells(values: Iterable[object], column: Column, float_bits: int = 64) -> list[str]:
+    exact_below = EXACT_BELOW[float_bits] if column.kind == "id" else None
+    cells: list[str] = []
+    size = 0
+    for value in values:
+        try:
+            cell = value if type(value) is str else _spell(value, exact_below)
+            if not cell.isascii():
+                cell.encode()
+        except UnicodeEncodeError:
+            raise ParseError(len(cells) + 1, f"the {column.name} is not valid text") from None
+        except ValueError as error:
+            raise ParseError(len(cells) + 1, f"the {column.name} {error}") from None
+        size += len(cell)
+        if len(cell) > limits.MAX_LINE_BYTES or size > limits.MAX_BYTES:
+            limits.check_bytes(size, f"the {column.name} column")
+            limits.check_bytes(len(cell), f"one {column.name}", limits.MAX_LINE_BYTES)
+        cells.append(cell)
+    return cells
+
+
+def _spell(value: object, exact_below: int | None) -> str:
+    if type(value) is int:
+        return str(value)
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        if not value.is_integer():
+            return "" if value != value else repr(float(value))
+        if exact_below and abs(value) >= exact_below:
+            raise ValueError(
+                f"{value:.0f} is a float too large to hold an id exactly; load the column as "
+                "integers or text"
+            )
+        return str(int(value))  # one blank makes pandas turn a column of ids into floats
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, numbers.Integral | decimal.Decimal | uuid.UUID):
+        return str(value)
+    if isinstance(value, tuple) and not any(isinstance(part, list | dict) for part in value):
+        return repr(tuple(map(_native, value)))
+    if (native := _native(value)) is not value:
+        return _spell(native, exact_below)
+    raise ValueError(f"is of type {type(value).__name__}; give text or a number")
+
+
+def _native(value: object) -> object:
+    """A NumPy scalar as Python's own."""
+    kind = getattr(getattr(value, "dtype", None), "kind", "O")
+    is_scalar = kind in "biufU" and getattr(value, "shape", None) == ()
+    return value.item() if is_scalar else value  # type: ignore[attr-defined]

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.peers.tables import read_table, write_table
+from veilmesh.peers.tables import read_table, write_shard
 from veilmesh.protocols.core import registry, schemas
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.tables import Table
@@ -121,8 +121,8 @@ class AttackContext:
             table = _among(table, column, kept)
             if kind == "graph":
                 table = _among(table, "target", kept)
-        path = self._scratch() / f"{kind}.csv"
-        write_table(path, table, SCHEMAS[kind])
+        path = self._scratch() / f"{kind}.shard"
+        write_shard(path, table, SCHEMAS[kind])
         return path
 
 

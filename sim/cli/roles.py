@@ -81,7 +81,7 @@ def peer(
     from veilmesh.peers.host import Host
     from veilmesh.peers.policy import POLICY_FILE, Policy
     from veilmesh.peers.tables import Source
-    from veilmesh.peers.tables.source import Choices
+    from veilmesh.peers.tables.source import ReadOptions
     from veilmesh.protocols.runtime.folder import read_toml
 
     chosen = parse_columns(columns)
@@ -93,7 +93,7 @@ def peer(
         if not Path(path).is_file():
             raise InputError(f"{path}: no such file")
         general, own = split_columns(chosen, dataset)
-        files[dataset] = Source(Path(path), path, Choices(general | own))
+        files[dataset] = Source(Path(path), path, ReadOptions(general | own))
     _check_columns(chosen, files.keys())
     policy = read_toml(folder / POLICY_FILE, Policy)
     policy = msgspec.structs.replace(policy, **policy_changes(budget, accept, allow))

@@ -9,7 +9,7 @@ import msgspec
 from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import rows_by_owner
-from veilmesh.peers.tables import write_table
+from veilmesh.peers.tables import SHARD_SUFFIX, write_shard
 from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, write_private
 from veilmesh.protocols.runtime.store import create_store
@@ -73,10 +73,9 @@ def write_shards(
 
 
 def write_data(folder: Path, dataset: str, table: Table, schema: Schema) -> None:
-    draft = folder / DATA_FOLDER / f".{dataset}.csv"
-    draft.touch(mode=0o600)
-    write_table(draft, table, schema)
-    draft.replace(draft.with_name(f"{dataset}.csv"))
+    path = folder / DATA_FOLDER / f"{dataset}{SHARD_SUFFIX}"
+    write_shard(path, table, schema)
+    path.with_suffix(".csv").unlink(missing_ok=True)  # an earlier deal's, which this one replaces
 
 
 def _private_folder(path: Path) -> Path:

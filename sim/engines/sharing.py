@@ -11,7 +11,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from veilmesh.peers.policy import Policy
-from veilmesh.peers.tables import read_table, write_table
+from veilmesh.peers.tables import read_table, write_shard
 from veilmesh.protocols.core.description import Settings
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message, Record
@@ -44,8 +44,8 @@ def prepare_to_fork(scratch: Path) -> None:
     for family in (Record, Message, Settings):
         for member in family.__subclasses__():
             msgspec.msgpack.Decoder(member)
-    sample = scratch / "sample.csv"
-    write_table(sample, Table("", {"source": ["1"], "target": ["2"]}, [2]), EDGES)
+    sample = scratch / "sample.shard"
+    write_shard(sample, Table("", {"source": ["1"], "target": ["2"]}, [2]), EDGES)
     read_table(sample, EDGES)
     _fill_gaps()
     gc.freeze()  # or the garbage collector's scans would copy every shared page

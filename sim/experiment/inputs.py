@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.peers.tables import Source, account, read_table
-from veilmesh.peers.tables.source import Choices
+from veilmesh.peers.tables import Source, count_ids, describe, read_table
+from veilmesh.peers.tables.source import ReadOptions
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.sim.options.columns import parse_columns, split_columns
@@ -67,10 +67,10 @@ class Inputs:
             name = f"the {kind}" if option == DATA else f"the {option} {kind}"
         return Source(given, name, self._choices(option), partial(self._record, option))
 
-    def _choices(self, option: str) -> Choices:
+    def _choices(self, option: str) -> ReadOptions:
         general, own = split_columns(self._chosen, option)
         if option == DATA:
-            return Choices(general | own)
+            return ReadOptions(general | own)
         hints: dict[str, str | int] = {}
         if DATA in self._read:
             data, schema = self._read[DATA]
@@ -79,7 +79,7 @@ class Inputs:
                 # Only a test file is laid out like the data, so only it inherits positions.
                 if isinstance(column := data.taken.get(name, ""), str) or option == "test":
                     hints[name] = column
-        return Choices(general | own, hints, f"{option}.")
+        return ReadOptions(general | own, hints, f"{option}.")
 
     def _record(self, option: str, table: Table, schema: Schema) -> None:
         self._read[option] = table, schema
@@ -116,7 +116,7 @@ class Inputs:
         lines: list[str] = []
         notes: list[str] = []
         for table in self._tables(kept).values():
-            lines += account.describe(table)
+            lines += describe(table)
             notes += [*table.notes, *(note for note in of_task if table.source in note)]
         return [*lines, *dict.fromkeys([*notes, *others])]
 
@@ -145,6 +145,6 @@ def figures_of(table: Table) -> Data:
         dropped=dict(table.dropped),
         columns=dict(table.taken),
         unused=list(table.unused),
-        counts=account.count(table),
+        counts=count_ids(table),
         held_out=table.dropped.get(HELD_OUT, 0),
     )

@@ -29,7 +29,7 @@ def root(tmp_path):
 def test_each_folder_has_only_its_own_key_and_rows(root):
     held = deal(root, ["p", "q"], ["a,b", "b,c", "c,a", "c,d"])
     assert (held["p"].users, held["q"].users) == (["a", "c"], ["b", "d"])
-    shard = read_table(root / "q" / "data" / "edges.csv", DGC_LDP.schema)
+    shard = read_table(root / "q" / "data" / "edges.shard", DGC_LDP.schema)
     assert shard.columns == {"source": ["b"], "target": ["c"]}
     keys = [path.read_bytes() for path in root.rglob("*") if path.is_file()]
     keys = [content for content in keys if b"PRIVATE KEY" in content]

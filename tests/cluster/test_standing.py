@@ -180,7 +180,7 @@ def test_a_peer_that_never_starts_or_has_lost_its_shard_is_counted_as_missing(cl
     assert (result["terminals"]["enrolled"], result["terminals"]["dropped"]) == (200, 67)
     assert result["privacy"]["epsilon"] == 4
     assert set(result["terminals"]["missing"].values()) == {"peer-1 was silent for 4 s"}
-    (cluster.root / "peer-1" / "data" / "edges.csv").unlink()
+    (cluster.root / "peer-1" / "data" / "edges.shard").unlink()
     cluster.start("peer-1")
     wait_until(lambda: cluster.events("peer-1").count("connected") >= 2)
     result = cluster.submit("dgc-ldp", "edges")

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmesh.peers.features import typed_features
 from veilmesh.peers.tables import Readable, read_table
-from veilmesh.peers.tables.numbers import BLANKS
+from veilmesh.peers.tables.cells import BLANKS, typed_features
 from veilmesh.protocols.builtin.mpa_frf.records import (
     MOST_VALUES,
     MOST_VALUES_IN_ALL,

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from veilmesh.peers.features import typed_features
 from veilmesh.peers.tables import Readable, read_table
+from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns
 from veilmesh.protocols.builtin.mpa_frf.forest.features import feature_of
 from veilmesh.protocols.builtin.mpa_frf.records import Placing

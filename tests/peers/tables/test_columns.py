@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from veilmesh.peers.tables import Source, read_table
-from veilmesh.peers.tables.source import Choices
+from veilmesh.peers.tables.source import ReadOptions
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import CHECKINS, EDGES, ITEMS, PARTNER, RATINGS, SEQUENCES
 from veilmesh.protocols.core.tables import Schema, Table
@@ -32,7 +32,9 @@ DOUBTS = [
 
 def read(folder: Path, content: str, schema: Schema, columns: str = "") -> Table:
     (folder / "t.csv").write_text(content)
-    return read_table(Source(folder / "t.csv", "t.csv", Choices(parse_columns(columns))), schema)
+    return read_table(
+        Source(folder / "t.csv", "t.csv", ReadOptions(parse_columns(columns))), schema
+    )
 
 
 @pytest.mark.parametrize(("content", "schema", "columns", "expected"), DOUBTS)

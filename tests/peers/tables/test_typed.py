@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from veilmesh.peers.tables import Source, limits, read_table
-from veilmesh.peers.tables.source import Choices
+from veilmesh.peers.tables.source import ReadOptions
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import EDGES, LABELS, PARTNER, RATINGS, SEQUENCES
 from veilmesh.protocols.core.tables import Schema, Table
@@ -46,7 +46,7 @@ SAME = {
 
 
 def in_memory(frame: Any, schema: Schema, **given: str) -> Table:
-    return read_table(Source(frame, "it", Choices(given)), schema)
+    return read_table(Source(frame, "it", ReadOptions(given)), schema)
 
 
 @pytest.fixture(params=["frame", "parquet"])

@@ -135,7 +135,7 @@ def in_mid_run(visits, folder, engine):
                 assert line, "the comparison ended early"
             parent, size = psutil.Process(process.pid), 1 if engine == "virtual" else 6
             wait_until(lambda: len(parent.children(recursive=True)) == size)
-            wait_until(lambda: list(scratch.glob("*/*/host-2/data/data.csv")))
+            wait_until(lambda: list(scratch.glob("*/*/host-2/data/data.shard")))
             family = parent.children(recursive=True)
             yield process, family, command
         finally:

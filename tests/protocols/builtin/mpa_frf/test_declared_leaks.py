@@ -6,12 +6,14 @@ import pytest
 from tests.harness import crash_at_commit
 from tests.protocols.builtin.mpa_frf.firms import job_for, make_files, options_for
 from veilmesh.peers.policy import Policy
+from veilmesh.peers.tables import read_table, write_shard
 from veilmesh.protocols.builtin.mpa_frf.columns import static_groups
 from veilmesh.protocols.builtin.mpa_frf.forest.features import features_of
 from veilmesh.protocols.builtin.mpa_frf.leaks import privacy
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.core.errors import Refused, RunFailed
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.core.schemas import RATINGS
 from veilmesh.sim import run
 from veilmesh.sim.engines.launcher import launch
 
@@ -42,7 +44,8 @@ def test_a_restart_with_a_changed_table_stops_the_run(tmp_path):
     async def inject_faults(engine):
         await crash(engine)
         [shard] = (engine.root / "host-1" / "data").iterdir()
-        shard.write_text("".join(shard.read_text().splitlines(keepends=True)[:-1]))
+        table = read_table(shard, RATINGS)
+        write_shard(shard, table.take(range(len(table) - 1)), RATINGS)
         await engine.start("host-1")
 
     with pytest.raises(RunFailed, match="its table changed during the run"):

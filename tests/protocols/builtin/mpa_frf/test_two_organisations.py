@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from types import SimpleNamespace
 
+import msgpack
 import numpy as np
 import pytest
 
@@ -82,11 +83,11 @@ def test_real_processes_each_get_one_table_and_give_the_same_output(files, advic
     assert reports.plan.users == ["A", "B"]
 
     def holding(text):
-        return {name for name, content in held.items() if text.encode() in content}
+        return {name for name, content in held.items() if text in content}
 
-    assert holding('"u42"') == {"host-1/data/data.csv", "host-2/data/data.csv"}
-    assert holding('"c7"') == {"host-1/data/data.csv"}
-    assert holding("household") == {"host-2/data/data.csv"}
+    assert holding(msgpack.packb("u42")) == {"host-1/data/data.shard", "host-2/data/data.shard"}
+    assert holding(msgpack.packb("c7")) == {"host-1/data/data.shard"}
+    assert holding(b"household") == {"host-2/data/data.shard"}
 
 
 @pytest.mark.parametrize("engine", ["virtual", pytest.param("processes", marks=pytest.mark.long)])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmesh.peers.features import typed_features
+from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.builtin.mpa_frf import tastes
 from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns
 from veilmesh.protocols.builtin.mpa_frf.forest.features import features_of, for_tree

@@ -6,19 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from veilmesh.peers.tables import limits
-from veilmesh.peers.tables.headers import Wanted, counts_rows, is_numbering
-from veilmesh.peers.tables.ids import SPREADSHEET_ERROR
-from veilmesh.peers.tables.numbers import is_number
-from veilmesh.peers.tables.problems import Unreadable, show
+from veilmesh.peers.tables.cells import SPREADSHEET_ERROR, is_number
+from veilmesh.peers.tables.headers import ColumnSpec, counts_rows, is_numbering
 from veilmesh.peers.tables.rows import (
     COMMENT_MARKS,
     SEPARATORS,
     SPACES,
     Row,
     filled_width,
-    is_remark,
+    is_comment,
     split_rows,
 )
+from veilmesh.peers.tables.source import ParseError, show
 
 _SAMPLE_CHARACTERS = 2 << 20
 _SAMPLE_ROWS = 100
@@ -29,7 +28,7 @@ _COULD_BE_A_NAME = re.compile(r"[^\W\d][\w .()/-]*")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     separator: str
     first: Row  # the header if `named`; otherwise a row, or a header of unknown names
     named: bool
@@ -51,17 +50,17 @@ class _Sample:
         return width, widths[width] / max(len(self.rows), 1)
 
 
-def find_layout(text: str, wanted: Wanted) -> Layout | None:
+def sniff_dialect(text: str, spec: ColumnSpec) -> Dialect | None:
     """None if the file holds nothing but comments and blank lines."""
     samples, problems, headed = [], [], []
     top = text[:_SAMPLE_CHARACTERS]
     for separator in SEPARATORS:
         sample, problem = _sample(top, separator)
-        if header := _above_row_names(sample, wanted):
-            return Layout(separator, header, named=True)
-        if header := _known_header(sample, wanted):
+        if header := _above_row_names(sample, spec):
+            return Dialect(separator, header, named=True)
+        if header := _known_header(sample, spec):
             if header[0] == 1 and len(header[2]) > 1 and separator != SPACES:
-                return Layout(separator, header, named=True)
+                return Dialect(separator, header, named=True)
             headed.append((sample, header))
         samples.append(sample)
         problems += [problem] if problem else []
@@ -71,32 +70,32 @@ def find_layout(text: str, wanted: Wanted) -> Layout | None:
             headed, key=lambda pair: (pair[0].separator == SPACES, pair[1][0], -len(pair[1][2]))
         )
         _check_titles(header, sample.rows)
-        return Layout(sample.separator, header, named=True)
+        return Dialect(sample.separator, header, named=True)
     if not any(sample.rows for sample in samples):
         if problems:
             raise problems[0]
-        if (comment := samples[0].comment) and not is_remark(comment[1]):
+        if (comment := samples[0].comment) and not is_comment(comment[1]):
             raise comment_or_row(comment)
         return None
-    sample = _likeliest(samples, wanted, problems)
+    sample = _likeliest(samples, spec, problems)
     titles = 0
     while titles < len(sample.rows) - 1 and _is_title(sample.rows[titles], sample):
         titles += 1
-    return Layout(sample.separator, sample.rows[titles], named=False, titles=titles)
+    return Dialect(sample.separator, sample.rows[titles], named=False, titles=titles)
 
 
-def comment_or_row(row: Row) -> Unreadable:
+def comment_or_row(row: Row) -> ParseError:
     line, bare, _ = row
     if error := SPREADSHEET_ERROR.match(bare):
-        return Unreadable(line, f"{show(error[0])} is a spreadsheet's error; correct it")
-    return Unreadable(
+        return ParseError(line, f"{show(error[0])} is a spreadsheet's error; correct it")
+    return ParseError(
         line,
         f"{show(bare)} may be a comment or a row; put a space after the {bare[0]} of a comment, "
         "and double quotes around an id",
     )
 
 
-def _sample(text: str, separator: str) -> tuple[_Sample, Unreadable | None]:
+def _sample(text: str, separator: str) -> tuple[_Sample, ParseError | None]:
     rows: list[Row] = []
     comment = problem = None
     try:
@@ -107,16 +106,16 @@ def _sample(text: str, separator: str) -> tuple[_Sample, Unreadable | None]:
                 rows.append(row)
             if len(rows) == _SAMPLE_ROWS:
                 break
-    except Unreadable as error:  # perhaps only because this is the wrong separator
+    except ParseError as error:  # perhaps only because this is the wrong separator
         problem = error
     return _Sample(separator, comment, rows), problem
 
 
-def _known_header(sample: _Sample, wanted: Wanted) -> Row | None:
-    needed = len(wanted.required)
+def _known_header(sample: _Sample, spec: ColumnSpec) -> Row | None:
+    needed = len(spec.required)
 
     def heads(header: Row, below: Sequence[Row]) -> bool:
-        if not wanted.is_header(header[2]):
+        if not spec.is_header(header[2]):
             return False
         if sample.separator == SPACES:  # any title splits into words, so ask for more
             return 2 * sum(len(row[2]) == len(header[2]) for row in below) >= len(below)
@@ -137,14 +136,14 @@ def _known_header(sample: _Sample, wanted: Wanted) -> Row | None:
     return None
 
 
-def _above_row_names(sample: _Sample, wanted: Wanted) -> Row | None:
+def _above_row_names(sample: _Sample, spec: ColumnSpec) -> Row | None:
     """Between spaces or tabs, R and pandas leave no gap in the header for the rows' names."""
     if sample.separator not in (SPACES, "\t") or len(sample.rows) < 2:
         return None
     (line, bare, names), *below = sample.rows
     if len(names) < 2 or any(len(cells) != len(names) + 1 for _, _, cells in below):
         return None
-    if not (wanted.is_header(names) or bare.count('"') == 2 * len(names)):
+    if not (spec.is_header(names) or bare.count('"') == 2 * len(names)):
         return None
     firsts = [cells[0] for _, _, cells in below]
     if counts_rows(firsts):
@@ -152,7 +151,7 @@ def _above_row_names(sample: _Sample, wanted: Wanted) -> Row | None:
     # A time of day is the one extra cell that is no sign of this.
     if len(set(firsts)) == len(firsts) and not any(":" in cell for cell in below[0][2]):
         cause = "the rows have one more cell than this header"
-        raise Unreadable(line, f"{cause}; if the first is a row's name, add a name for it here")
+        raise ParseError(line, f"{cause}; if the first is a row's name, add a name for it here")
     return None
 
 
@@ -169,7 +168,7 @@ def _check_titles(header: Row, rows: Sequence[Row]) -> None:
     if not set_apart and (
         not numeric or any(all(_all_numbers([r], at) for at in numeric) for r in wide)
     ):
-        raise Unreadable(
+        raise ParseError(
             wide[0][0],
             f"this may be a row or a title, since line {line} looks like a header; "
             "make the header the first line",
@@ -180,8 +179,8 @@ def _all_numbers(rows: Sequence[Row], position: int) -> bool:
     return bool(rows) and all(len(c) > position and is_number(c[position]) for _, _, c in rows)
 
 
-def _likeliest(samples: Sequence[_Sample], wanted: Wanted, problems: list[Unreadable]) -> _Sample:
-    needed = max(len(wanted.required), 2)
+def _likeliest(samples: Sequence[_Sample], spec: ColumnSpec, problems: list[ParseError]) -> _Sample:
+    needed = max(len(spec.required), 2)
     most = max(len(sample.rows) for sample in samples)
 
     def fit(sample: _Sample) -> float:
@@ -207,10 +206,10 @@ def _likeliest(samples: Sequence[_Sample], wanted: Wanted, problems: list[Unread
         fitting.pop(SPACES, None)  # padding, or spaces within ids
     first, *rivals = fitting
     if rivals and first != "\t":
-        raise Unreadable(
+        raise ParseError(
             chosen.rows[0][0],
             f"cells may be separated by {first!r} or by {rivals[0]!r}; add a header that names "
-            f"{wanted.header}",
+            f"{spec.header}",
         )
     return fitting[first]
 
@@ -224,32 +223,32 @@ def _is_title(row: Row, sample: _Sample) -> bool:
     return filled_width(cells) == 1 < sample.usual_width()[0]
 
 
-def starts_with_header(first: Row, columns: Sequence[Sequence[str]], wanted: Wanted) -> bool:
+def starts_with_header(first: Row, columns: Sequence[Sequence[str]], spec: ColumnSpec) -> bool:
     """Whether a first row without known names is a header. `columns` hold the rows below it."""
     line, bare, cells = first
     below = [column[:_SAMPLE_ROWS] for column in columns]
     pairs = list(zip(cells, below, strict=False))
     if not columns[0]:
-        return wanted.count_named(cells) > 0
+        return spec.count_named(cells) > 0
     if any(map(is_number, cells)):
-        if wanted.count_named(cells) > 1:  # its other columns may be years
+        if spec.count_named(cells) > 1:  # its other columns may be years
             return True
         if not cells[0] and is_numbering(cells[1:]):  # above pandas' index
             return True
         return is_numbering(cells) and any(not any(map(is_number, column)) for column in below)
-    ids = [at for at in wanted.id_positions() if at < len(cells)]
+    ids = [at for at in spec.id_positions() if at < len(cells)]
     if any(cells[at] and cells[at] in columns[other] for at in ids for other in ids):
         return False
-    if wanted.count_named(cells) or any(
+    if spec.count_named(cells) or any(
         2 * sum(map(is_number, column)) > len(column) for column in below
     ):
         return True
     if any(cell and _looks_like_a_value(cell, column) for cell, column in pairs):
         return False
-    raise Unreadable(
+    raise ParseError(
         line,
-        f"{show(bare)} may be a header or a row; if it is a header, {wanted.advice()}, and if "
-        f"not, put the header {wanted.header} above it",
+        f"{show(bare)} may be a header or a row; if it is a header, {spec.advice()}, and if "
+        f"not, put the header {spec.header} above it",
     )
 
 
