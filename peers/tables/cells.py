@@ -24,6 +24,35 @@ _GROUPED = re.compile(
     r"((?!(?P=group))(?P<point>[.,])[0-9]+)?"
 )
 
+_MONTHS = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
+# Spellings that dateutil lacks or misreads, such as "Tues", "13:05 pm" and "GMT+2", in its own.
+_RESPELLINGS = (
+    (r"(?<=\d)(st|nd|rd|th)\b|(?<=[ap])\.(?=m\b)|(?<![a-ln-z])(z|utc|gmt)(?![a-z])", ""),
+    (r"\b((mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|[^\w:.,/+-]|_", " "),
+    (r"(?<![\d:])((1[3-9]|2\d):[\d:.,]+) *pm", r"\1"),
+)
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
+_COUNT = re.compile(r"@?-?[0-9]{1,20}([.,][0-9]+)?(e-[0-9]+)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
+_YEAR_FIRST = re.compile(r"(?<![+-])\d{4}\W+\d\d?[-/., ]+\d")
+_YEAR_LAST = re.compile(r"(?<![\d:/.+-])(\d\d?)([-/., ]) ?(\d\d?)\2 ?(\d\d|\d{4})(?![\d:])")
+_SPREADSHEET_DAYS = (25569, 73051)  # 1970 to 2100, counted as spreadsheets count days
+
+SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|WERT|BEZUG)!)")
+
+_REFORMATTED = re.compile(
+    r"[0-9]+[.,]00?|[0-9]([.,][0-9]+)?[eE]\+[0-9]+|"
+    r"[1-9][0-9]{0,2}([., '’\u00a0\u202f][0-9]{3}){1,2}"
+)
+# As a spreadsheet shows a number of twelve digits or more.
+_ROUNDED = re.compile(r"[1-9](?:[.,]([0-9]+))?E\+(1[1-9]|[2-9][0-9])")
+
+_BLANKS = BLANKS | {"?"}
+_NUMERIC_SHARE = 0.9  # above it, a word is a slip and not a category
+
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
@@ -79,24 +108,6 @@ def parse_numbers(
 
 def _to_float(cell: str) -> float:
     return float(cell.replace(",", ".").replace("−", "-"))
-
-
-_MONTHS = (
-    "january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december",
-)  # fmt: skip
-# Spellings that dateutil lacks or misreads, such as "Tues", "13:05 pm" and "GMT+2", in its own.
-_RESPELLINGS = (
-    (r"(?<=\d)(st|nd|rd|th)\b|(?<=[ap])\.(?=m\b)|(?<![a-ln-z])(z|utc|gmt)(?![a-z])", ""),
-    (r"\b((mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|[^\w:.,/+-]|_", " "),
-    (r"(?<![\d:])((1[3-9]|2\d):[\d:.,]+) *pm", r"\1"),
-)
-_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
-_COUNT = re.compile(r"@?-?[0-9]{1,20}([.,][0-9]+)?(e-[0-9]+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
-_YEAR_FIRST = re.compile(r"(?<![+-])\d{4}\W+\d\d?[-/., ]+\d")
-_YEAR_LAST = re.compile(r"(?<![\d:/.+-])(\d\d?)([-/., ]) ?(\d\d?)\2 ?(\d\d|\d{4})(?![\d:])")
-_SPREADSHEET_DAYS = (25569, 73051)  # 1970 to 2100, counted as spreadsheets count days
 
 
 def is_date(cell: str) -> bool:
@@ -160,10 +171,11 @@ def _written_by_hand(text: str, day_first: bool) -> datetime:
         raise ValueError(text)
     for pattern, replacement in _RESPELLINGS:
         text = re.sub(pattern, replacement, text)
-    text = re.sub(r"([a-z]+)\.*", _month_in_full, text)
+    text = re.sub(r"[-./]*([a-z]+)[-./]*(?:(\d\d?)[-./](?=\d))?", _month_in_full, text)
     text, leap = re.subn(r"(?<=:\d\d:)60", "59", text)
     day_first &= not _YEAR_FIRST.search(text)
     # What the text leaves out comes from the default, so two defaults expose a partial date.
+    moment: datetime
     moment, again = (parser.parse(text, default=day, dayfirst=day_first) for day in _DEFAULTS)
     numbers = _YEAR_LAST.search(text)
     swapped = numbers and int(numbers[1 if day_first else 3]) != moment.day
@@ -176,17 +188,7 @@ def _written_by_hand(text: str, day_first: bool) -> datetime:
 
 def _month_in_full(word: re.Match[str]) -> str:
     months = [month for month in _MONTHS if month.startswith(word[1])]
-    return f" {months[0]} " if len(months) == 1 else word[0]
-
-
-SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|WERT|BEZUG)!)")
-
-_REFORMATTED = re.compile(
-    r"[0-9]+[.,]00?|[0-9]([.,][0-9]+)?[eE]\+[0-9]+|"
-    r"[1-9][0-9]{0,2}([., '’\u00a0\u202f][0-9]{3}){1,2}"
-)
-# As a spreadsheet shows a number of twelve digits or more.
-_ROUNDED = re.compile(r"[1-9](?:[.,]([0-9]+))?E\+(1[1-9]|[2-9][0-9])")
+    return f" {months[0]} {word[2] or ''} " if len(months) == 1 else word[0]
 
 
 def check_ids(cells: list[str], lines: Sequence[int], name: str) -> Iterator[tuple[int, str]]:
@@ -222,26 +224,13 @@ def check_ids(cells: list[str], lines: Sequence[int], name: str) -> Iterator[tup
                 f"{cause}, delete the row",
             )
     else:
-        yield from _spelled_two_ways(cells, lines, name, words)
-
-
-def _spelled_two_ways(
-    cells: list[str], lines: Sequence[int], name: str, words: Sequence[str]
-) -> Iterator[tuple[int, str]]:
-    """The first two of `words` that a person would take for one."""
-    seen: dict[str, str] = {}
-    for word in words:
-        folded = unicodedata.normalize("NFKC", word).casefold().strip(" .")
-        if (other := seen.setdefault(folded, word)) != word:
-            yield (
-                lines[cells.index(word)],
-                f"{name} {show(word)} is not spelled as {show(other)} is, so they count as two",
-            )
-            return
-
-
-_BLANKS = BLANKS | {"?"}
-_NUMERIC_SHARE = 0.9  # above it, a word is a slip and not a category
+        seen: dict[str, str] = {}
+        for word in words:
+            folded = unicodedata.normalize("NFKC", word).casefold().strip(" .")
+            if (other := seen.setdefault(folded, word)) != word:
+                cause = f"is not spelled as {show(other)} is, so they count as two"
+                yield line(word), f"{name} {show(word)} {cause}"
+                break
 
 
 def typed_features(table: Table) -> Rows:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from veilmesh.peers.tables import headers, limits
@@ -14,8 +15,8 @@ from veilmesh.peers.tables.sniffing import (
     sniff_dialect,
     starts_with_header,
 )
-from veilmesh.peers.tables.source import ParseError, RawTable, numbered, show
-from veilmesh.protocols.core.schemas import EDGES, FRIENDS
+from veilmesh.peers.tables.source import ParseError, RawTable, show
+from veilmesh.protocols.core.schemas import EDGES
 
 _TOTAL = re.compile(
     r"((grand )?totals?|sum|average|mean|summe|gesamt|totale|totaal)\s*:?|\(\d+ rows?\)",
@@ -24,6 +25,18 @@ _TOTAL = re.compile(
 _RULE = re.compile(r"[-+|:= \t]{5,}")  # under the header of a Markdown or SQL table
 _ARROWS = frozenset({"->", "-->", "--", "<->", "=>", "→"})
 _FEWEST_COUNTED = 10  # rows numbered 1, 2, 3... that are no accident
+
+_MATRIX = re.compile(r"%%?MatrixMarket matrix +(\w+)(.*)", re.IGNORECASE)
+_SIZES = re.compile(r"(?:[ \t]*+(?:%[^\r\n]*+)?[\r\n])*+[ \t]*(\d+[ \t]+\d+[ \t]+(\d{1,18}))\s")
+_REMARKS = {
+    r"% *sym\b|#.*\bundirected\b": "its comments call the graph undirected; a "
+    "row is a friendship with --undirected, and otherwise one arc",
+    r"% *bip\b": "its comments call the graph bipartite, but one id in both columns is one node",
+}
+_FIRST_ROW = re.compile(r"(?:\s++|#[^\r\n]*+)*+([^\r\n]*+)")
+_ENDS_IN_A_DICT = re.compile(r"[^{]*[ \t,;]\{('.*)?\}")
+_DICTS = re.compile(r"^([^{\r\n]*+)\{[^\r\n]*\}(?=\r?$)", re.MULTILINE)
+_TUPLES = re.compile(r"\([^(),]*+,[^()]*+\)[ ,]\(")
 
 
 @dataclass(frozen=True)
@@ -49,19 +62,14 @@ def check_lines(data: bytes) -> None:
 
 def read_text(text: str, spec: ColumnSpec) -> RawTable | None:
     """None if the text holds nothing but comments and blank lines."""
-    is_graph = spec.schema in (EDGES, FRIENDS)
-    matrix = matrix_market(text)
-    rows = matrix.text if matrix else text
-    raw = _raw_table(without_edge_data(rows) if is_graph else rows, spec)
-    if raw and matrix:
-        if (found := len(raw.lines)) != matrix.entries:
-            cause = f"declares {matrix.entries:,} entries, but has {found:,}; it may be cut off"
-            raise ParseError(None, cause)
-        if matrix.symmetric and not is_graph:
-            raise ParseError(1, f"a symmetric matrix is no table of {spec.schema.name}")
-        return replace(raw, undirected=matrix.symmetric)
+    if banner := _MATRIX.match(text[:200]):
+        return _matrix_market(text, banner, spec)
+    raw = _raw_table(_without_edge_data(text) if spec.is_graph else text, spec)
     if raw and spec.schema == EDGES:
-        remarks = [f": {remark}" for remark in remarks_on_graph(text)]
+        top = text[:1000].lower().splitlines()[:3]
+        remarks = [
+            f": {says}" for mark, says in _REMARKS.items() if any(map(re.compile(mark).match, top))
+        ]
         return replace(raw, notes=[*raw.notes, *remarks])
     return raw
 
@@ -86,14 +94,14 @@ def _raw_table(text: str, spec: ColumnSpec) -> RawTable | None:
     indexed = dialect.named and not first[0] and headers.is_numbering(first[1:])
     unnamed = indexed or (headers.is_numbering(first) and width > 1)
     if dialect.named and not unnamed:
-        names: list[str | int] = list(first)
+        names: Sequence[str | int] = first
         positions, assumed = headers.by_header(first, line, spec)
         notes += [f", line {line}: {assumed}"] * bool(assumed)
     else:
         if spec.given_names and not dialect.named:  # say which name is not on the first line
             headers.by_header(first, line, spec)
-        names = numbered(width)
-        if spec.schema in (EDGES, FRIENDS) and not spec.given and _is_matrix(grid.columns):
+        names = range(1, width + 1)
+        if spec.is_graph and not spec.given and _is_matrix(grid.columns):
             raise ParseError(
                 None,
                 "this looks like an adjacency matrix; give one row for each edge, or if it is "
@@ -218,38 +226,23 @@ def _fit(
     return cells[:count] + [""] * (width - count)
 
 
-_MATRIX = re.compile(r"%%?MatrixMarket matrix +(\w+)(.*)", re.IGNORECASE)
-_SIZES = re.compile(r"(?:[ \t]*+(?:%[^\r\n]*+)?[\r\n])*+[ \t]*(\d+[ \t]+\d+[ \t]+(\d{1,18}))\s")
-_REMARKS = {
-    r"% *sym\b|#.*\bundirected\b": "its comments call the graph undirected; a "
-    "row is a friendship with --undirected, and otherwise one arc",
-    r"% *bip\b": "its comments call the graph bipartite, but one id in both columns is one node",
-}
-_FIRST_ROW = re.compile(r"(?:\s++|#[^\r\n]*+)*+([^\r\n]*+)")
-_ENDS_IN_A_DICT = re.compile(r"[^{]*[ \t,;]\{('.*)?\}")
-_DICTS = re.compile(r"^([^{\r\n]*+)\{[^\r\n]*\}(?=\r?$)", re.MULTILINE)
-_TUPLES = re.compile(r"\([^(),]*+,[^()]*+\)[ ,]\(")
-
-
-@dataclass(frozen=True)
-class Matrix:
-    text: str  # without the line of sizes, which would pass for a row
-    entries: int
-    symmetric: bool
-
-
-def matrix_market(text: str) -> Matrix | None:
-    if not (banner := _MATRIX.match(text[:200])):
-        return None
+def _matrix_market(text: str, banner: re.Match[str], spec: ColumnSpec) -> RawTable | None:
     if banner[1].lower() != "coordinate":
         raise ParseError(1, "this is a dense Matrix Market array; save it in coordinate form")
     if not (sizes := _SIZES.match(text)):
         raise ParseError(1, "this Matrix Market file lacks its line of rows, columns and entries")
-    rest = text[: sizes.start(1)] + text[sizes.end(1) :]
-    return Matrix(rest, int(sizes[2]), "symmetric" in banner[2].lower())
+    raw = _raw_table(text[: sizes.start(1)] + text[sizes.end(1) :], spec)
+    if raw and (found := len(raw.lines)) != (entries := int(sizes[2])):
+        raise ParseError(
+            None, f"declares {entries:,} entries, but has {found:,}; it may be cut off"
+        )
+    symmetric = "symmetric" in banner[2].lower()
+    if symmetric and not spec.is_graph:
+        raise ParseError(1, f"a symmetric matrix is no table of {spec.schema.name}")
+    return raw and replace(raw, undirected=symmetric)
 
 
-def without_edge_data(text: str) -> str:
+def _without_edge_data(text: str) -> str:
     """`networkx.write_edgelist` ends each line in a dict, and quotes none of its separators."""
     first = _FIRST_ROW.match(text)
     assert first is not None  # the pattern also matches nothing
@@ -257,12 +250,3 @@ def without_edge_data(text: str) -> str:
         cause = "its nodes are tuples, which hold the separator; separate them with tabs"
         raise ParseError(None, cause)
     return _DICTS.sub(r"\1", text) if _ENDS_IN_A_DICT.fullmatch(first[1]) else text
-
-
-def remarks_on_graph(text: str) -> list[str]:
-    top = text[:1000].splitlines()[:3]
-    return [
-        remark
-        for pattern, remark in _REMARKS.items()
-        if any(re.match(pattern, line, re.IGNORECASE) for line in top)
-    ]

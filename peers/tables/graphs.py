@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import networkx
@@ -14,6 +15,12 @@ from veilmesh.peers.tables.source import ParseError, RawTable, brief, show
 from veilmesh.peers.tables.typed import as_cells
 from veilmesh.protocols.core.schemas import EDGES, FRIENDS, LABELS
 from veilmesh.protocols.core.tables import Column
+
+# Each lets a few bytes stand for many. No writer of GraphML uses them.
+_MULTIPLIERS = re.compile(
+    r"""<!ENTITY|<!ATTLIST|xmlns[^\s=]{0,999}+\s*+=\s*+("[^"]{200}|'[^']{200})"""
+)
+_GRAPH_TAG = re.compile(r"<graph[\s>]")
 
 
 def read_graph(graph: networkx.Graph, spec: ColumnSpec) -> RawTable:
@@ -39,11 +46,15 @@ def read_graph(graph: networkx.Graph, spec: ColumnSpec) -> RawTable:
     )
 
 
-def _ids(graph: networkx.Graph) -> dict[Any, str]:
+def _texts(values: Iterable[object], name: str) -> list[str]:
     try:
-        ids = dict(zip(graph, as_cells(graph, Column("node")), strict=True))
-    except ParseError as problem:
+        return as_cells(values, Column(name))
+    except ParseError as problem:  # a graph has no lines to point to
         raise ParseError(None, problem.cause) from None
+
+
+def _ids(graph: networkx.Graph) -> dict[Any, str]:
+    ids = dict(zip(graph, _texts(graph, "node"), strict=True))
     holders: dict[str, Any] = {}
     for node, text in ids.items():
         if not text:
@@ -62,33 +73,20 @@ def _labels(graph: networkx.Graph, ids: dict[Any, str], spec: ColumnSpec) -> Raw
     limits.check_shape(0, len(attributes))
     names = ["node", *map(str, attributes)]
     positions, assumed = headers.by_header(names, None, spec)
-    columns = {}
-    for name, at in positions.items():
-        values = (
-            (value for _, value in graph.nodes(data=attributes[at - 1])) if at else ids.values()
-        )
-        try:
-            columns[at] = as_cells(values, Column(name))
-        except ParseError as problem:
-            raise ParseError(None, problem.cause) from None
+    columns = {
+        at: _texts(dict(graph.nodes(data=attributes[at - 1])).values() if at else graph, name)
+        for name, at in positions.items()
+    }
     rows = [row for row, label in enumerate(columns[positions["label"]]) if label]
-    raw = RawTable(
+    return RawTable(
         names=names,
         positions=positions,
         cells=lambda at, _: [columns[at][row] for row in rows],
         lines=[row + 1 for row in rows],
         notes=[f": {assumed}"] * bool(assumed),
         nodes=list(ids.values()),
+        dropped=+Counter({"node without a label": len(graph) - len(rows)}),
     )
-    unlabelled = len(graph) - len(rows)
-    return replace(raw, dropped={"node without a label": unlabelled}) if unlabelled else raw
-
-
-# Each lets a few bytes stand for many. No writer of GraphML uses them.
-_MULTIPLIERS = re.compile(
-    r"""<!ENTITY|<!ATTLIST|xmlns[^\s=]{0,999}+\s*+=\s*+("[^"]{200}|'[^']{200})"""
-)
-_GRAPH_TAG = re.compile(r"<graph[\s>]")
 
 
 def parse_graph(text: str, kind: str) -> tuple[networkx.Graph, list[str]]:

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from veilmesh.peers.tables.cells import BLANKS, is_date, is_number
 from veilmesh.peers.tables.source import ParseError, ReadOptions, show
-from veilmesh.protocols.core.schemas import SCHEMAS
+from veilmesh.protocols.core.schemas import EDGES, FRIENDS, SCHEMAS
 from veilmesh.protocols.core.tables import Column, Schema
 
 Positions = dict[str, int]
@@ -26,6 +26,10 @@ class ColumnSpec:
     @cached_property
     def required(self) -> list[Column]:
         return [column for column in self.schema.columns if column.required]
+
+    @property
+    def is_graph(self) -> bool:
+        return self.schema in (EDGES, FRIENDS)
 
     @property
     def header(self) -> str:

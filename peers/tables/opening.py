@@ -18,94 +18,9 @@ from veilmesh.peers.tables import delimited, limits
 from veilmesh.peers.tables.headers import ColumnSpec
 from veilmesh.peers.tables.shard_file import SHARD_MAGIC, SHARD_SUFFIX, read_shard
 from veilmesh.peers.tables.source import ParseError, RawTable
-
-
-def open_table(content: Any, spec: ColumnSpec) -> RawTable | None:
-    """Each format's library is imported only when it is met."""
-    if isinstance(content, Path):
-        data = load_bytes(content)
-        if content.suffix == SHARD_SUFFIX or data.startswith(SHARD_MAGIC):
-            return read_shard(data, spec)
-        return _open_file(data, spec)
-    if _is_a(content, "pandas", "DataFrame"):
-        from veilmesh.peers.tables.frames import read_frame
-
-        return read_frame(content, spec)
-    if _is_a(content, "networkx", "Graph"):
-        from veilmesh.peers.tables.graphs import read_graph
-
-        return read_graph(content, spec)
-    kind = type(content)
-    name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
-    cause = f"give a path, a pandas DataFrame or a networkx graph, not {name}"
-    if _is_a(content, "pandas", "Series"):
-        cause += f"; .reset_index() makes a DataFrame, whose columns can be {spec.header}"
-    raise ParseError(None, cause)
-
-
-def _is_a(content: object, library: str, name: str) -> bool:
-    return library in sys.modules and isinstance(content, getattr(sys.modules[library], name))
-
-
-def _open_file(data: bytes, spec: ColumnSpec) -> RawTable | None:
-    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"\0PAR1")):
-        from veilmesh.peers.tables.parquet import read_parquet
-
-        return read_parquet(data, spec)
-    for pattern, kind, advice in _BINARY:
-        if re.match(pattern, data[:_TOP], re.DOTALL):
-            raise ParseError(1, f"this is {kind}; {advice}")
-    text, encoding = decode(data)
-    notes = [" is not UTF-8, so it was read as Windows-1252"] * (encoding == "cp1252")
-    if (kind := text_format(text)) == "delimited":
-        delimited.check_lines(data)
-        raw = delimited.read_text(text, spec)
-    else:
-        limits.check_bytes(len(data), "this graph file", limits.MAX_GRAPH_BYTES)
-        from veilmesh.peers.tables.graphs import parse_graph, read_graph
-
-        graph, remarks = parse_graph(text, kind)
-        notes += remarks
-        raw = read_graph(graph, spec)
-    return raw and replace(raw, notes=[*notes, *raw.notes])
-
-
-def load_bytes(path: Path) -> bytes:
-    try:
-        if path.is_dir():
-            raise ParseError(None, "this is a folder, not a file")
-        limits.check_bytes(path.stat().st_size, "the file")
-        with path.open("rb") as file:
-            data = file.read(limits.MAX_BYTES + 1)  # a pipe has no size to check beforehand
-    except (FileNotFoundError, ValueError):  # the second for a name that no file can have
-        raise ParseError(None, "no such file") from None
-    except OSError as error:
-        raise ParseError(None, f"cannot be read: {error.strerror}") from None
-    limits.check_bytes(len(data), "the file")
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            with gzip.GzipFile(fileobj=io.BytesIO(data)) as archive:
-                data = archive.read(limits.MAX_BYTES + 1)
-        except (OSError, EOFError, zlib.error):
-            raise ParseError(None, "the gzip data is cut off or damaged") from None
-        limits.check_bytes(len(data), "the decompressed file")
-    return data
-
+from veilmesh.peers.tables.typed import read_frame
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-
-
-def decode(data: bytes) -> tuple[str, str]:
-    """The text, and the encoding that it was read in."""
-    # Ids are not prose, and scoring them as prose mistakes UTF-8 for other encodings. With no
-    # sample to score, the first encoding that fits every byte wins.
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise ParseError(None, "this is not text in a known encoding; save it as UTF-8")
-    return str(match), match.encoding
-
 
 _TOP = 1 << 16
 _SAVE = "save the sheet as CSV"
@@ -152,6 +67,83 @@ GML_OPENING = re.compile(
     r'(?:\s++|#[^\r\n]*+|(?!graph\b)\w++[ \t]++(?:"[^"]*+"|[\d.]++))*+'
     r"graph\s*\[(?=\s*(?:\w+[\s\[]|[\]#]|\Z))"
 )
+
+
+def open_table(content: Any, spec: ColumnSpec) -> RawTable | None:
+    """networkx and pyarrow are imported only when their formats are met."""
+    if isinstance(content, Path):
+        data = load_bytes(content)
+        if content.suffix == SHARD_SUFFIX or data.startswith(SHARD_MAGIC):
+            return read_shard(data, spec)
+        return _open_file(data, spec)
+    if _is_a(content, "pandas", "DataFrame"):
+        return read_frame(content, spec)
+    if _is_a(content, "networkx", "Graph"):
+        from veilmesh.peers.tables.graphs import read_graph
+
+        return read_graph(content, spec)
+    kind = type(content)
+    name = f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
+    cause = f"give a path, a pandas DataFrame or a networkx graph, not {name}"
+    if _is_a(content, "pandas", "Series"):
+        cause += f"; .reset_index() makes a DataFrame, whose columns can be {spec.header}"
+    raise ParseError(None, cause)
+
+
+def _is_a(content: object, library: str, name: str) -> bool:
+    return library in sys.modules and isinstance(content, getattr(sys.modules[library], name))
+
+
+def _open_file(data: bytes, spec: ColumnSpec) -> RawTable | None:
+    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"\0PAR1")):
+        from veilmesh.peers.tables.parquet import read_parquet
+
+        return read_parquet(data, spec)
+    for pattern, kind, advice in _BINARY:
+        if re.match(pattern, data[:_TOP], re.DOTALL):
+            raise ParseError(1, f"this is {kind}; {advice}")
+    # Ids are not prose, and scoring them as prose mistakes UTF-8 for other encodings. With no
+    # sample to score, the first encoding that fits every byte wins.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise ParseError(None, "this is not text in a known encoding; save it as UTF-8")
+    text = str(match)
+    notes = [" is not UTF-8, so it was read as Windows-1252"] * (match.encoding == "cp1252")
+    if (kind := text_format(text)) == "delimited":
+        delimited.check_lines(data)
+        raw = delimited.read_text(text, spec)
+    else:
+        limits.check_bytes(len(data), "this graph file", limits.MAX_GRAPH_BYTES)
+        from veilmesh.peers.tables.graphs import parse_graph, read_graph
+
+        graph, remarks = parse_graph(text, kind)
+        notes += remarks
+        raw = read_graph(graph, spec)
+    return raw and replace(raw, notes=[*notes, *raw.notes])
+
+
+def load_bytes(path: Path) -> bytes:
+    try:
+        if path.is_dir():
+            raise ParseError(None, "this is a folder, not a file")
+        limits.check_bytes(path.stat().st_size, "the file")
+        with path.open("rb") as file:
+            data = file.read(limits.MAX_BYTES + 1)  # a pipe has no size to check beforehand
+    except (FileNotFoundError, ValueError):  # the second for a name that no file can have
+        raise ParseError(None, "no such file") from None
+    except OSError as error:
+        raise ParseError(None, f"cannot be read: {error.strerror}") from None
+    limits.check_bytes(len(data), "the file")
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(data)) as archive:
+                data = archive.read(limits.MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error):
+            raise ParseError(None, "the gzip data is cut off or damaged") from None
+        limits.check_bytes(len(data), "the decompressed file")
+    return data
 
 
 def text_format(text: str) -> Literal["graphml", "gml", "delimited"]:

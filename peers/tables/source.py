@@ -68,7 +68,3 @@ class RawTable:
     notes: Sequence[str] = ()  # each goes after the table's name
     nodes: Sequence[str] = ()
     undirected: bool = False
-
-
-def numbered(width: int) -> list[str | int]:
-    return list(range(1, width + 1))

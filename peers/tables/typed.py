@@ -1,4 +1,4 @@
-"""What Parquet and DataFrames share: typed values become the text that a clean file would hold."""
+"""DataFrames, and what Parquet shares with them: values become the text of a clean file."""
 
 import datetime
 import decimal
@@ -6,14 +6,18 @@ import numbers
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from veilmesh.peers.tables import headers, limits
 from veilmesh.peers.tables.cells import is_number
 from veilmesh.peers.tables.headers import ColumnSpec
-from veilmesh.peers.tables.source import ParseError, RawTable, numbered, show
+from veilmesh.peers.tables.source import ParseError, RawTable, show
 from veilmesh.protocols.core.tables import Column
 
 Cells = Callable[[int, Column], list[str]]
+
+EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # whole numbers in a float of so many bits
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,9 @@ def _raw_table(names: Sequence[str], rows: int, cells: Cells, spec: ColumnSpec) 
             return cells(at, Column(f"value in column {at + 1}", "text"))
 
         positions = headers.by_position(sample, len(names), (), None, spec)
-        return RawTable(names=numbered(len(names)), positions=positions, cells=cells, lines=lines)
+        return RawTable(
+            names=range(1, len(names) + 1), positions=positions, cells=cells, lines=lines
+        )
     positions, assumed = headers.by_header(names, None, spec)
     if assumed and any(is_number(names[at]) for at in positions.values()):
         raise ParseError(
@@ -76,9 +82,6 @@ def _raw_table(names: Sequence[str], rows: int, cells: Cells, spec: ColumnSpec) 
         )
     notes = [f": {assumed}"] * bool(assumed)
     return RawTable(names=names, positions=positions, cells=cells, lines=lines, notes=notes)
-
-
-EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # whole numbers in a float of so many bits
 
 
 def as_cells(values: Iterable[object], column: Column, float_bits: int = 64) -> list[str]:
@@ -134,3 +137,48 @@ def _native(value: object) -> object:
     kind = getattr(getattr(value, "dtype", None), "kind", "O")
     is_scalar = kind in "biufU" and getattr(value, "shape", None) == ()
     return value.item() if is_scalar else value  # type: ignore[attr-defined]
+
+
+def read_frame(frame: Any, spec: ColumnSpec) -> RawTable:
+    """Named levels of the index are columns too, and come first, as after `reset_index()`."""
+    limits.check_shape(*frame.shape)
+    if frame.columns.nlevels > 1:
+        raise ParseError(None, "its columns have several levels of names; give each one name")
+    labels = list(frame.columns)
+    levels = [
+        (at, str(name))
+        for at, name in enumerate(frame.index.names)
+        if name is not None and name not in labels
+    ]
+    names = [name for _, name in levels] + [str(label) for label in labels]
+    for name, given in spec.given.items():
+        number = int(given) if given.isdecimal() and len(given) < 10 else None
+        if number in labels and labels.index(number) + len(levels) + 1 != number:
+            cause = f"{given} may be a label or a position from 1; give the columns names"
+            raise ParseError(None, f"--columns {spec.choices.prefix}{name}={given}: {cause}")
+
+    def cells(at: int, column: Column) -> list[str]:
+        if at < len(levels):
+            return _cells(frame.index.get_level_values(levels[at][0]).to_series(), column)
+        return _cells(frame.iloc[:, at - len(levels)], column)
+
+    index = None
+    if frame.index.names == [None]:
+        is_text = frame.index.inferred_type in ("string", "categorical")
+        index = UnnamedIndex(partial(_cells, frame.index.to_series()) if is_text else None)
+    return read_typed(names, len(frame), cells, spec, index)
+
+
+def _cells(series: Any, column: Column) -> list[str]:
+    kind = series.dtype
+    if kind.name == "category":
+        kind = kind.categories.dtype
+    bits = min(8 * kind.itemsize, 64) if kind.kind == "f" and hasattr(kind, "itemsize") else 64
+    missing = series.isna().tolist()
+    values = series.astype(object).tolist()
+    if bits < 64:  # 4.1 in single precision is 4.1, not 4.099999904632568
+        values = series.to_numpy(f"float{bits}", na_value=float("nan")).astype(str).tolist()
+        values = list(map(float, values))
+    return as_cells(
+        (None if gap else v for v, gap in zip(values, missing, strict=True)), column, bits
+    )
