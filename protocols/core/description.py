@@ -12,6 +12,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema
 
 Weakness = Literal["plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"]
+Trusted = Literal["keyserver", "collector", "peers", "partner"]
 RoleCode = Callable[..., Coroutine[Any, Any, object]]
 
 WHOLE_USER = "user"  # the unit of a budget that covers all of a user's data
@@ -47,6 +48,8 @@ class Privacy:
     budget: Budget | None = None
     weaknesses: tuple[Weakness, ...] = ()  # a peer's policy must allow each
     cohort: int | None = None  # the fewest uploads in a sum that is opened; a policy may ask more
+    # Who must follow the protocol and not collude for the guarantee to hold. None does not say.
+    trusts: tuple[Trusted, ...] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -76,6 +76,12 @@ class RunOptions(Options, frozen=True, kw_only=True):
         float | None,
         Meta(description="Hold out this share of each user's items, to score against."),
     ] = None
+    common_split: Annotated[
+        bool | None,
+        Meta(
+            description="Draw --holdout as `compare` does across tasks: the same for any protocol."
+        ),
+    ] = None
     sampled_negatives: Annotated[
         int | None,
         Meta(description="Also rank among this many random items only: an easier test."),

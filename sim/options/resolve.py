@@ -36,14 +36,14 @@ def resolve(
     protocol: Protocol[Any], kind: type[OptionsT], given: Mapping[str, object]
 ) -> tuple[OptionsT, Any]:
     """Split what was given, and the file that its `config` names, into options and settings."""
-    known = _field_types(kind) | _field_types(protocol.settings)
+    known = field_types(kind) | field_types(protocol.settings)
     flags = {name: value for name, value in given.items() if value is not None}
     values: dict[str, object] = {}
     if (config := flags.pop("config", None)) is not None:
-        values = _read_config(Path(str(config)), known, protocol.name)
+        values = read_config(Path(str(config)), known, protocol.name)
     for name, value in flags.items():
         values[name] = _convert(name, value, known, protocol.name, flag(name))
-    options = kind(**{name: values.pop(name) for name in _field_types(kind) if name in values})  # type: ignore[arg-type]
+    options = kind(**{name: values.pop(name) for name in field_types(kind) if name in values})  # type: ignore[arg-type]
     if options.preset is not None and options.preset not in protocol.presets:
         offered = ", ".join(protocol.presets) or "none"
         raise InputError(f"{protocol.name} has no preset {options.preset!r}; it has {offered}")
@@ -51,11 +51,11 @@ def resolve(
     return for_organisations(protocol, options), protocol.settings(**{**preset, **values})
 
 
-def _field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
+def field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
     return {field.name: field.type for field in msgspec.structs.fields(kind)}
 
 
-def _read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str, object]:
+def read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str, object]:
     try:
         table = msgspec.toml.decode(path.read_bytes())
     except OSError as error:

@@ -8,9 +8,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -109,11 +110,11 @@ def run_all(
 
 
 def _stop(children: list[_Child[Request]]) -> None:
-    usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not cut this short
-    try:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other hears Ctrl-C
+            usual = signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second must not cut this short
+            stack.callback(signal.signal, signal.SIGINT, usual)
         for child in children:
             child.lifeline.close()
         for child in children:
             child.end()
-    finally:
-        signal.signal(signal.SIGINT, usual)

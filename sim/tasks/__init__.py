@@ -26,6 +26,7 @@ class SideInputs:
     labels: "Readable | None" = None
     test: "Readable | None" = None
     holdout: float | None = None
+    common_split: bool | None = None  # hold out at random, and list only items that are trained on
     sampled_negatives: int | None = None
 
 
@@ -35,7 +36,7 @@ class TaskKind:
     side_inputs: tuple[str, ...]  # the fields of `SideInputs` that apply
 
 
-_OF_ITEMS = ("items", "test", "holdout")
+_OF_ITEMS = ("items", "test", "holdout", "common_split")
 _KINDS = {
     "clustering": TaskKind(f"{__name__}.clustering:ClusteringTask", ("labels",)),
     "places": TaskKind(f"{__name__}.places:PlacesTask", _OF_ITEMS),

@@ -43,8 +43,9 @@ class PlacesTask(Task):
     def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
         self._top: int = self._settings.top
         self._factors: int = self._settings.factors
+        kept, test = held_out.split(data, side, PAIRS, seed)
         if side.items is None:
-            self.catalogue = places_in(data)
+            self.catalogue = places_in(kept if side.common_split else data)
         else:
             listed = read_table(side.items, PLACES)
             self.catalogue = listed_places(listed)
@@ -56,7 +57,7 @@ class PlacesTask(Task):
                     f"the cities in {data.source} were not used."
                 )
         self._index = {item: at for at, item in enumerate(self.catalogue.items)}
-        self.table, test = held_out.split(self._placed_by_catalogue(data), side, PAIRS, seed)
+        self.table = self._placed_by_catalogue(kept)
         self._visited = ranking.items_by_user(self.table)
         self.users = sorted(self._visited)
         self._truth: dict[str, set[str]] = {}

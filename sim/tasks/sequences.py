@@ -63,9 +63,9 @@ class SequencesTask(TopNTask):
         return table.take(rows)
 
     def _split(self, data: Table, side: SideInputs, seed: int | None) -> tuple[Table, Table | None]:
-        if side.holdout is not None and side.test is None:
+        if side.holdout is not None and side.test is None and not side.common_split:
             return _hold_out_last(data, side.holdout, self._above)
-        _, test = held_out.split(data, side, SEQUENCES, seed)
+        data, test = held_out.split(data, side, SEQUENCES, seed)
         if test is None:
             return data, None
         liked = self._liked(test)

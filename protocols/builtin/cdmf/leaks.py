@@ -11,6 +11,7 @@ _TREE = (
     "The collector picks who enrols and who counts as absent, and so can narrow down which "
     "friends receive a user's gradient.",
 )
+_SHARED = ("tree", "tour")  # the routes on which gradients reach other users
 _POISON = (
     "Nothing stops a peer from adding a poisoned value. Overflow is almost always detected and "
     "reported; a poison that stays in range is not. Masks do not hide an overflowed value from "
@@ -79,6 +80,7 @@ def privacy(settings: CdmfSettings) -> Privacy:
         unit="one user's check-ins",
         leaks=tuple(leaks),
         weaknesses=tuple(weaknesses),
+        trusts=("keyserver", "collector", "peers") if settings.route in _SHARED else ("keyserver",),
     )
 
 

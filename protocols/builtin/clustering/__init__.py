@@ -28,6 +28,7 @@ def _privacy(settings: ClusteringSettings) -> Privacy:
             "terminal takes grows slightly with its true degree.",
         ),
         budget=Budget(unit="arc", allowance=settings.allowance, reports=settings.reports),
+        trusts=(),
     )
 
 

@@ -21,6 +21,7 @@ def _privacy(settings: DpmfSettings) -> Privacy:
         unit="one rating's value",
         leaks=tuple(leaks),
         budget=Budget(unit="rating", allowance=settings.epsilon),
+        trusts=(),
     )
 
 

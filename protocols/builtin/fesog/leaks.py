@@ -61,5 +61,7 @@ def privacy(settings: FesogSettings) -> Privacy:
     talks = settings.shares_embeddings
     worst = (_CHOSEN, _LONE, *[_EMBEDDINGS] * talks, _GRAPH)
     return replace(
-        summed, leaks=(*worst, *summed.leaks, _CENSUS, *[_LYING_FRIEND] * talks, _TIMING)
+        summed,
+        leaks=(*worst, *summed.leaks, _CENSUS, *[_LYING_FRIEND] * talks, _TIMING),
+        trusts=("keyserver", "collector", "peers") if talks else summed.trusts,
     )

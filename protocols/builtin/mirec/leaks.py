@@ -39,4 +39,8 @@ _TIMING = (
 def privacy(settings: MirecSettings) -> Privacy:
     worst = (*[_PAIRS] * settings.sums_pairs, _ROWS, _CHOSEN, *[_GRAPH] * bool(settings.graph_sums))
     summed = sum_privacy(settings, *worst)
-    return replace(summed, leaks=(*summed.leaks, _CENSUS, _TIMING))
+    return replace(
+        summed,
+        leaks=(*summed.leaks, _CENSUS, _TIMING),
+        trusts=("keyserver", "collector", "peers") if settings.graph_sums else summed.trusts,
+    )

@@ -40,13 +40,14 @@ _STATIC = (
 
 def privacy(settings: MpaFrfSettings) -> Privacy:
     if not settings.uses_groups:
-        return Privacy(guarantee="no-exchange", unit=_UNIT, leaks=(_REASONS, _CATALOGUE))
+        return Privacy(guarantee="no-exchange", unit=_UNIT, leaks=(_REASONS, _CATALOGUE), trusts=())
     if settings.method == "static":
         return Privacy(
             guarantee="psi",
             unit=_UNIT,
             leaks=(_STATIC, _INTERSECTION, _REASONS, _CATALOGUE),
             weaknesses=("static-groups",),
+            trusts=("partner",),
         )
     to_b = _GROUPS.format(learn=_WITH_OWN if settings.own_features else "guess who shares a group")
     leaks = [_BUCKETS.format(buckets=settings.buckets), to_b, _INTERSECTION, _REASONS, _CATALOGUE]
@@ -62,4 +63,5 @@ def privacy(settings: MpaFrfSettings) -> Privacy:
         unit=_UNIT,
         leaks=tuple(leaks),
         weaknesses=weaknesses,
+        trusts=("partner",),
     )

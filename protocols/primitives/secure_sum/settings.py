@@ -100,4 +100,6 @@ def sum_privacy(settings: AnySumSettings, *leaks: str) -> Privacy:
         budget=budget,
         weaknesses=("small-cohort",) if settings.min_cohort < SAFE_COHORT else (),
         cohort=settings.min_cohort,
+        # Without noise, a collector that picks its cohorts can subtract one sum from another.
+        trusts=("keyserver",) if budget else ("keyserver", "collector"),
     )

@@ -3,5 +3,7 @@
 from veilmesh.sim.hooks import Hooks
 from veilmesh.sim.tasks import TaskKind
 
-EXPLAINED = TaskKind(f"{__name__}.task:ExplainedTask", ("items", "partner", "test", "holdout"))
+EXPLAINED = TaskKind(
+    f"{__name__}.task:ExplainedTask", ("items", "partner", "test", "holdout", "common_split")
+)
 MPA_FRF = Hooks(task=f"{__name__}:EXPLAINED")
