@@ -50,10 +50,10 @@ def compare(
 
     The same command resumes after an interruption.
     """
-    from veilmesh.sim.compare.grid import make_grid
+    from veilmesh.sim.comparison.grid import make_grid
 
     grid = make_grid(protocols, data, sweep or (), seeds, given)
-    from veilmesh.sim.compare import comparison, printing
+    from veilmesh.sim.comparison import comparison, printing
 
     done = comparison.compare(grid, jobs, lambda text: print(printable(text), file=sys.stderr))
     printing.print_comparison(grid, done, printable)

@@ -10,7 +10,7 @@ from veilmesh.protocols.builtin.dpbias import DP_BIAS
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.cli import make_app
-from veilmesh.sim.compare.fingerprint import Fingerprinter
+from veilmesh.sim.comparison.fingerprint import Fingerprinter
 from veilmesh.sim.options.fields import RunOptions
 
 HEAD = """

@@ -14,7 +14,7 @@ from veilmesh.protocols.builtin.clustering.messages import EdgesQuery, EdgesRepo
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
 from veilmesh.protocols.primitives.crypto.integers import split
 from veilmesh.sim import InputError, RunFailed, generate, run
-from veilmesh.sim.compare.grid import make_grid
+from veilmesh.sim.comparison.grid import make_grid
 from veilmesh.sim.experiment.transcripts import RECORDING_LEAK, View
 from veilmesh.sim.options.fields import SubmitOptions
 from veilmesh.sim.options.resolve import resolve

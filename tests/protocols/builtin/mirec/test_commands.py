@@ -16,7 +16,7 @@ from veilmesh.protocols.builtin.mirec import MIREC
 from veilmesh.protocols.builtin.mirec.training import Training
 from veilmesh.sim import InputError, RunFailed, run
 from veilmesh.sim.cli import make_app
-from veilmesh.sim.compare.grid import Point
+from veilmesh.sim.comparison.grid import Point
 from veilmesh.sim.generate import sequences
 from veilmesh.sim.options.fields import RunOptions
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.protocols.builtin.mirec.test_commands import CHECKPOINT, QUICK, interrupt
 from veilmesh.sim import run
-from veilmesh.sim.compare import comparison
-from veilmesh.sim.compare.grid import make_grid
+from veilmesh.sim.comparison import comparison
+from veilmesh.sim.comparison.grid import make_grid
 from veilmesh.sim.generate import sequences
 
 

@@ -7,8 +7,8 @@ import msgspec
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.sim.compare.fingerprint import Fingerprinter
-from veilmesh.sim.compare.store import Finished, Store
+from veilmesh.sim.comparison.fingerprint import Fingerprinter
+from veilmesh.sim.comparison.store import Finished, Store
 from veilmesh.sim.options.fields import RunOptions
 from veilmesh.sim.options.resolve import resolve
 from veilmesh.sim.system.worker import work

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from veilmesh.sim.compare import plots
-from veilmesh.sim.compare.grid import make_grid
-from veilmesh.sim.compare.table import Estimate, Row
-from veilmesh.sim.compare.trade_off import trade_off_points
+from veilmesh.sim.comparison import plots
+from veilmesh.sim.comparison.grid import make_grid
+from veilmesh.sim.comparison.table import Estimate, Row
+from veilmesh.sim.comparison.trade_off import trade_off_points
 
 EPSILONS = ("1", "2", "4", "9")
 

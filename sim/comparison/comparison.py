@@ -6,11 +6,11 @@ from pathlib import Path
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.compare import table
-from veilmesh.sim.compare.fingerprint import Fingerprinter, digest
-from veilmesh.sim.compare.grid import Grid, Point
-from veilmesh.sim.compare.store import Store
-from veilmesh.sim.compare.worker import Request
+from veilmesh.sim.comparison import table
+from veilmesh.sim.comparison.fingerprint import Fingerprinter, digest
+from veilmesh.sim.comparison.grid import Grid, Point
+from veilmesh.sim.comparison.store import Store
+from veilmesh.sim.comparison.worker import Request
 from veilmesh.sim.experiment.inputs import Inputs, follow_undirected
 from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.report.units import counted
@@ -53,7 +53,7 @@ def compare(grid: Grid, jobs: int | None, say: Say) -> Comparison:
                 "runs.csv": table.runs_csv(grid, runs),
             }
             if scored := [row for row in rows if row.quality]:
-                from veilmesh.sim.compare import plots  # slow to import
+                from veilmesh.sim.comparison import plots  # slow to import
 
                 files |= plots.draw(grid, scored)
             store.publish(files)

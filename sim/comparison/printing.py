@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from veilmesh.sim.compare.comparison import Comparison
-from veilmesh.sim.compare.grid import Grid
-from veilmesh.sim.compare.table import CONFIDENCE, Estimate, Row
-from veilmesh.sim.compare.trade_off import ERROR_WEIGHT, trade_off_points
+from veilmesh.sim.comparison.comparison import Comparison
+from veilmesh.sim.comparison.grid import Grid
+from veilmesh.sim.comparison.table import CONFIDENCE, Estimate, Row
+from veilmesh.sim.comparison.trade_off import ERROR_WEIGHT, trade_off_points
 from veilmesh.sim.report import units
 
 _CAUSES_SHOWN = 3

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from scipy import special
 
-from veilmesh.sim.compare.grid import Grid, Point, label
-from veilmesh.sim.compare.store import Finished
+from veilmesh.sim.comparison.grid import Grid, Point, label
+from veilmesh.sim.comparison.store import Finished
 from veilmesh.sim.report.files import csv_bytes
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.summary import Summary

@@ -2,8 +2,8 @@ import pytest
 
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim import generate
-from veilmesh.sim.compare import comparison, worker
-from veilmesh.sim.compare.grid import make_grid
+from veilmesh.sim.comparison import comparison, worker
+from veilmesh.sim.comparison.grid import make_grid
 from veilmesh.sim.experiment import run as experiment
 
 

@@ -10,8 +10,8 @@ from veilmesh.protocols.builtin.cdmf import CDMF
 from veilmesh.protocols.builtin.clustering import ClusteringSettings
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.compare import fingerprint
-from veilmesh.sim.compare.grid import make_grid
+from veilmesh.sim.comparison import fingerprint
+from veilmesh.sim.comparison.grid import make_grid
 
 
 def grid(names="dgc-ldp", *sweeps, seeds=1, data=Path("data.csv"), **given):

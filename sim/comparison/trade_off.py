@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from veilmesh.sim.compare.grid import label
-from veilmesh.sim.compare.table import Row
+from veilmesh.sim.comparison.grid import label
+from veilmesh.sim.comparison.table import Row
 
 ERROR_WEIGHT = 0.6
 _FEWEST_EPSILONS = 3  # between two, the weight alone decides

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from scipy import stats
 
 from tests.sim.report.summaries import summary
-from veilmesh.sim.compare import plots, table
-from veilmesh.sim.compare.grid import make_grid
-from veilmesh.sim.compare.store import Finished
+from veilmesh.sim.comparison import plots, table
+from veilmesh.sim.comparison.grid import make_grid
+from veilmesh.sim.comparison.store import Finished
 
 SCORES = [0.1, 0.4, 0.2]
 

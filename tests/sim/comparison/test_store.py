@@ -2,7 +2,7 @@ import pytest
 
 from tests.sim.report.summaries import summary
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.compare.store import MANIFEST, Finished, Store
+from veilmesh.sim.comparison.store import MANIFEST, Finished, Store
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from matplotlib import font_manager, style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from veilmesh.sim.compare.grid import Grid, label
-from veilmesh.sim.compare.table import CONFIDENCE, Estimate, Row
-from veilmesh.sim.compare.trade_off import trade_off_points
+from veilmesh.sim.comparison.grid import Grid, label
+from veilmesh.sim.comparison.table import CONFIDENCE, Estimate, Row
+from veilmesh.sim.comparison.trade_off import trade_off_points
 from veilmesh.sim.options.fields import flag
 from veilmesh.sim.report import units
 from veilmesh.sim.results.summary import lower_is_better
