@@ -10,3 +10,6 @@ Integers = NDArray[np.int64]
 
 
 Mask = NDArray[np.bool_]
+
+
+Indices = NDArray[np.intp]

@@ -72,7 +72,7 @@ class Protocol(Generic[S]):
     central: str | None = None  # a protocol that has one also saves its training as it goes
     catalogue: type | None = None
     presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
-    uses_friends: bool = False  # whether peers talk to each other, along `Run.friends`
+    uses_friends: bool = False  # whether terminals talk to each other, along `Run.friends`
     # How many of the collector's questions every terminal gets: `--dropout` strikes at one.
     questions: Callable[[S], int] = lambda _: 1
     extra: str | None = None  # an optional package that terminals import, and the extra that has it

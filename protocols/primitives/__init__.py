@@ -1,1 +1,1 @@
-"""What protocols are built from: cryptography, noise, secure aggregation and learning."""
+"""What protocols are built from: cryptography, privacy mechanisms, secure aggregation, learning."""

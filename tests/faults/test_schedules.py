@@ -10,7 +10,7 @@ from tests.faults.cases import CASES
 from tests.faults.referee import ARITHMETIC, CLEAN, STOPPED, TWIN, Referee
 from tests.faults.schedule import Blow, Schedule
 from veilmesh.peers.ledger import Ledger
-from veilmesh.protocols.builtin.clustering.terminal import Star
+from veilmesh.protocols.builtin.clustering.terminal import AdjacencyList
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.randomness import Random, seed_secret
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
@@ -91,7 +91,7 @@ def test_it_sees_fresh_noise_for_a_repeated_question(referee, monkeypatch):
     party = "veilmesh.protocols.runtime.party.NodeParty"
     monkeypatch.setattr(f"{party}.restore", lambda *_: None)
     monkeypatch.setattr(f"{party}.random", lambda *_: Random(os.urandom(32)))
-    monkeypatch.setattr(Star, "_answer", forgetful(Star._answer))
+    monkeypatch.setattr(AdjacencyList, "_answer", forgetful(AdjacencyList._answer))
     with pytest.raises(AssertionError, match="it overspent"):
         referee.judge(schedule)
 

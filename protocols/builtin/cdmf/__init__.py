@@ -15,7 +15,7 @@ def _questions(settings: CdmfSettings) -> int:
 
 CDMF = Protocol(
     name="cdmf",
-    summary="Recommend places by matrix factorisation among peers, on encrypted factors",
+    summary="Recommend places by matrix factorisation among terminals, on encrypted factors",
     task="places",
     settings=CdmfSettings,
     schema=CHECKINS,

@@ -6,13 +6,13 @@ from veilmesh.protocols.core.description import Privacy, Weakness
 _TREE = (
     "Recipients of a gradient see which places the sender trained on. Visited places recur every "
     "epoch and sampled ones do not, and the recipient's own scores tell them apart after one.",
-    "Opening scores is a decryption oracle: a dishonest peer can have a friend's gradient opened, "
-    "so the tree walk holds against curious peers only.",
+    "Opening scores is a decryption oracle: a dishonest terminal can have a friend's gradient "
+    "opened, so the tree walk holds against curious terminals only.",
     "The collector picks who enrols and who counts as absent, and so can narrow down which "
     "friends receive a user's gradient.",
 )
 _POISON = (
-    "Nothing stops a peer from adding a poisoned value. Overflow is almost always detected and "
+    "Nothing stops a terminal from adding a poisoned value. Overflow is almost always detected and "
     "reported; a poison that stays in range is not. Masks do not hide an overflowed value from "
     "the key server."
 )
@@ -28,7 +28,7 @@ _ALWAYS = (
 
 def _tour(min_cohort: int) -> tuple[str, ...]:
     return (
-        "Opening scores is a decryption oracle: a dishonest peer can read the sum of gradients "
+        "Opening scores is a decryption oracle: a dishonest terminal can read the sum of gradients "
         f"over a cohort of at least {min_cohort} users, itself included. By comparing epochs or "
         "runs whose cohorts differ, it can read one named user's visits.",
         "In such a sum, a place with one visitor shows that visitor's user vector, and equal rows "
@@ -36,7 +36,7 @@ def _tour(min_cohort: int) -> tuple[str, ...]:
         "An honest user's own scores, and its errors in the last epoch, show which places somebody "
         "in its group has visited. In a group with few places in common, nearly equal values "
         "link the places of one unnamed visitor.",
-        "A peer that closes a tour or relays its result can replace the public vectors. By "
+        "A terminal that closes a tour or relays its result can replace the public vectors. By "
         "spoiling one place's vector it, and the collector, can see who trains on that place. Any "
         "member can also stop its group's sharing.",
         "The quorum raises the cohort's floor only among those who enrolled, and the collector "
@@ -61,11 +61,11 @@ def privacy(settings: CdmfSettings) -> Privacy:
     guarantee = "none" if weaknesses else "paillier"
     if settings.route == "tree":
         weaknesses.append("tree-walk")
-        leaks += (*_TREE, _POISON, _collusion("all that the peer received"))
+        leaks += (*_TREE, _POISON, _collusion("all that the terminal received"))
     elif settings.route == "tour":
         if settings.min_cohort < USUAL_COHORT:
             weaknesses.append("small-cohort")
-        everything = "the gradient of every member of that peer's group"
+        everything = "the gradient of every member of that terminal's group"
         leaks += (*_tour(settings.min_cohort), _POISON, _collusion(everything))
     else:
         leaks.append("This is not differential privacy.")
@@ -83,4 +83,6 @@ def privacy(settings: CdmfSettings) -> Privacy:
 
 
 def _collusion(seen: str) -> str:
-    return f"This is not differential privacy. A key server that colludes with a peer sees {seen}."
+    return (
+        f"This is not differential privacy. A key server that colludes with a terminal sees {seen}."
+    )

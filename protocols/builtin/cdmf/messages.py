@@ -10,7 +10,7 @@ from msgspec import Meta
 from veilmesh.protocols.core.records import Message
 
 TOUR_ATTEMPTS = 4
-OVERFLOW = "its model overflowed: training diverged, or a peer added a poisoned value"
+OVERFLOW = "its model overflowed: training diverged, or a terminal added a poisoned value"
 
 Index = Annotated[int, Meta(ge=0)]
 Digest = Annotated[bytes, Meta(max_length=32)]

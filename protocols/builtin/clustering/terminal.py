@@ -24,7 +24,7 @@ from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.privacy.budget import ColumnLedger
+from veilmesh.protocols.primitives.privacy.budget import ColumnAccountant
 
 MAX_QUERIES = 64  # a run's storage stays bounded, however thinly the collector slices the budget
 MAX_SHARED = 512  # and so does a host's memory: what it forgets, it can work out again
@@ -42,7 +42,7 @@ class Cost(Record, frozen=True, kw_only=True):
 
 
 async def terminal(party: Party, settings: ClusteringSettings, catalogue: None, rows: Rows) -> None:
-    star = Star(party, own_arcs(party, rows, settings.undirected), settings.allowance)
+    star = AdjacencyList(party, own_arcs(party, rows, settings.undirected), settings.allowance)
     await party.serve(
         on(EdgesQuery, "collector", star.edges), on(CountsQuery, "collector", star.counts)
     )
@@ -58,7 +58,7 @@ def own_arcs(party: Party, rows: Rows, undirected: bool) -> Integers:
     return np.array(sorted(index[other] for other in others - {me} if other in index), np.int64)
 
 
-class Star:
+class AdjacencyList:
     """One user's out-arcs, behind the column ledger."""
 
     __slots__ = ("_allowance", "_arcs", "_history", "_party")
@@ -110,12 +110,12 @@ class Star:
         self._shared(("ledger", (*self._history, digest)), lambda: ledger)
         return checked, ledger.largest
 
-    def _ledger(self, history: History) -> ColumnLedger:
+    def _ledger(self, history: History) -> ColumnAccountant:
         """The ledger after some queries; if it was forgotten, rebuilt from their stored costs."""
 
-        def rebuild() -> ColumnLedger:
+        def rebuild() -> ColumnAccountant:
             if not history:
-                return ColumnLedger.unspent(len(self._party.run.users), self._allowance)
+                return ColumnAccountant.unspent(len(self._party.run.users), self._allowance)
             cost = self._party.public.fetch(f"cost {history[-1].hex()}", Cost)
             if cost is None:
                 raise Refused("the record of an earlier query is lost, so the budget is unknown")
@@ -123,7 +123,7 @@ class Star:
 
         return self._shared(("ledger", history), rebuild)
 
-    def _pay(self, ledger: ColumnLedger, cost: Cost) -> ColumnLedger:
+    def _pay(self, ledger: ColumnAccountant, cost: Cost) -> ColumnAccountant:
         return ledger.after(unpack_columns(cost.columns, len(self._party.run.users)), cost.epsilon)
 
     def _shared(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -1,4 +1,4 @@
-"""Item-to-item recommendation from two noised secure sums, private for a user's whole data."""
+"""Item-to-item recommendation by secure aggregation with noise, private for a user's whole data."""
 
 from typing import Annotated
 
@@ -34,7 +34,7 @@ def _privacy(settings: CooccurrenceSettings) -> Privacy:
 
 DP_COOCCURRENCE = Protocol(
     name="dp-cooccurrence",
-    summary="Recommend items that go together, counted in two noised secure sums",
+    summary="Recommend items that go together, counted by secure aggregation with noise",
     task="top-n",
     settings=CooccurrenceSettings,
     schema=SEQUENCES,

@@ -29,14 +29,14 @@ async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Ite
     plan = partial(
         SumParameters.plan, bound=1.0, cohort=len(party.run.users), min_cohort=settings.min_cohort
     )
-    item_terms = plan(items, rho=item_rho)
-    pair_terms = plan(pair_count(min(items, settings.popular)), rho=pair_rho)
+    for_items = plan(items, rho=item_rho)
+    for_pairs = plan(pair_count(min(items, settings.popular)), rho=pair_rho)
 
     party.progress("summing popularity")
-    popularity = await secure_sum(party, Step(1, "popularity"), PopularityQuery(item_terms))
+    popularity = await secure_sum(party, Step(1, "popularity"), PopularityQuery(for_items))
     chosen = most_popular(popularity.total, settings.popular)
     party.progress(f"summing pairs of the {len(chosen):,} most popular items")
-    pairs = await secure_sum(party, Step(2, "pairs"), PairsQuery(pair_terms, chosen))
+    pairs = await secure_sum(party, Step(2, "pairs"), PairsQuery(for_pairs, chosen))
     party.progress("sending the counts")
-    model = significant(popularity.total, chosen, pairs.total, pair_terms.sigma)
+    model = significant(popularity.total, chosen, pairs.total, for_pairs.sigma)
     await party.broadcast(Step(3, "counts"), model, Done)

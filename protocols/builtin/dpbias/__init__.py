@@ -1,4 +1,4 @@
-"""Item biases from one noised secure sum, with privacy for a user's whole data."""
+"""Item biases from one round of secure aggregation with noise, private for a user's whole data."""
 
 from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.outputs import Items
@@ -16,7 +16,7 @@ def _privacy(settings: RecommendingSettings) -> Privacy:
 
 DP_BIAS = Protocol(
     name="dp-bias",
-    summary="Predict ratings from item biases, learned in one noised secure sum",
+    summary="Predict ratings from item biases, learned by secure aggregation with noise",
     task="ratings",
     settings=RecommendingSettings,
     schema=RATINGS,

@@ -13,7 +13,7 @@ from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettin
 
 async def collector(party: Party, settings: RecommendingSettings, catalogue: Items) -> ItemModel:
     [rho] = split_budget(settings.epsilon, settings.delta, [1])
-    terms = SumParameters.plan(
+    parameters = SumParameters.plan(
         sums.length(catalogue),
         sums.BOUND,
         cohort=len(party.run.users),
@@ -21,8 +21,8 @@ async def collector(party: Party, settings: RecommendingSettings, catalogue: Ite
         rho=rho,
     )
     party.progress("summing ratings")
-    summed = await secure_sum(party, Step(1, "ratings"), RatingsQuery(terms))
-    model = sums.estimate(summed.total, terms.sigma, catalogue)
+    summed = await secure_sum(party, Step(1, "ratings"), RatingsQuery(parameters))
+    model = sums.estimate(summed.total, parameters.sigma, catalogue)
     party.progress("sending the item biases")
     await party.broadcast(Step(2, "biases"), Biases(model), Done)
     return model

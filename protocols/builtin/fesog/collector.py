@@ -46,20 +46,20 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
     adam = Adam(rates, schedule.rounds)
 
     for step, cohort in schedule.cohorts(party):
-        terms = SumParameters.plan(
+        parameters = SumParameters.plan(
             size, settings.bound, cohort=len(cohort), min_cohort=settings.min_cohort, rho=epoch_rho
         )
         # A cohort may fall short by chance. The whole roster must still keep its quorum.
         summed = await secure_sum(
             party,
             step,
-            messages.Train(terms, model.pack()),
+            messages.Train(parameters, model.pack()),
             to=cohort,
             partial=True,
             allow=costs.allowance(len(cohort), settings.factors, size),
         )
         decay = len(summed.terminals) / schedule.users * penalty * model.parameters
-        model.parameters[:] += adam.change(summed.total + decay, _ONE_RATING + terms.sigma)
+        model.parameters[:] += adam.change(summed.total + decay, _ONE_RATING + parameters.sigma)
         party.worked(scanning(10 * size))
         schedule.snapshot(party, step, lambda: model.exported(catalogue))
 
@@ -94,12 +94,12 @@ def _costs(settings: FesogSettings) -> tuple[float, float]:
 async def _start(party: Party, settings: FesogSettings, catalogue: int, rho: float) -> Model:
     party.progress("counting which items are popular")
     bound, users = census_bound(catalogue, noised=bool(rho)), len(party.run.users)
-    terms = SumParameters.plan(
+    parameters = SumParameters.plan(
         catalogue + 2, bound, cohort=users, min_cohort=settings.min_cohort, rho=rho
     )
-    allow = costs.allowance(users, settings.factors, terms.length)
-    summed = await secure_sum(party, messages.CENSUS, messages.Census(terms), allow=allow)
-    popular, mean = read_census(summed.total, terms.sigma, settings.min_raters)
+    allow = costs.allowance(users, settings.factors, parameters.length)
+    summed = await secure_sum(party, messages.CENSUS, messages.Census(parameters), allow=allow)
+    popular, mean = read_census(summed.total, parameters.sigma, settings.min_raters)
     biased = popular[: settings.max_items]
     embedded = biased[: settings.max_embeddings]
     if len(embedded) < catalogue:

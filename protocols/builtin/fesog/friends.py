@@ -1,4 +1,4 @@
-"""Embeddings between friends. They go from peer to peer, and to nobody else."""
+"""Embeddings between friends. They go from terminal to terminal, and to nobody else."""
 
 import asyncio
 import math

@@ -32,7 +32,9 @@ _RANGES: dict[str, tuple[float, float]] = {
 class FesogSettings(SumSettings, frozen=True, kw_only=True):
     method: Annotated[
         Literal["secure", "paper"],
-        Meta(description="Secure sums, or the paper's sparse uploads, which protect nothing"),
+        Meta(
+            description="Secure aggregation, or the paper's sparse uploads, which protect nothing"
+        ),
     ] = "secure"
     epochs: Annotated[int, Meta(description="Rounds that each terminal takes part in")] = 8
     top: Annotated[int, Meta(description="Recommendations for each user")] = 10

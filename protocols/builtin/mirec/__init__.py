@@ -1,4 +1,4 @@
-"""Multi-interest next-item recommendation (MIRec), trained by secure sum."""
+"""Multi-interest next-item recommendation (MIRec), trained by secure aggregation."""
 
 from veilmesh.protocols.builtin.mirec.leaks import privacy
 from veilmesh.protocols.builtin.mirec.settings import PAPER, MirecSettings

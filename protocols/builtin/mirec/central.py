@@ -14,14 +14,14 @@ from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.builtin.mirec.steps import Steps
 from veilmesh.protocols.builtin.mirec.training import Aggregator, Training
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.central import CentralContext
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.core.outputs import Interests, Items, SequenceModel
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.ratings import positions_of
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.learning.arrays import Indices, Singles
+from veilmesh.protocols.primitives.learning.arrays import Singles
 from veilmesh.protocols.primitives.learning.threads import use_one_thread
 
 _BATCH_CELLS = 1 << 20  # scores in one batch
@@ -81,14 +81,14 @@ class CentralAggregator(Aggregator):
         return total.ravel()
 
     async def gradient(
-        self, step: Step, cohort: Sequence[int], model: Model, lesson: Samples
+        self, step: Step, cohort: Sequence[int], model: Model, samples: Samples
     ) -> Floats:
         epoch, refitting = self._steps.epoch_of(step.round), self._steps.is_refit(step)
         learner, total = self._learner(model), np.zeros(self._layout.size)
-        for batch in self._batches(cohort, self._settings.max_length * len(lesson.negatives) // 8):
+        for batch in self._batches(cohort, self._settings.max_length * len(samples.negatives) // 8):
             histories = [self._users[at].history(refitting=refitting) for at in batch]
             randoms = [self._context.random_of(at, "train", epoch) for at in batch]
-            total += learner.gradient(histories, randoms, lesson)
+            total += learner.gradient(histories, randoms, samples)
             self._context.count("examples", sum(history.examples for history in histories))
         if not np.isfinite(total).all():
             raise RunFailed(f"the gradient of epoch {epoch} is not finite; give a lower --rate")

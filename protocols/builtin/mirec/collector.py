@@ -14,13 +14,13 @@ from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples
 from veilmesh.protocols.builtin.mirec.messages import PackedLesson, PackedModel
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.builtin.mirec.training import Aggregator, Training
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.outputs import Items, SequenceModel
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.arrays import Indices, Singles
+from veilmesh.protocols.primitives.learning.arrays import Singles
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 from veilmesh.protocols.primitives.secure_sum.parameters import LONGEST, SumParameters
@@ -59,34 +59,34 @@ class SecureAggregator(Aggregator):
         self._longest = min(settings.max_length, layout.items)
 
     async def census(self) -> Floats:
-        terms = self._terms(self._layout.items, math.sqrt(self._longest))
-        return await self._sum(steps.CENSUS, messages.Census(terms))
+        parameters = self._plan(self._layout.items, math.sqrt(self._longest))
+        return await self._sum(steps.CENSUS, messages.Census(parameters))
 
     async def pairs(self) -> tuple[Indices, Floats]:
         if not (count := graph.pair_count(self._layout.items)):
             return np.zeros(0, np.intp), np.zeros(0)
-        terms = self._terms(count, self._longest)
-        total = await self._sum(steps.PAIRS, messages.Pairs(terms))
+        parameters = self._plan(count, self._longest)
+        total = await self._sum(steps.PAIRS, messages.Pairs(parameters))
         return np.flatnonzero(total), total[total != 0]
 
     async def convolve(self, step: Step, embeddings: Singles, degrees: Singles) -> Floats:
-        terms = self._terms(embeddings.size, math.sqrt(self._longest + 1))
-        question = messages.Convolve(terms, arrays.pack(embeddings), arrays.pack(degrees))
+        parameters = self._plan(embeddings.size, math.sqrt(self._longest + 1))
+        question = messages.Convolve(parameters, arrays.pack(embeddings), arrays.pack(degrees))
         return await self._sum(step, question)
 
     async def gradient(
-        self, step: Step, cohort: Sequence[int], model: Model, lesson: Samples
+        self, step: Step, cohort: Sequence[int], model: Model, samples: Samples
     ) -> Floats:
-        terms = self._terms(
+        parameters = self._plan(
             self._layout.size, _LONGEST_GRADIENT_AN_ITEM * max(self._longest, 50), cohort
         )
-        question = messages.Train(terms, PackedModel.of(model), PackedLesson.of(lesson))
+        question = messages.Train(parameters, PackedModel.of(model), PackedLesson.of(samples))
         return await self._sum(step, question, cohort)
 
     async def validate(self, step: Step, model: Model) -> Floats:
-        return await self._sum(step, messages.Validate(self._terms(3, 2), PackedModel.of(model)))
+        return await self._sum(step, messages.Validate(self._plan(3, 2), PackedModel.of(model)))
 
-    def _terms(
+    def _plan(
         self, length: int, bound: float, cohort: Sequence[int] | None = None
     ) -> SumParameters:
         count = len(cohort or self._party.run.users)

@@ -47,9 +47,9 @@ class PackedLesson(Message, frozen=True):
     neighbours: bytes  # empty unless they come from the ItemCF table
 
     @classmethod
-    def of(cls, lesson: Samples) -> "PackedLesson":
-        listed = b"" if lesson.neighbours is None else lesson.neighbours.astype("<i4").tobytes()
-        return cls(arrays.pack_indices(lesson.negatives), listed)
+    def of(cls, samples: Samples) -> "PackedLesson":
+        listed = b"" if samples.neighbours is None else samples.neighbours.astype("<i4").tobytes()
+        return cls(arrays.pack_indices(samples.negatives), listed)
 
     def unpack(self, items: int, settings: MirecSettings) -> Samples:
         negatives = arrays.unpack_indices(self.negatives, items, "the negatives")

@@ -1,4 +1,4 @@
-"""The terminal: its sequence meets the model here, and only padded sums' terms leave."""
+"""The terminal: its sequence meets the model here, and only padded uploads leave."""
 
 from functools import partial
 
@@ -98,7 +98,7 @@ class Terminal:
         self._steps.check(step)
         learner = self._learner(request.digest, request.message.model)
         unpack = partial(request.message.lesson.unpack, layout.items, self._settings)
-        lesson = latest(party, "lesson", request.digest, unpack)
+        samples = latest(party, "lesson", request.digest, unpack)
         epoch = self._steps.epoch_of(step.round)
         trained = party.restore(f"epoch {epoch}", int)
         if trained not in (None, step.round):
@@ -108,7 +108,7 @@ class Terminal:
         if trained is None:
             party.checkpoint(f"epoch {epoch}", step.round)
             party.count("examples", history.examples)
-        learn = partial(learner.gradient, [history], [party.random("train", epoch)], lesson)
+        learn = partial(learner.gradient, [history], [party.random("train", epoch)], samples)
         cost = costs.training(layout, self._settings, history.examples)
         return self._uploader.upload(request, await party.offload(learn, cost))
 

@@ -13,14 +13,14 @@ from veilmesh.protocols.builtin.mirec.maths import graph
 from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples, start, unit_rows
 from veilmesh.protocols.builtin.mirec.messages import PackedModel
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.central import TrainingContext
 from veilmesh.protocols.core.outputs import SequenceModel, Validated
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.primitives.learning import arrays
 from veilmesh.protocols.primitives.learning.adam import Adam
-from veilmesh.protocols.primitives.learning.arrays import Indices, Parameters, Singles
+from veilmesh.protocols.primitives.learning.arrays import Parameters, Singles
 from veilmesh.protocols.primitives.learning.schedule import scanning
 
 
@@ -41,7 +41,7 @@ class Aggregator(ABC):
 
     @abstractmethod
     async def gradient(
-        self, step: Step, cohort: Sequence[int], model: Model, lesson: Samples
+        self, step: Step, cohort: Sequence[int], model: Model, samples: Samples
     ) -> Floats: ...
 
     @abstractmethod

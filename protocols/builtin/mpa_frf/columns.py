@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Cells, Feature, Ints, is_numeric
+from veilmesh.protocols.builtin.mpa_frf.forest.features import Cells, Feature, is_numeric
 from veilmesh.protocols.builtin.mpa_frf.forest.tree import SMALLEST_NODE
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.arrays import Indices
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Rows
@@ -62,7 +63,9 @@ def _most_like(target: str, columns: dict[str, Cells]) -> list[str]:
     return [target, *others[: len(names) // 2]]
 
 
-def static_groups(features: Sequence[Feature], rows: Ints, groups: int, random: Random) -> Ints:
+def static_groups(
+    features: Sequence[Feature], rows: Indices, groups: int, random: Random
+) -> Indices:
     """k-means on those rows' buckets, or -1 for all if no group is large enough to name."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
@@ -81,5 +84,5 @@ def static_groups(features: Sequence[Feature], rows: Ints, groups: int, random: 
     centres = np.array([points[found == group].mean(axis=0) for group in large])
     few = ~np.isin(found, large)
     found[few] = large[np.linalg.norm(points[few, None] - centres, axis=2).argmin(axis=1)]
-    named: Ints = random.permutation(groups)[found]
+    named: Indices = random.permutation(groups)[found]
     return named

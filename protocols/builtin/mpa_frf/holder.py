@@ -8,11 +8,11 @@ import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf import remote, tastes
 from veilmesh.protocols.builtin.mpa_frf.costs import CELL_S, RECOMMENDING_S
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
 from veilmesh.protocols.builtin.mpa_frf.forest.roster import Roster
 from veilmesh.protocols.builtin.mpa_frf.messages import Advance, Stage, stages_of
 from veilmesh.protocols.builtin.mpa_frf.records import Advice, Catalogue, Placing
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.arrays import Indices
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.records import Done
@@ -110,7 +110,7 @@ class ActiveParty:
             return
         roster, channel = await self._open_forest()
 
-        async def votes_of(number: int) -> Ints:
+        async def votes_of(number: int) -> Indices:
             theirs = remote.RemoteFeatures(channel, number, width)
             party.worked(CELL_S * len(roster.clusters))
             return await roster.tree(theirs, self._settings, party.random("tree", number)).votes()
@@ -141,7 +141,7 @@ class ActiveParty:
         advice = msgspec.structs.replace(recommender.advice(lists), placing=placing)
         party.checkpoint("advice", advice)
 
-    async def _placed(self) -> tuple[Ints, Placing]:
+    async def _placed(self) -> tuple[Indices, Placing]:
         """Everyone's group, as far as A's clusters and the partner give it."""
         shared = self._shared
         if self._settings.method == "static":
@@ -166,9 +166,9 @@ class ActiveParty:
         )
 
     @property
-    def _shared(self) -> Ints:
+    def _shared(self) -> Indices:
         """As positions among A's users."""
         return self._stored("shared")
 
-    def _stored(self, key: str) -> Ints:
+    def _stored(self, key: str) -> Indices:
         return np.array(self._party.restore(key, list[int]), np.intp)

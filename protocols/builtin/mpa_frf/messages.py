@@ -9,9 +9,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
-from veilmesh.protocols.builtin.mpa_frf.forest.tree import Flags
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.arrays import Indices, Mask
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.crypto.integers import byte_length
@@ -105,21 +104,21 @@ class StaticGroups(Message, frozen=True):
     groups: bytes  # of shared users, in the form of `nodes`
 
 
-def pack_flags(flags: Flags) -> bytes:
+def pack_flags(flags: Mask) -> bytes:
     return np.packbits(flags).tobytes()
 
 
-def unpack_flags(data: bytes, count: int) -> Flags:
+def unpack_flags(data: bytes, count: int) -> Mask:
     if len(data) != byte_length(count):
         raise Invalid("a list of flags has the wrong length")
     return np.unpackbits(np.frombuffer(data, np.uint8), count=count).astype(bool)
 
 
-def pack_nodes(nodes: Ints) -> bytes:
+def pack_nodes(nodes: Indices) -> bytes:
     return nodes.astype(np.int8).tobytes()
 
 
-def unpack_nodes(data: bytes, count: int, most: int) -> Ints:
+def unpack_nodes(data: bytes, count: int, most: int) -> Indices:
     nodes = np.frombuffer(data, np.int8).astype(np.intp)
     if len(nodes) != count or ((nodes < -1) | (nodes >= most)).any():
         raise Invalid(f"each user needs one number, from -1 to {most - 1}")

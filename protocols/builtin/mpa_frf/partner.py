@@ -10,7 +10,6 @@ from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns, static_gr
 from veilmesh.protocols.builtin.mpa_frf.costs import CELL_S, POINT_S, Costs
 from veilmesh.protocols.builtin.mpa_frf.forest.features import (
     Feature,
-    Ints,
     features_a_tree,
     features_of,
     for_tree,
@@ -24,6 +23,7 @@ from veilmesh.protocols.builtin.mpa_frf.messages import (
     unpack_nodes,
 )
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.arrays import Indices
 from veilmesh.protocols.core.errors import InputError, Invalid, Refused
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.records import Done
@@ -135,7 +135,7 @@ class PassiveParty:
             raise Refused(f"it splits no node of fewer than {2 * SMALLEST_NODE} labelled users")
         return messages.Sides(pack_flags(go_left(columns, nodes, cuts)))
 
-    def _admit(self, what: str, request: Request[Any]) -> Ints:
+    def _admit(self, what: str, request: Request[Any]) -> Indices:
         """The shared users' buckets, as the request's tree sees them."""
         tree, level, settings = request.message.tree, request.message.level, self._settings
         if tree >= settings.vertical_trees or level >= settings.vertical_depth:
@@ -153,7 +153,7 @@ class PassiveParty:
         return Blinder(self._ids, self._party.random("intersection"))
 
     @cached_property
-    def _shared(self) -> Ints:
+    def _shared(self) -> Indices:
         """The shared users' rows."""
         if (shared := self._party.restore("shared", list[str])) is None:
             raise Refused("the intersection comes first")
@@ -165,7 +165,7 @@ class PassiveParty:
         return [feature.take(self._shared) for feature in self._features]
 
     @cached_property
-    def _labels(self) -> tuple[Cipher, Ints, list[Ciphertext]]:
+    def _labels(self) -> tuple[Cipher, Indices, list[Ciphertext]]:
         if (labels := self._party.restore("labels", messages.Labels)) is None:
             raise Refused("the labels come first")
         cipher = cipher_of(self._settings, labels)

@@ -7,9 +7,9 @@ import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf import messages
 from veilmesh.protocols.builtin.mpa_frf.costs import MARGIN, POINT_S, Costs
-from veilmesh.protocols.builtin.mpa_frf.forest.features import MOST_FEATURES_A_TREE, Ints
+from veilmesh.protocols.builtin.mpa_frf.forest.features import MOST_FEATURES_A_TREE
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
-from veilmesh.protocols.builtin.mpa_frf.forest.tree import Cut, Flags
+from veilmesh.protocols.builtin.mpa_frf.forest.tree import Cut
 from veilmesh.protocols.builtin.mpa_frf.messages import (
     TREES_AT_ONCE,
     B,
@@ -19,6 +19,7 @@ from veilmesh.protocols.builtin.mpa_frf.messages import (
     unpack_nodes,
 )
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.arrays import Indices, Mask
 from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.errors import Invalid, Refused
 from veilmesh.protocols.core.party import Party, Request, Step
@@ -53,7 +54,7 @@ async def intersect(party: Party, ids: Sequence[str]) -> list[str]:
     return sorted(matched.values())
 
 
-async def ask_static_groups(party: Party, settings: MpaFrfSettings, shared: int) -> Ints:
+async def ask_static_groups(party: Party, settings: MpaFrfSettings, shared: int) -> Indices:
     step, allow = Step(0, "static groups"), MARGIN * POINT_S * shared
     answer = await party.request(
         B, step, messages.StaticQuery(), messages.StaticGroups, allow=allow
@@ -79,13 +80,13 @@ class Channel:
     party: Party
     settings: MpaFrfSettings
     key: KeyHolder
-    labelled: Flags  # of shared users
+    labelled: Mask  # of shared users
 
     @property
     def packing(self) -> Packing:
         return Packing.of(self.settings, int(self.labelled.sum()))
 
-    async def send_labels(self, groups: Ints) -> int:
+    async def send_labels(self, groups: Indices) -> int:
         """Returns how many of B's features each tree gets."""
         key, random, costs = self.key, self.party.random("labels"), Costs(self.settings)
         labels = list(map(self.packing.label, groups[self.labelled]))
@@ -112,7 +113,7 @@ class RemoteFeatures:
     tree: int
     features: int
 
-    async def histograms(self, level: int, nodes: Ints) -> Ints:
+    async def histograms(self, level: int, nodes: Indices) -> Indices:
         party, key, packing = self.channel.party, self.channel.key, self.channel.packing
         costs, asked = Costs(self.channel.settings), int(nodes.max()) + 1
         if not (count := packing.ciphertexts(asked * self.features)):
@@ -126,7 +127,7 @@ class RemoteFeatures:
         party.decrypted(Request(B, step, answer, tag), plaintexts)
         return packing.unpack(plaintexts, asked, self.features)
 
-    async def go_left(self, level: int, nodes: Ints, cuts: Sequence[Cut]) -> Flags:
+    async def go_left(self, level: int, nodes: Indices, cuts: Sequence[Cut]) -> Mask:
         step = Step(self.tree + 1, f"splits {level}")
         query = messages.SplitQuery(self.tree, level, pack_nodes(nodes), [*cuts])
         party = self.channel.party

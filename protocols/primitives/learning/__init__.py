@@ -1,1 +1,1 @@
-"""What the protocols that train a network by cohorts share."""
+"""Models, optimisers and rounds of training that protocols and their baselines share."""

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random
 
 Singles = NDArray[np.float32]
 Parameters = NDArray[Any]  # doubles at the collector, and singles once they have travelled
-Indices = NDArray[np.intp]
 
 
 def pack(values: ArrayLike) -> bytes:

@@ -1,1 +1,1 @@
-"""Samplers, mechanisms and budget rules."""
+"""Differential privacy: exact samplers, mechanisms and accountants."""

@@ -1,9 +1,10 @@
-"""The per-column budget rule of Edge-LDP.
+"""The accountant for Edge-LDP, which keeps a budget for each column of an adjacency list.
 
-An arc to column c can change only the answers that cover c. Its privacy loss is therefore at
-most the sum of their epsilons, even when each query is chosen after seeing earlier answers,
-provided that no sum may pass the allowance. Sums are exact fractions, so that no sequence of
-rounding errors gets past it. The rule reads queries only: a refusal says nothing about arcs.
+Two lists are adjacent if they differ in one arc. An arc to column c can change only the answers
+that cover c. Its privacy loss is therefore at most the sum of their epsilons, even when each query
+is chosen after seeing earlier answers, provided that no sum may pass the allowance. Sums are exact
+fractions, so that no sequence of rounding errors gets past it. The accountant reads queries only:
+a refusal says nothing about arcs.
 """
 
 import math
@@ -18,7 +19,7 @@ from veilmesh.protocols.core.errors import Refused
 
 
 @dataclass(frozen=True, eq=False)
-class ColumnLedger:
+class ColumnAccountant:
     """What each column has cost. Immutable, so terminals with one history can share it."""
 
     allowance: float
@@ -27,10 +28,10 @@ class ColumnLedger:
     largest: float
 
     @classmethod
-    def unspent(cls, columns: int, allowance: float) -> "ColumnLedger":
+    def unspent(cls, columns: int, allowance: float) -> "ColumnAccountant":
         return cls(allowance, (Fraction(0),), np.zeros(columns, np.uint8), 0.0)
 
-    def after(self, columns: Integers, epsilon: float) -> "ColumnLedger":
+    def after(self, columns: Integers, epsilon: float) -> "ColumnAccountant":
         """The ledger once `columns` have each cost `epsilon` more, or `Refused`."""
         if not 0 < epsilon < math.inf:
             raise Refused(f"epsilon must be finite and positive, not {epsilon}")
@@ -47,7 +48,7 @@ class ColumnLedger:
         if largest > self.allowance:
             raise Refused(f"the query would take a column past its budget of {self.allowance:g}")
         compact = total_of.astype(np.min_scalar_type(len(totals)))
-        return ColumnLedger(self.allowance, totals, compact, float(largest))
+        return ColumnAccountant(self.allowance, totals, compact, float(largest))
 
 
 def remainder(allowance: float, *spent: float) -> float:

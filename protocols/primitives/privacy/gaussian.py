@@ -6,16 +6,12 @@ Every coin is a comparison of uniform integers, so nothing is rounded and no tai
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from veilmesh.protocols.core.arrays import Integers
+from veilmesh.protocols.core.arrays import Indices, Integers, Mask
 from veilmesh.protocols.core.randomness import Random
 
 LARGEST_SIGMA = 1 << 50  # a draw would then pass 64 bits with probability exp(−4096)
 _BATCH = 1 << 16
-
-Rows = NDArray[np.intp]
-Coins = NDArray[np.bool_]
 
 
 def discrete_gaussian(random: Random, sigma: int, count: int) -> Integers:
@@ -42,7 +38,7 @@ def _laplace(random: Random, scale: int, tries: int) -> Integers:
     return draws
 
 
-def _accepted(random: Random, sigma: int, candidates: Integers) -> Coins:
+def _accepted(random: Random, sigma: int, candidates: Integers) -> Mask:
     """True with probability exp(−d² ÷ 2σ²), where d = ||k| − σ|.
 
     With m > d ÷ σ, that is m² successes at exp(−(d ÷ mσ)² ÷ 2), and d is never squared.
@@ -50,7 +46,7 @@ def _accepted(random: Random, sigma: int, candidates: Integers) -> Coins:
     distance = np.abs(np.abs(candidates) - sigma)
     parts = distance // sigma + 1
 
-    def coin(rows: Rows) -> Coins:
+    def coin(rows: Indices) -> Mask:
         near, whole = distance[rows], parts[rows] * sigma
         return _chance(random, near, whole) & _chance(random, near, 2 * whole)
 
@@ -63,7 +59,7 @@ def _accepted(random: Random, sigma: int, candidates: Integers) -> Coins:
     return accepted
 
 
-def _decay(random: Random, rows: Rows, coin: Callable[[Rows], Coins]) -> Coins:
+def _decay(random: Random, rows: Indices, coin: Callable[[Indices], Mask]) -> Mask:
     """For each row, true with probability exp(−p), where its `coin` comes up with p ≤ 1.
 
     Toss k succeeds with p ÷ k, and the first failure is an odd one with probability exp(−p).
@@ -77,7 +73,7 @@ def _decay(random: Random, rows: Rows, coin: Callable[[Rows], Coins]) -> Coins:
     return outcome
 
 
-def _chance(random: Random, numerators: Integers, denominators: Integers | int) -> Coins:
+def _chance(random: Random, numerators: Integers, denominators: Integers | int) -> Mask:
     return _below(random, denominators, len(numerators)) < numerators
 
 

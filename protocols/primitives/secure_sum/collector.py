@@ -1,4 +1,4 @@
-"""The collector's side of a secure sum: it holds one running total, however many upload."""
+"""The collector's side of secure aggregation: one running total, however many upload."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -39,15 +39,17 @@ async def secure_sum(
     allow: float = 0.0,
 ) -> Summed:
     """Sum the uploads of all terminals, or of those in `to`. Other arguments are `gather`'s."""
-    terms = question.terms
+    parameters = question.terms
     asked = range(len(party.run.users)) if to is None else to
     folded = await add_uploads(party, step, question, asked, partial=partial, allow=allow)
-    query = PadSumQuery(terms, digest(type(question).__name__, encode(question)), folded.terminals)
+    query = PadSumQuery(
+        parameters, digest(type(question).__name__, encode(question)), folded.terminals
+    )
     pads = await party.request(
         KEYSERVER, step, query, PadSum, allow=_SLOWEST_MACHINE * release_seconds(query)
     )
-    total = terms.from_words(_words(folded.total, terms) - _words(pads.words, terms))
-    if np.linalg.norm(total) > terms.longest_sum(len(folded.terminals)):
+    total = parameters.from_words(_words(folded.total, parameters) - _words(pads.words, parameters))
+    if np.linalg.norm(total) > parameters.longest_sum(len(folded.terminals)):
         raise RunFailed(
             f"the sum of {step.name} (round {step.round}) overflowed: it is longer than "
             f"{len(folded.terminals):,} honest uploads can make it, so some party has spoilt it"
@@ -65,19 +67,19 @@ async def add_uploads(
     allow: float = 0.0,
 ) -> Folded:
     """The total of the uploads as they came, pads and all."""
-    terms = question.terms
+    parameters = question.terms
 
     def add(total: bytearray, terminal: int, upload: Upload) -> None:
-        running = np.frombuffer(total, terms.word)
-        running += _words(upload.padded, terms)
+        running = np.frombuffer(total, parameters.word)
+        running += _words(upload.padded, parameters)
 
-    allow += len(asked) * terms.size / _SLOWEST_UPLOADS
+    allow += len(asked) * parameters.size / _SLOWEST_UPLOADS
     return await party.fold(
-        step, [(asked, question)], Upload, terms.size, add, partial=partial, allow=allow
+        step, [(asked, question)], Upload, parameters.size, add, partial=partial, allow=allow
     )
 
 
-def _words(data: bytes, terms: SumParameters) -> Words:
-    if len(data) != terms.size:
-        raise Invalid(f"{len(data)} bytes came in place of {terms.size}")
-    return np.frombuffer(data, terms.word)
+def _words(data: bytes, parameters: SumParameters) -> Words:
+    if len(data) != parameters.size:
+        raise Invalid(f"{len(data)} bytes came in place of {parameters.size}")
+    return np.frombuffer(data, parameters.word)

@@ -1,4 +1,4 @@
-"""The key server's side of a secure sum: it sees who uploaded, and never an upload."""
+"""The key server's side of secure aggregation: it sees who uploaded, and never an upload."""
 
 import numpy as np
 
@@ -19,9 +19,9 @@ _SECONDS_A_DRAW = 1e-6
 
 def release_seconds(query: PadSumQuery) -> float:
     """The modelled cost of an answer."""
-    terms = query.terms
-    draws = terms.length if terms.rho else 0
-    return SECONDS_A_BYTE * terms.size * len(query.cohort) + _SECONDS_A_DRAW * draws
+    parameters = query.terms
+    draws = parameters.length if parameters.rho else 0
+    return SECONDS_A_BYTE * parameters.size * len(query.cohort) + _SECONDS_A_DRAW * draws
 
 
 async def keyserver(party: Party, settings: AnySumSettings, catalogue: object) -> None:
@@ -35,7 +35,7 @@ def pad_handlers(party: Party, settings: AnySumSettings) -> tuple[Handler, ...]:
         return secrets.child(terminal).token(32)
 
     async def release(request: Request[PadSumQuery]) -> PadSum:
-        step, query, terms = request.step, request.message, request.message.terms
+        step, query, parameters = request.step, request.message, request.message.terms
         _check(query, settings, len(party.run.users))
         key = f"sum/{step.round}/{step.name}"
         # Claimed before the work begins, so that two queries at once cannot both pass.
@@ -44,11 +44,13 @@ def pad_handlers(party: Party, settings: AnySumSettings) -> tuple[Handler, ...]:
         random, run = party.random(key), party.run.id
 
         def add_up() -> PadSum:
-            total = np.zeros(terms.length, terms.word)
+            total = np.zeros(parameters.length, parameters.word)
             for terminal in query.cohort:
-                total += pad(secret_of(terminal), run, step, terms, query.question)
-            if terms.rho:
-                total -= discrete_gaussian(random, terms.noise, terms.length).astype(terms.word)
+                total += pad(secret_of(terminal), run, step, parameters, query.question)
+            if parameters.rho:
+                total -= discrete_gaussian(random, parameters.noise, parameters.length).astype(
+                    parameters.word
+                )
             return PadSum(total.tobytes())
 
         answer = party.restore(f"opened {key}", PadSum)
@@ -64,13 +66,14 @@ def pad_handlers(party: Party, settings: AnySumSettings) -> tuple[Handler, ...]:
 
 
 def _check(query: PadSumQuery, settings: AnySumSettings, enrolled: int) -> None:
-    terms, cohort = query.terms, query.cohort
-    terms.check(settings)
+    parameters, cohort = query.terms, query.cohort
+    parameters.check(settings)
     if len(set(cohort)) != len(cohort) or not all(0 <= each < enrolled for each in cohort):
         raise Refused("a cohort must name enrolled terminals, each once")
-    if len(cohort) < terms.min_cohort:
+    if len(cohort) < parameters.min_cohort:
         raise Refused(
-            f"{len(cohort)} terminals uploaded, and a sum needs {terms.min_cohort} (--min-cohort)"
+            f"{len(cohort)} terminals uploaded, and a sum needs {parameters.min_cohort} "
+            "(--min-cohort)"
         )
-    if not terms.holds(len(cohort)):
-        raise Refused(f"the sum could wrap at {terms.bits} bits")
+    if not parameters.holds(len(cohort)):
+        raise Refused(f"the sum could wrap at {parameters.bits} bits")

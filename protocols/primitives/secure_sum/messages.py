@@ -1,4 +1,4 @@
-"""What the three roles say in a secure sum."""
+"""What the three roles say in secure aggregation."""
 
 from typing import Annotated
 

@@ -46,7 +46,7 @@ class SumParameters(Message, frozen=True):
     def plan(
         cls, length: int, bound: float, *, cohort: int, min_cohort: int, rho: float = 0.0
     ) -> "SumParameters":
-        """The finest terms for up to `cohort` vectors, each clipped to the L2 length `bound`."""
+        """The finest parameters for up to `cohort` vectors, clipped to the L2 length `bound`."""
         if not 1 <= length <= LONGEST:
             raise RunFailed(f"a secure sum takes 1 to {LONGEST:,} entries, not {length:,}")
         if cohort < min_cohort:
@@ -57,9 +57,9 @@ class SumParameters(Message, frozen=True):
             scale = 2.0 ** math.floor(math.log2(_FINEST / bound))  # so whole numbers stay exact
             while bound * scale >= coarsest:
                 clip = math.ceil(bound * scale) + _rounding(length)
-                terms = cls(length, bits, scale, clip, rho, min_cohort)
-                if terms.holds(cohort):
-                    return terms
+                parameters = cls(length, bits, scale, clip, rho, min_cohort)
+                if parameters.holds(cohort):
+                    return parameters
                 scale /= 2
         raise RunFailed(f"the sum of {cohort:,} uploads and their noise could wrap at 64 bits")
 
@@ -94,11 +94,13 @@ class SumParameters(Message, frozen=True):
         return (cohort * self.clip + self.noise * (math.sqrt(self.length) + _TAIL)) / self.scale
 
     def check(self, settings: AnySumSettings) -> None:
-        """Refuse terms that are weaker than the settings which the operator signed."""
+        """Refuse parameters that are weaker than the settings which the operator signed."""
         if self.min_cohort < settings.min_cohort:
             raise Refused(f"the run's smallest cohort is {settings.min_cohort}")
         if bool(self.rho) != (settings.epsilon is not None):
-            raise Refused("the terms must carry a cost exactly when the run has an epsilon")
+            raise Refused(
+                "the sum's parameters must carry a cost exactly when the run has an epsilon"
+            )
         if self.clip <= _rounding(self.length):
             raise Refused("rounding alone could pass the clip")
 
@@ -115,7 +117,9 @@ class SumParameters(Message, frozen=True):
 SECONDS_A_BYTE = 6e-10  # to draw a pad and add it, for the virtual clock
 
 
-def pad(secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes) -> Words:
+def pad(secret: bytes, run: str, step: Step, parameters: SumParameters, question: bytes) -> Words:
     """If the terminal and the key server differ on any argument, the sum opens to noise."""
-    key = derive_key(secret, "sum pad", run, int(step.round), step.name, encode(terms), question)
-    return np.frombuffer(Random(key).token(terms.size), terms.word)
+    key = derive_key(
+        secret, "sum pad", run, int(step.round), step.name, encode(parameters), question
+    )
+    return np.frombuffer(Random(key).token(parameters.size), parameters.word)

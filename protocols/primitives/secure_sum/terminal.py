@@ -35,8 +35,8 @@ def _key(step: Step) -> str:
 class Uploader:
     """Why an upload is private, whatever the collector asks.
 
-    Only the key server can remove the pad, once, and only under the terms that this terminal
-    saw. Under those terms it adds noise for a sensitivity of `clip` at a cost of `rho`. So the
+    Only the key server can remove the pad, once, and only under the parameters that this terminal
+    saw. Under those it adds noise for a sensitivity of `clip` at a cost of `rho`. So the
     terminal keeps to `clip`, charges `rho`, and never puts two vectors under one pad.
     """
 
@@ -62,19 +62,19 @@ class Uploader:
         `upload` does this too. Call it first if the collector can shape the work on the data:
         a question that is refused afterwards could be timed for free.
         """
-        terms, key = request.message.terms, f"asked {_key(request.step)}"
-        terms.check(self._settings)
-        if length != terms.length:
-            raise Refused(f"the terms are for {terms.length} entries, and it has {length}")
+        parameters, key = request.message.terms, f"asked {_key(request.step)}"
+        parameters.check(self._settings)
+        if length != parameters.length:
+            raise Refused(f"the sum is of {parameters.length} entries, and it has {length}")
         if (first := self._party.restore(key, bytes)) is None:
-            self._charge(terms.rho)
+            self._charge(parameters.rho)
             self._party.checkpoint(key, request.digest)
         elif first != request.digest:
             raise Refused(_ANOTHER)
 
     def upload(self, request: Request[Q], vector: ArrayLike) -> Upload:
         """Charge, clip, round and pad. If the question comes again, so must the same vector."""
-        party, step, terms = self._party, request.step, request.message.terms
+        party, step, parameters = self._party, request.step, request.message.terms
         values = np.asarray(vector, np.float64).ravel()
         self.admit(request, len(values))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -82,8 +82,8 @@ class Uploader:
         is_finite = math.isfinite(norm)
         if not is_finite:  # a refusal would tell the collector about the data
             values, norm = np.zeros_like(values), 0.0
-        words = terms.to_words(values, norm)
-        words += pad(self._secret, party.run.id, step, terms, request.digest)
+        words = parameters.to_words(values, norm)
+        words += pad(self._secret, party.run.id, step, parameters, request.digest)
         padded = words.tobytes()
         # The tag never leaves, and stands in for the upload, which is too large to store.
         tag = Poly1305.generate_tag(derive_key(self._secret, "tag", request.digest), padded)
@@ -93,7 +93,7 @@ class Uploader:
                 party.count(NON_FINITE, 1)
         elif first != tag:
             raise Refused(_ANOTHER)
-        party.worked(3 * SECONDS_A_BYTE * terms.size)
+        party.worked(3 * SECONDS_A_BYTE * parameters.size)
         return Upload(padded)
 
     def _charge(self, rho: float) -> None:

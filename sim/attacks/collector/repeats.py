@@ -10,7 +10,7 @@ from unittest.mock import patch
 from veilmesh.peers.ledger import Ledger
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.primitives.privacy.budget import ColumnLedger
+from veilmesh.protocols.primitives.privacy.budget import ColumnAccountant
 from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.collector.restarts import forgetful, restarted, with_restart
@@ -82,9 +82,9 @@ def re_ask(context: AttackContext) -> Iterator[Finding]:
 
 @contextmanager
 def _no_ledger() -> Iterator[None]:
-    unspent = ColumnLedger.unspent
+    unspent = ColumnAccountant.unspent
     with (
-        patch.object(ColumnLedger, "unspent", lambda columns, _: unspent(columns, math.inf)),
+        patch.object(ColumnAccountant, "unspent", lambda columns, _: unspent(columns, math.inf)),
         patch.object(Ledger, "charge", lambda *_: None),
         forgetful(lambda party: party >= 0),
     ):

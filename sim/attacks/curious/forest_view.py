@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
 from veilmesh.protocols.builtin.mpa_frf.messages import A, B, HistogramQuery, Histograms, Width
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Ints
 from veilmesh.sim.attacks.base import Finding
 from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.curious.tally import Tally, known_leak

@@ -9,9 +9,9 @@ from typing import Any, cast
 import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf import tastes
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
 from veilmesh.protocols.builtin.mpa_frf.messages import Labels, unpack_flags
 from veilmesh.protocols.builtin.mpa_frf.records import Catalogue
+from veilmesh.protocols.core.arrays import Ints
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim.attacks.context import AttackContext, Dataset

@@ -1,9 +1,24 @@
 """A terminal's side of one training step on a batch, in three trips to the key server.
 
-With q = u + v and e = r − p·q, the step is p += θ(Σ e·q − Bαp), u += θ(e·p − βu), and v like u.
-The key server holds p̃ = p + a, q̃ = q + b and ẽ = θe + c, and the terminal the masks a, b and c.
-A product is then the server's term, the terminal's term, and cross terms that the terminal gets
-by raising the server's ciphertexts to its masks. `products.py` is the other side.
+p is the user's vector, u and v are a place's public and private vectors, and r is the target. With
+q = u + v and e = r − p·q, the step is p += θ(Σ e·q − Bαp), u += θ(e·p − βu), and v like u.
+
+The terminal holds these only as Paillier ciphertexts, which it can add but cannot multiply
+together. So it masks them, and the key server decrypts p̃ = p + a, q̃ = q + b and ẽ = θe + c,
+multiplies those, and encrypts the results. The terminal keeps the masks a, b and c. A true product
+is then the server's term, the terminal's term, and cross terms that the terminal gets by raising
+the server's ciphertexts to its masks. `products.py` is the key server's side.
+
+1. Masked p and q go out (`mask`). The answer gives the errors e (`predict`).
+2. The masked errors go out. The answer gives the change to p (`multiply`).
+3. The masked products θe·a go out. The answer gives the changes to u and v (`finish`).
+
+What must hold:
+
+- All that goes to the key server is masked and re-randomised, and names no place.
+- No mask covers two different values, since their difference would show.
+- A value stays within its slot's range. Masks do not hide one that has overflowed.
+- Both sides rescale with the same functions (`layout.py`), or the masks would not cancel.
 """
 
 from collections.abc import Sequence

@@ -1,8 +1,25 @@
-"""The default walk: one padded running sum visits a group depth first.
+"""The tour, `cdmf`'s default way to share gradients: a running sum visits a group depth first.
+
+The collector picks one member of a group of friends to start. The token that it sends carries an
+encrypted sum over the city's whole catalogue, and lists who has added to it and who was skipped.
+Each terminal adds its gradient, with a one-time pad on every entry, and passes the token to a
+friend who is not yet listed. With no such friend it hands the token back. Whoever holds the token
+when the walk ends has the key server cancel the pads (`closing.py`).
 
 Passing the token is a request that is answered only when the walk backtracks or ends. So nobody
 stores a token: after a crash the requests come again and the same walk unfolds, and a terminal
 whose friend vanishes still has its own copy to pass on.
+
+What must hold:
+
+- A contribution covers every place and is freshly encrypted, so it shows no visit. Until the
+  pads are cancelled, the sum decrypts to noise.
+- A terminal hosts one token an attempt. A second, different one is a fork, and ends there.
+- Pads are bound to the run, the epoch and the public vectors that were trained on. A terminal on
+  other vectors is skipped, or it would turn the total into noise.
+- A token that comes back extends the one that was sent.
+- The key server cancels pads once a group an epoch, for a cohort that meets the floor
+  (`register.py`). The difference of two cohorts' sums could be one user's gradient.
 """
 
 import asyncio
@@ -108,7 +125,7 @@ class Tour:
         return Backtrack(await self._pass_on(token))
 
     def _admit(self, epoch: int, attempt: int, digest: bytes) -> bool:
-        """A second, different token is a fork behind a lost peer. It ends here."""
+        """A second, different token is a fork behind a lost terminal. It ends here."""
         return self._hosted.setdefault((epoch, attempt), digest) == digest
 
     async def _add_own(self, token: Token) -> bytes:

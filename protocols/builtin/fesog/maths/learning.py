@@ -7,8 +7,8 @@ import torch
 
 from veilmesh.protocols.builtin.fesog.maths.model import Model
 from veilmesh.protocols.builtin.fesog.maths.network import represent, tensor
-from veilmesh.protocols.core.arrays import Floats
-from veilmesh.protocols.primitives.learning.arrays import Indices, Singles
+from veilmesh.protocols.core.arrays import Floats, Indices
+from veilmesh.protocols.primitives.learning.arrays import Singles
 
 USER_BIAS_PENALTY = 5.0
 

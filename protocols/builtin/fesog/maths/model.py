@@ -8,13 +8,13 @@ import math
 import numpy as np
 
 from veilmesh.protocols.builtin.fesog.messages import PackedModel
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import item_model
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.arrays import Indices, Parameters
+from veilmesh.protocols.primitives.learning.arrays import Parameters
 
 REACH = 2.0  # ratings are mapped to ±REACH, so that one set of defaults suits every scale
 _START = 0.05

@@ -8,12 +8,12 @@ import numpy as np
 
 from veilmesh.protocols.builtin.fesog.maths.model import network_size
 from veilmesh.protocols.builtin.fesog.messages import PaperModel
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import item_model
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.arrays import Indices, Parameters
+from veilmesh.protocols.primitives.learning.arrays import Parameters
 
 WEIGHT_DECAY = 0.001
 _RELATION_ROWS = 5  # c and v, which start twice as large as the attention layers

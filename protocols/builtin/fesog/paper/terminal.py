@@ -19,7 +19,7 @@ from veilmesh.protocols.builtin.fesog.messages import (
 )
 from veilmesh.protocols.builtin.fesog.paper.model import Embeddings, Update
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.outputs import Items, Profile
 from veilmesh.protocols.core.party import Party, Request, on
 from veilmesh.protocols.core.randomness import Random
@@ -27,7 +27,6 @@ from veilmesh.protocols.core.ratings import Predictor, own_ratings
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.arrays import Indices
 from veilmesh.protocols.primitives.learning.schedule import Schedule, latest, scanning
 from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE
 

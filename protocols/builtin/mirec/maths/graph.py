@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from veilmesh.protocols.builtin.mirec.maths.model import unit_rows
-from veilmesh.protocols.core.arrays import Floats
-from veilmesh.protocols.primitives.learning.arrays import Indices, Parameters, Singles
+from veilmesh.protocols.core.arrays import Floats, Indices
+from veilmesh.protocols.primitives.learning.arrays import Parameters, Singles
 
 NEIGHBOURS = 16  # listed for each item
 _KEPT = 0.01

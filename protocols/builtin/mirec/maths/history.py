@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.sequences import events
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.learning.arrays import Indices, Singles
+from veilmesh.protocols.primitives.learning.arrays import Singles
 
 _FEWEST_TO_VALIDATE = 3  # with fewer, nothing would be left to learn from
 

@@ -18,11 +18,11 @@ from veilmesh.protocols.builtin.mirec.maths.history import (
 )
 from veilmesh.protocols.builtin.mirec.maths.model import WINDOW, Model, Samples
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.outputs import Interests, Items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import best_unseen
-from veilmesh.protocols.primitives.learning.arrays import Indices, Singles
+from veilmesh.protocols.primitives.learning.arrays import Singles
 
 Histories = Sequence[History]
 
@@ -37,17 +37,19 @@ class Learner:
             for name, part in model.layout.named(model.parameters).items()
         }
 
-    def gradient(self, histories: Histories, randoms: Sequence[Random], lesson: Samples) -> Singles:
-        teaching = [at for at, history in enumerate(histories) if history.examples]
-        if not teaching:
+    def gradient(
+        self, histories: Histories, randoms: Sequence[Random], samples: Samples
+    ) -> Singles:
+        with_examples = [at for at, history in enumerate(histories) if history.examples]
+        if not with_examples:
             return np.zeros(self._model.layout.size, np.float32)
         loss = self.loss(
-            [histories[at] for at in teaching], [randoms[at] for at in teaching], lesson
+            [histories[at] for at in with_examples], [randoms[at] for at in with_examples], samples
         )
         parts = torch.autograd.grad(loss, list(self._weights.values()))
         return torch.cat([part.reshape(-1) for part in parts]).cpu().numpy()
 
-    def loss(self, histories: Histories, randoms: Sequence[Random], lesson: Samples) -> Tensor:
+    def loss(self, histories: Histories, randoms: Sequence[Random], samples: Samples) -> Tensor:
         """Summed over users. One causal pass serves every prefix, and both augmented views."""
         settings, users = self._settings, len(histories)
         lengths = np.array([history.examples for history in histories])
@@ -55,12 +57,12 @@ class Learner:
         owners, ends = np.nonzero(np.arange(items.shape[1]) < lengths[:, None])
         rows = owners
         if settings.contrasts:
-            items = np.concatenate([items, *self._views(items, histories, randoms, lesson)])
+            items = np.concatenate([items, *self._views(items, histories, randoms, samples)])
             rows = np.concatenate([rows, np.arange(users, 3 * users)])
             ends = np.concatenate([ends, lengths - 1, lengths - 1])
         kept = self._kept(items.shape, lengths, randoms)
         interests = self._interests(items, histories, rows, ends, kept)
-        loss = self._cross_entropy(interests[: len(owners)], histories, owners, lesson.negatives)
+        loss = self._cross_entropy(interests[: len(owners)], histories, owners, samples.negatives)
         if not settings.contrasts:
             return loss
         last = np.concatenate([lengths.cumsum() - 1, np.arange(len(owners), len(rows))])
@@ -140,7 +142,7 @@ class Learner:
         return self._tensor(term.reshape(*items.shape, -1))
 
     def _views(
-        self, items: Indices, histories: Histories, randoms: Sequence[Random], lesson: Samples
+        self, items: Indices, histories: Histories, randoms: Sequence[Random], samples: Samples
     ) -> Indices:
         places = [
             (user, position)
@@ -152,7 +154,7 @@ class Learner:
         alike = functional.linear(embeddings[self._tensor(replaced)], embeddings).cpu().numpy()
         views = np.stack([items, items])
         for (user, position), item, row in zip(places, replaced.tolist(), alike, strict=True):
-            views[:, user, position] = substitutes(item, histories[user], row, lesson.neighbours)
+            views[:, user, position] = substitutes(item, histories[user], row, samples.neighbours)
         return views
 
     def _kept(self, shape: tuple[int, ...], lengths: Indices, randoms: Sequence[Random]) -> Tensor:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.learning import arrays
-from veilmesh.protocols.primitives.learning.arrays import Indices, Parameters, Singles
+from veilmesh.protocols.primitives.learning.arrays import Parameters, Singles
 
 WINDOW = 10  # interests are routed from this many of the latest items
 _RECENCY = 0.3  # at the start, what each later item takes off an item's routing logit

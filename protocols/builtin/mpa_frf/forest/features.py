@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmesh.protocols.core.arrays import Indices
 from veilmesh.protocols.core.randomness import Random
 
-Ints = NDArray[np.intp]
 Cells = Sequence[float | str | None]
 
 MOST_FEATURES_A_TREE = 16
@@ -19,10 +19,10 @@ _BLANK = -1
 
 @dataclass(frozen=True)
 class Feature:
-    codes: Ints  # each row's bucket, from 0, or _BLANK
+    codes: Indices  # each row's bucket, from 0, or _BLANK
     is_numeric: bool
 
-    def take(self, rows: Ints) -> "Feature":
+    def take(self, rows: Indices) -> "Feature":
         return Feature(self.codes[rows], self.is_numeric)
 
     def coordinates(self) -> NDArray[np.float64]:
@@ -32,7 +32,7 @@ class Feature:
         ranks = self.codes / max(self.codes.max(), 1)
         return np.where(self.codes == _BLANK, 0.5, ranks)[:, None]
 
-    def arranged(self, buckets: int, random: Random) -> Ints:
+    def arranged(self, buckets: int, random: Random) -> Indices:
         """Each row's bucket in a new order, of which a tree may cut off any beginning.
 
         Numbers rise or fall, categories are shuffled, and blanks go to either end. So a forest
@@ -67,7 +67,7 @@ def features_of(columns: Iterable[Cells], buckets: int) -> list[Feature]:
     return [feature for cells in columns if (feature := feature_of(cells, buckets))]
 
 
-def _quantiles(values: NDArray[np.float64], room: int) -> Ints:
+def _quantiles(values: NDArray[np.float64], room: int) -> Indices:
     """A common value, such as 0, counts for one bucket's share at most, and so wastes none."""
     distinct, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(distinct) <= room:
@@ -75,7 +75,7 @@ def _quantiles(values: NDArray[np.float64], room: int) -> Ints:
     commonest = np.sort(counts)[::-1]
     share = min(commonest[apart:].sum() / (room - apart) for apart in range(room))
     weights = np.minimum(counts, share)
-    buckets: Ints = ((np.cumsum(weights) - weights / 2) // share).astype(np.intp)
+    buckets: Indices = ((np.cumsum(weights) - weights / 2) // share).astype(np.intp)
     return buckets[ranks]
 
 
@@ -91,7 +91,7 @@ def features_a_tree(features: int) -> int:
     return min(math.ceil(features / 2), MOST_FEATURES_A_TREE)
 
 
-def for_tree(features: Sequence[Feature], rows: int, buckets: int, random: Random) -> Ints:
+def for_tree(features: Sequence[Feature], rows: int, buckets: int, random: Random) -> Indices:
     """A random part of the features, in random order, as a row of buckets for each."""
     chosen = random.permutation(len(features))[: features_a_tree(len(features))]
     arranged = [features[at].arranged(buckets, random) for at in chosen]

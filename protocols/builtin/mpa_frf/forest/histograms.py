@@ -6,8 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
+from veilmesh.protocols.core.arrays import Indices
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext
@@ -54,8 +54,8 @@ class Packing:
         self,
         cipher: Cipher,
         labels: Sequence[Ciphertext],
-        nodes: Ints,
-        columns: Ints,
+        nodes: Indices,
+        columns: Indices,
         random: Random,
     ) -> list[Ciphertext]:
         """`nodes` has each label's node, or -1, and `columns` its bucket in each feature."""
@@ -78,7 +78,7 @@ class Packing:
             packed.append(cipher.refresh(cipher.dot([*sums.values()], [*sums]), 0, random))
         return packed
 
-    def unpack(self, plaintexts: Sequence[int], nodes: int, features: int) -> Ints:
+    def unpack(self, plaintexts: Sequence[int], nodes: int, features: int) -> Indices:
         """Counts by node, feature, bucket and group."""
         slots, size = self.cells_each * self.groups, nodes * features * self.buckets * self.groups
         counts = [int(n) for packed in plaintexts for n in digits(packed, self.slot_bits, slots)]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Feature, Ints, features_of, for_tree
+from veilmesh.protocols.builtin.mpa_frf.forest.features import Feature, features_of, for_tree
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import MOST_LABELS
-from veilmesh.protocols.builtin.mpa_frf.forest.tree import SMALLEST_NODE, Flags, Partner, Tree
+from veilmesh.protocols.builtin.mpa_frf.forest.tree import SMALLEST_NODE, Partner, Tree
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Indices, Mask
 from veilmesh.protocols.core.randomness import Random
 
 _HELD_OUT = 0.25  # of the shared active users
@@ -19,12 +19,14 @@ _SAMPLED = 0.7  # of the labelled users, for each tree
 class Roster:
     """Arrays have an entry for each shared user."""
 
-    clusters: Ints  # -1 for a sparse user
-    labelled: Flags  # the other active users are held out, and pass for sparse ones
+    clusters: Indices  # -1 for a sparse user
+    labelled: Mask  # the other active users are held out, and pass for sparse ones
     features: list[Feature]  # A's own
 
     @classmethod
-    def of(cls, clusters: Ints, own: Floats, settings: MpaFrfSettings, random: Random) -> "Roster":
+    def of(
+        cls, clusters: Indices, own: Floats, settings: MpaFrfSettings, random: Random
+    ) -> "Roster":
         active = np.flatnonzero(clusters >= 0)
         kept = min(len(active) - int(_HELD_OUT * len(active)), MOST_LABELS)
         labelled = np.zeros(len(clusters), bool)

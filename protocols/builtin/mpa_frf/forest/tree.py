@@ -11,10 +11,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmesh.protocols.builtin.mpa_frf.forest.features import Ints
+from veilmesh.protocols.core.arrays import Indices, Mask
 from veilmesh.protocols.core.errors import Invalid
-
-Flags = NDArray[np.bool_]
 
 SMALLEST_NODE = 5  # labelled users; the partner gives no histogram of fewer
 _ONE_VOTE = 1 << 20  # votes are integers, so that their order of addition is immaterial
@@ -28,21 +26,21 @@ class Cut(NamedTuple):
 class Partner(Protocol):
     """The other organisation's features, as one tree sees them. Nodes are numbered from 0."""
 
-    async def histograms(self, level: int, nodes: Ints) -> Ints:
+    async def histograms(self, level: int, nodes: Indices) -> Indices:
         """Counts by node, feature, bucket and group."""
 
-    async def go_left(self, level: int, nodes: Ints, cuts: Sequence[Cut]) -> Flags:
+    async def go_left(self, level: int, nodes: Indices, cuts: Sequence[Cut]) -> Mask:
         """For each user who is in a node."""
 
 
-def go_left(columns: Ints, nodes: Ints, cuts: Sequence[Cut]) -> Flags:
+def go_left(columns: Indices, nodes: Indices, cuts: Sequence[Cut]) -> Mask:
     rows = np.flatnonzero(nodes >= 0)
     features, lasts = np.array(cuts, np.intp).reshape(-1, 2)[nodes[rows]].T
-    left: Flags = columns[features, rows] <= lasts
+    left: Mask = columns[features, rows] <= lasts
     return left
 
 
-def best_cut(histogram: Ints) -> Cut | None:
+def best_cut(histogram: Indices) -> Cut | None:
     """By Gini impurity. Ties go to the first feature, and then to the first bucket."""
     if not len(histogram):
         return None
@@ -55,26 +53,26 @@ def best_cut(histogram: Ints) -> Cut | None:
     return Cut(int(feature), int(last)) if gain[feature, last] > 1e-9 else None
 
 
-def _purity(counts: Ints) -> NDArray[np.float64]:
+def _purity(counts: Indices) -> NDArray[np.float64]:
     purity: NDArray[np.float64] = (counts**2).sum(axis=-1) / np.maximum(counts.sum(axis=-1), 1)
     return purity
 
 
 @dataclass(frozen=True)
 class Tree:
-    labels: Ints  # the group of each user whom this tree learns from, and -1 for the rest
-    to_place: Flags
-    own: Ints  # the buckets of this organisation's features. They come before the partner's
+    labels: Indices  # the group of each user whom this tree learns from, and -1 for the rest
+    to_place: Mask
+    own: Indices  # the buckets of this organisation's features. They come before the partner's
     partner: Partner
     groups: int
     buckets: int
     depth: int
 
-    async def votes(self) -> Ints:
+    async def votes(self) -> Indices:
         """For each user to place, the groups' shares in their leaf."""
         nodes = np.where(self.to_place | (self.labels >= 0), 0, -1)
         votes = np.zeros((len(nodes), self.groups), np.intp)
-        totals, theirs = self._counts(nodes, 1), dict[int, Ints]()
+        totals, theirs = self._counts(nodes, 1), dict[int, Indices]()
         for level in range(self.depth + 1):
             sizes, here = totals.sum(axis=1), nodes >= 0
             votes[here] = (totals * _ONE_VOTE // np.maximum(sizes, 1)[:, None])[nodes[here]]
@@ -92,19 +90,24 @@ class Tree:
                     raise Invalid("the partner's split disagrees with its histogram")
         return votes[self.to_place]
 
-    def _counts(self, cells: Ints, size: int) -> Ints:
+    def _counts(self, cells: Indices, size: int) -> Indices:
         counted = (cells >= 0) & (self.labels >= 0)
         places = cells[counted] * self.groups + self.labels[counted]
         return np.bincount(places, minlength=size * self.groups).reshape(size, self.groups)
 
-    def _own_histograms(self, nodes: Ints, width: int) -> Ints:
+    def _own_histograms(self, nodes: Indices, width: int) -> Indices:
         counts = [self._counts(nodes * self.buckets + it, width * self.buckets) for it in self.own]
         shape = (len(self.own), width, self.buckets, self.groups)
         return np.array(counts, np.intp).reshape(shape).swapaxes(0, 1)
 
     async def _ask(
-        self, level: int, nodes: Ints, wanted: list[int], totals: Ints, parents: dict[int, Ints]
-    ) -> dict[int, Ints]:
+        self,
+        level: int,
+        nodes: Indices,
+        wanted: list[int],
+        totals: Indices,
+        parents: dict[int, Indices],
+    ) -> dict[int, Indices]:
         """Only the smaller of two siblings is asked for. The other is the rest of their parent."""
         sizes = totals.sum(axis=1)
         asked = [0]
@@ -119,7 +122,7 @@ class Tree:
                 raise Invalid("the partner's histogram does not add up to its node")
         return found
 
-    async def _descend(self, level: int, nodes: Ints, cuts: dict[int, Cut]) -> Ints:
+    async def _descend(self, level: int, nodes: Indices, cuts: dict[int, Cut]) -> Indices:
         mine = len(self.own)
         own = {node: cut for node, cut in cuts.items() if cut.feature < mine}
         theirs = {n: Cut(cut.feature - mine, cut.last) for n, cut in cuts.items() if n not in own}
@@ -133,7 +136,7 @@ class Tree:
         return below
 
 
-def _renumbered(nodes: Ints, chosen: Sequence[int]) -> Ints:
+def _renumbered(nodes: Indices, chosen: Sequence[int]) -> Indices:
     """Each user's node as a place in `chosen`."""
     places = np.full(nodes.max() + 2, -1)  # the spare last entry is for no node
     places[list(chosen)] = range(len(chosen))

@@ -48,7 +48,7 @@ def explain(
     coding: Coding, liked: Positions, items: Positions, parts: Parts, *, by_taste: bool = True
 ) -> list[str]:
     """`by_taste` is false if groups came from static columns, which say nothing of tastes."""
-    peers = "people with tastes like yours" if by_taste else "people like you"
+    others = "people with tastes like yours" if by_taste else "people like you"
     likes = np.bincount(coding.values[liked].ravel(), minlength=len(coding.shares))
 
     def clause(row: int, cause: int) -> _Clause:
@@ -62,11 +62,11 @@ def explain(
             coding.codes[items[row], cause],
             likes=count if own >= enough else None,
             often=count >= max(2, _OFTEN * len(liked)),
-            peers=group >= enough,
+            others=group >= enough,
         )
 
     return [
-        _joined((clause(row, cause) for cause in causes), peers) or NO_REASON
+        _joined((clause(row, cause) for cause in causes), others) or NO_REASON
         for row, causes in enumerate(named(parts))
     ]
 
@@ -81,10 +81,10 @@ class _Clause(NamedTuple):
     thing: str
 
 
-def _joined(clauses: Iterable[_Clause], peers: str) -> str:
+def _joined(clauses: Iterable[_Clause], others: str) -> str:
     sentences: list[str] = []
     for template, alike in groupby(clauses, lambda clause: clause.sentence):
-        who = "they" if sentences and peers in sentences[-1].lower() else peers
+        who = "they" if sentences and others in sentences[-1].lower() else others
         # Flags first, or one would read as the end of "ones whose year is 1982 to 1989".
         things = sorted((c.thing for c in alike), key=lambda thing: thing.startswith(_VALUED))
         between = ", and " if " " in things[0] else " and "
@@ -93,7 +93,7 @@ def _joined(clauses: Iterable[_Clause], peers: str) -> str:
 
 
 def _clause(
-    attribute: Attribute, code: int, *, likes: int | None, often: bool, peers: bool
+    attribute: Attribute, code: int, *, likes: int | None, often: bool, others: bool
 ) -> _Clause:
     """`likes` counts the user's likes with this value, or is None if only the group leans to it."""
     name = label(attribute)
@@ -104,7 +104,7 @@ def _clause(
         if likes is None:
             return _Clause("{Who} lean to ones without {}, as this is.", name)
         mine = "Your likes lean to ones without {}, as this is"
-        return _Clause(mine + ("; {who} lean that way too." if peers else "."), name)
+        return _Clause(mine + ("; {who} lean that way too." if others else "."), name)
     value = attribute.values[code]
     thing = name if attribute.kind == "flag" else f"{_VALUED}{name} is {value}"
     if likes is None:
@@ -115,7 +115,7 @@ def _clause(
         mine = "What you liked comes close to {}"
     else:  # again only a plain forest, by ruling other values out
         mine = "You pass over others more than {}"
-    return _Clause(mine + ("; {who} like that too." if peers else "."), thing)
+    return _Clause(mine + ("; {who} like that too." if others else "."), thing)
 
 
 _MOST_VALUES = 3

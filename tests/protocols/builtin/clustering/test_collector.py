@@ -20,7 +20,7 @@ from veilmesh.protocols.builtin.clustering.messages import (
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
 from veilmesh.protocols.builtin.clustering.queries import Arcs
 from veilmesh.protocols.builtin.clustering.similarity import embed
-from veilmesh.protocols.builtin.clustering.terminal import Star, own_arcs
+from veilmesh.protocols.builtin.clustering.terminal import AdjacencyList, own_arcs
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.party import on
 from veilmesh.protocols.core.randomness import Random
@@ -40,7 +40,7 @@ async def twin(party, settings, catalogue):
 
 
 async def faulty(party, settings, catalogue, rows):
-    star = Star(party, own_arcs(party, rows, settings.undirected), settings.allowance)
+    star = AdjacencyList(party, own_arcs(party, rows, settings.undirected), settings.allowance)
 
     def unless_faulty(honest):
         return lambda request: faults["answer"](party.me, request) or honest(request)

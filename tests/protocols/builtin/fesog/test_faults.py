@@ -187,8 +187,8 @@ LAYOUT = Layout(3, 24, np.arange(24), np.arange(24))
 def question(fill=0.1, rho=0.0, **changes):
     packed = Model(LAYOUT, np.full(LAYOUT.size, fill)).pack()
     parts = {name: getattr(packed, name) for name in packed.__struct_fields__}
-    terms = SumParameters.plan(LAYOUT.size, 3.0, cohort=12, min_cohort=5, rho=rho)
-    return messages.Train(terms, messages.PackedModel(**parts | changes))
+    parameters = SumParameters.plan(LAYOUT.size, 3.0, cohort=12, min_cohort=5, rho=rho)
+    return messages.Train(parameters, messages.PackedModel(**parts | changes))
 
 
 async def prying_collector(party, settings, catalogue):

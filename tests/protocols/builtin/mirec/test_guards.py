@@ -21,7 +21,7 @@ ROWS, DEGREES = arrays.pack(np.ones((16, 8))), arrays.pack(np.ones(16))
 SCRIPT = []
 
 
-def terms(length, min_cohort=5):
+def parameters(length, min_cohort=5):
     return SumParameters.plan(length, 100.0, cohort=12, min_cohort=min_cohort)
 
 
@@ -30,8 +30,8 @@ def model(fill=0.1, **changes):
 
 
 def train(fill=0.1, negatives=range(10), neighbours=b"", min_cohort=5, **changes):
-    lesson = messages.PackedLesson(arrays.pack_indices(negatives), neighbours)
-    return messages.Train(terms(SIZE, min_cohort), model(fill, **changes), lesson)
+    samples = messages.PackedLesson(arrays.pack_indices(negatives), neighbours)
+    return messages.Train(parameters(SIZE, min_cohort), model(fill, **changes), samples)
 
 
 async def prying_collector(party, settings, catalogue):
@@ -49,8 +49,8 @@ async def prying_collector(party, settings, catalogue):
 PRYING = variant(
     MIREC, "prying-mirec", f"{__name__}:PRYING", collector=f"{__name__}:prying_collector"
 )
-CONVOLVE = messages.Convolve(terms(16 * 8), ROWS, DEGREES)
-VALIDATE = messages.Validate(terms(3), model())
+CONVOLVE = messages.Convolve(parameters(16 * 8), ROWS, DEGREES)
+VALIDATE = messages.Validate(parameters(3), model())
 
 
 def pry(*script, **changes):
@@ -74,9 +74,9 @@ def test_questions_outside_the_plan_are_refused_before_they_meet_the_sequence(mo
         (Step(3, "train"), train(degrees=bytes(64)), "at least 1"),
         (Step(3, "train"), train(negatives=[3]), "10 negatives"),
         (Step(3, "train"), train(negatives=range(7, 17)), "below 16"),
-        (Step(1, "census"), messages.Census(terms(16)), "one census"),
-        (Step(0, "census"), messages.Census(terms(16, 1)), "smallest cohort is 5"),
-        (Step(0, "pairs"), messages.Pairs(terms(120)), "only with --neighbours item-cf"),
+        (Step(1, "census"), messages.Census(parameters(16)), "one census"),
+        (Step(0, "census"), messages.Census(parameters(16, 1)), "smallest cohort is 5"),
+        (Step(0, "pairs"), messages.Pairs(parameters(120)), "only with --neighbours item-cf"),
         (Step(2, "graph"), CONVOLVE, "once an epoch"),
         (Step(7, "graph"), CONVOLVE, "once an epoch"),
         (Step(1, "validate"), VALIDATE, "once an epoch"),

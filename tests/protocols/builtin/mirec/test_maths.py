@@ -144,8 +144,8 @@ def test_one_pass_over_every_prefix_equals_a_pass_for_each_so_none_sees_its_targ
 def test_every_part_of_the_model_learns_and_each_ablation_changes_the_gradient():
     def gradient(term, **changes):
         model, layout = learner(term, **changes)
-        lesson = Samples(np.arange(ITEMS), None)
-        return model.gradient([history([3, 9, 1, 0, 7])], [Random.from_seed(0)], lesson), layout
+        samples = Samples(np.arange(ITEMS), None)
+        return model.gradient([history([3, 9, 1, 0, 7])], [Random.from_seed(0)], samples), layout
 
     term = np.ones((ITEMS, 8), "f4")
     whole, layout = gradient(term, unit_dropout=0)

@@ -51,12 +51,12 @@ def terms_of(party, settings):
 
 
 async def collector(party, settings, catalogue):
-    terms, sums = terms_of(party, settings), []
+    parameters, sums = terms_of(party, settings), []
     for round in range(settings.rounds):
         order = party.random("cohort", round).permutation(len(party.run.users))
         cohort = sorted(order[: settings.sample].tolist())
-        summed = await secure_sum(party, Step(round, "add"), Ask(terms, round), to=cohort)
-        sums.append((summed.terminals, summed.total.tolist(), terms.sigma))
+        summed = await secure_sum(party, Step(round, "add"), Ask(parameters, round), to=cohort)
+        sums.append((summed.terminals, summed.total.tolist(), parameters.sigma))
     return sums
 
 

@@ -35,51 +35,57 @@ async def pads(party, question, cohort=EVERYONE):
     return np.frombuffer(answer.words, question.terms.word)
 
 
-def opened(terms, padded, pad):
-    return terms.from_words(np.sum(padded, axis=0, dtype=terms.word) - pad).tolist()
+def opened(parameters, padded, pad):
+    return parameters.from_words(np.sum(padded, axis=0, dtype=parameters.word) - pad).tolist()
 
 
-async def honest(party, terms):
-    return opened(terms, await uploads(party, Ask(terms)), await pads(party, Ask(terms)))
-
-
-async def softer_terms(party, terms):
-    softer = Ask(replace(terms, rho=1e12))
-    return opened(terms, await uploads(party, Ask(terms)), await pads(party, softer))
-
-
-async def two_models(party, terms):
-    padded = await uploads(party, Ask(terms, 1), [0]) + await uploads(
-        party, Ask(terms), EVERYONE[1:]
+async def honest(party, parameters):
+    return opened(
+        parameters, await uploads(party, Ask(parameters)), await pads(party, Ask(parameters))
     )
-    return opened(terms, padded, await pads(party, Ask(terms)))
 
 
-async def retry(party, terms):
-    return [(await pads(party, Ask(terms))).tolist() for _ in range(2)]
+async def softer_terms(party, parameters):
+    softer = Ask(replace(parameters, rho=1e12))
+    return opened(parameters, await uploads(party, Ask(parameters)), await pads(party, softer))
 
 
-async def two_cohorts(party, terms):
-    await pads(party, Ask(terms))
-    await pads(party, Ask(terms), EVERYONE[1:])
+async def two_models(party, parameters):
+    padded = await uploads(party, Ask(parameters, 1), [0]) + await uploads(
+        party, Ask(parameters), EVERYONE[1:]
+    )
+    return opened(parameters, padded, await pads(party, Ask(parameters)))
 
 
-async def two_uploads(party, terms):
+async def retry(party, parameters):
+    return [(await pads(party, Ask(parameters))).tolist() for _ in range(2)]
+
+
+async def two_cohorts(party, parameters):
+    await pads(party, Ask(parameters))
+    await pads(party, Ask(parameters), EVERYONE[1:])
+
+
+async def two_uploads(party, parameters):
     for model in (0, 1):
-        await uploads(party, Ask(terms, model))
+        await uploads(party, Ask(parameters, model))
 
 
 REFUSED = {
     "another sum": two_cohorts,
     "another upload": two_uploads,
-    "a sum needs 5": lambda party, terms: pads(party, Ask(terms), [0, 1, 2, 3]),
-    "each once": lambda party, terms: pads(party, Ask(terms), [0] * 5),
-    "enrolled": lambda party, terms: pads(party, Ask(terms), [*EVERYONE, USERS]),
-    "smallest cohort": lambda party, terms: uploads(party, Ask(replace(terms, min_cohort=1))),
-    "must carry a cost": lambda party, terms: uploads(party, Ask(replace(terms, rho=0.0))),
-    "pass the run's": lambda party, terms: uploads(party, Ask(replace(terms, rho=1.0))),
-    "could wrap": lambda party, terms: pads(party, Ask(replace(terms, clip=1 << 31))),
-    "entries": lambda party, terms: uploads(party, Ask(replace(terms, length=3))),
+    "a sum needs 5": lambda party, parameters: pads(party, Ask(parameters), [0, 1, 2, 3]),
+    "each once": lambda party, parameters: pads(party, Ask(parameters), [0] * 5),
+    "enrolled": lambda party, parameters: pads(party, Ask(parameters), [*EVERYONE, USERS]),
+    "smallest cohort": lambda party, parameters: uploads(
+        party, Ask(replace(parameters, min_cohort=1))
+    ),
+    "must carry a cost": lambda party, parameters: uploads(
+        party, Ask(replace(parameters, rho=0.0))
+    ),
+    "pass the run's": lambda party, parameters: uploads(party, Ask(replace(parameters, rho=1.0))),
+    "could wrap": lambda party, parameters: pads(party, Ask(replace(parameters, clip=1 << 31))),
+    "entries": lambda party, parameters: uploads(party, Ask(replace(parameters, length=3))),
 }
 TRICKS = REFUSED | {trick.__name__: trick for trick in (honest, softer_terms, two_models, retry)}
 

@@ -15,21 +15,25 @@ quick = settings(max_examples=60, derandomize=True, deadline=None, database=None
 @quick
 @given(st.integers(1, 3000), st.floats(1e-3, 1e4), st.floats(0, 1e6), st.integers(0, 1 << 32))
 def test_rounding_never_passes_the_clip_and_keeps_a_short_vector(length, bound, stretch, seed):
-    terms = SumParameters.plan(length, bound, cohort=1000, min_cohort=5)
+    parameters = SumParameters.plan(length, bound, cohort=1000, min_cohort=5)
     vector = np.random.default_rng(seed).normal(size=length)
     vector *= stretch * bound / np.linalg.norm(vector)
-    back = terms.from_words(terms.to_words(vector, float(np.linalg.norm(vector))))
-    assert sum(int(step) ** 2 for step in back * terms.scale) <= terms.clip**2
+    back = parameters.from_words(parameters.to_words(vector, float(np.linalg.norm(vector))))
+    assert sum(int(step) ** 2 for step in back * parameters.scale) <= parameters.clip**2
     if stretch < 1:
-        assert np.abs(back - vector).max() <= 0.5 / terms.scale
+        assert np.abs(back - vector).max() <= 0.5 / parameters.scale
 
 
 @quick
 @given(st.integers(5, 10**8), st.floats(1e-9, 1e3))
 def test_noise_is_the_least_that_pays_for_the_clip_and_the_sum_cannot_wrap(cohort, rho):
-    terms = SumParameters.plan(100, 1.0, cohort=cohort, min_cohort=5, rho=rho)
-    assert (terms.noise - 1) ** 2 < terms.clip**2 / (2 * Fraction(rho)) <= terms.noise**2
-    assert cohort * terms.clip + 10 * terms.noise < 2 ** (terms.bits - 1)
+    parameters = SumParameters.plan(100, 1.0, cohort=cohort, min_cohort=5, rho=rho)
+    assert (
+        (parameters.noise - 1) ** 2
+        < parameters.clip**2 / (2 * Fraction(rho))
+        <= parameters.noise**2
+    )
+    assert cohort * parameters.clip + 10 * parameters.noise < 2 ** (parameters.bits - 1)
 
 
 def test_words_widen_only_when_the_cohort_needs_it():
