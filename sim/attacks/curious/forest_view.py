@@ -8,7 +8,7 @@ from scipy.optimize import lsq_linear
 
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import Packing
 from veilmesh.protocols.builtin.mpa_frf.messages import A, B, HistogramQuery, Histograms, Width
-from veilmesh.protocols.core.arrays import Floats, Ints
+from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.sim.attacks.base import Finding
 from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.curious.tally import Tally, known_leak
@@ -39,7 +39,7 @@ def attack(context: AttackContext, users: int = 400, **options: object) -> Itera
     )
 
 
-def solve_answers(view: View, clusters: Ints) -> Floats:
+def solve_answers(view: View, clusters: Indices) -> Floats:
     """Each node's count in each group is a linear equation in the labelled users' answers.
 
     Under any name, the column is the one with two buckets in use, and yes is the rarer.
@@ -60,7 +60,7 @@ def solve_answers(view: View, clusters: Ints) -> Floats:
     return answers
 
 
-def _opened(view: View, labelled: int) -> Iterator[tuple[HistogramQuery, Ints, Ints]]:
+def _opened(view: View, labelled: int) -> Iterator[tuple[HistogramQuery, Indices, Indices]]:
     packing, features = Packing.of(view.settings, labelled), next(view.received(Width))[1].features
     asked = {entry.tag: query for entry, query in view.sent(HistogramQuery)}
     for entry, plaintexts in view.decrypted(Histograms):

@@ -11,7 +11,7 @@ import numpy as np
 from veilmesh.protocols.builtin.mpa_frf import tastes
 from veilmesh.protocols.builtin.mpa_frf.messages import Labels, unpack_flags
 from veilmesh.protocols.builtin.mpa_frf.records import Catalogue
-from veilmesh.protocols.core.arrays import Ints
+from veilmesh.protocols.core.arrays import Indices
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim.attacks.context import AttackContext, Dataset
@@ -36,7 +36,7 @@ class Planted:
     only_b: Sequence[str]
     amounts: Sequence[float]  # every number in B's table
     said_yes: Coins  # B's one yes-or-no column, for each shared user
-    clusters: Ints  # for each shared user; -1 if they are sparse
+    clusters: Indices  # for each shared user; -1 if they are sparse
 
 
 def plant(context: AttackContext, users: int = 400, **options: object) -> Planted:
@@ -70,7 +70,7 @@ def plant(context: AttackContext, users: int = 400, **options: object) -> Plante
     )  # fmt: skip
 
 
-def _clusters(job: Job, users: Sequence[str]) -> Ints:
+def _clusters(job: Job, users: Sequence[str]) -> Indices:
     """As A finds them, which the seed lets the experimenter repeat."""
     settings: Any = job.settings
     history = tastes.History.of(cast(Catalogue, job.catalogue), job.table.columns, settings.like)
@@ -79,7 +79,7 @@ def _clusters(job: Job, users: Sequence[str]) -> Ints:
     return found[np.searchsorted(history.users, users)]
 
 
-def labels_in(view: View, shared: int) -> tuple[Labels, Ints]:
+def labels_in(view: View, shared: int) -> tuple[Labels, Indices]:
     """From either organisation's view: the message, and which shared users it is about."""
     _, labels = next(iter([*view.sent(Labels), *view.received(Labels)]))
     return labels, np.flatnonzero(unpack_flags(labels.labelled, shared))
