@@ -6,7 +6,7 @@ from typing import Generic, Literal, TypeVar
 import msgspec
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.runtime.folder import write_private
+from veilmesh.protocols.runtime.folder import sync_folder, write_private
 
 T = TypeVar("T")
 
@@ -28,6 +28,8 @@ def write_outputs(folder: Path, run: str, protocol: str, outputs: dict[str, obje
         level.mkdir(mode=0o700, exist_ok=True)
     delivered = Delivered(run=run, protocol=protocol, users=outputs)
     write_private(run_folder / _OUTPUT_FILE, msgspec.json.encode(delivered))
+    for level in (run_folder, run_folder.parent, folder):
+        sync_folder(level)
     return run_folder
 
 

@@ -1,6 +1,9 @@
 """A role's folder: its credentials, its `node.toml` and its store."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -40,9 +43,39 @@ def write_atomically(path: Path, data: bytes, mode: int) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename, error.filename2 = str(path), None  # a failed write names no file
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
 
 def write_private(path: Path, data: bytes) -> None:
     write_atomically(path, data, 0o600)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on disk too."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[int | None]:
+    """Hold a folder, or a private file that is made if need be. None if another holds it.
+
+    The lock goes with the process, so a crash leaves none. Its holder may delete the path.
+    """
+    handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_held = os.path.samestat(os.fstat(handle), path.stat())
+        except (BlockingIOError, FileNotFoundError):
+            is_held = False
+        yield handle if is_held else None
+    finally:
+        os.close(handle)

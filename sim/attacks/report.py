@@ -13,9 +13,9 @@ from veilmesh.sim.attacks.table import Table
 from veilmesh.sim.experiment.recipe import command_line, versions
 from veilmesh.sim.report import units
 from veilmesh.sim.report.curves import INSET, Line, Plot, scale, upright
-from veilmesh.sim.report.files import READABLE
 from veilmesh.sim.report.page import template
 from veilmesh.sim.report.printing import literal
+from veilmesh.sim.results.folder import READABLE
 
 FILES = ("attack.json", "report.html")
 _COLUMNS = ("attack", "target", "expected", "observed", "control", "verdict")

@@ -19,10 +19,10 @@ def demo(
     from veilmesh.sim import generate
 
     folder = out or new_run_folder("demo")
-    with (
-        reserve_output(folder / "dgc-ldp", overwrite=False),
-        reserve_output(folder / "cdmf", overwrite=False),
-    ):
+    for name in ("dgc-ldp", "cdmf"):
+        with reserve_output(folder / name, overwrite=False):
+            pass  # neither runs unless both can
+    with reserve_output(folder, overwrite=True):
         graph = generate.graph(folder / "data")
         given: dict[str, object] = {"labels": graph.labels, "epsilon": 4, "out": folder / "dgc-ldp"}
         run_and_show(registry.find("dgc-ldp"), graph.edges, given)

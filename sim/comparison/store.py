@@ -1,10 +1,8 @@
 """A comparison's folder: its finished runs, and the tables and plots made from them."""
 
-import fcntl
 import itertools
-import os
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
@@ -41,19 +39,8 @@ class Store:
         self.folder = folder
         self._runs = folder / "finished"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The lock goes with the process, so none is left after a crash."""
-        with reserve_output(self.folder, overwrite=True):
-            handle = os.open(self.folder, os.O_RDONLY)
-            try:
-                try:
-                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise InputError(f"{self.folder}: another comparison is using it") from None
-                yield
-            finally:
-                os.close(handle)
+    def locked(self) -> AbstractContextManager[None]:
+        return reserve_output(self.folder, overwrite=True)
 
     def begin(self, keys: Collection[str], overwrite: bool) -> Path | None:
         """Returns where the tables of a different comparison were moved, if there were any."""

@@ -1,33 +1,30 @@
 """A run on a standing cluster, from the operator's folder."""
 
-import hashlib
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import uvloop
 
 from veilmesh.peers.tables import read_table
-from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.codec import decode, encode
-from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
-from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK, FRIENDS
-from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.machine import RealMachine
-from veilmesh.protocols.runtime.wire.plan import Member, Plan
+from veilmesh.protocols.runtime.wire.plan import Member
 from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
+from veilmesh.sim.deploy.pending import PendingFile, own_pending
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.finish import score_run, write_run
 from veilmesh.sim.experiment.inputs import Inputs
-from veilmesh.sim.experiment.prepare import limits_of, published_by, side_inputs
+from veilmesh.sim.experiment.prepare import limits_of, side_inputs
 from veilmesh.sim.experiment.recipe import submit_recipe
 from veilmesh.sim.experiment.result import Result
 from veilmesh.sim.hooks import hooks_of
@@ -37,15 +34,6 @@ from veilmesh.sim.system.loop import run_to_end
 from veilmesh.sim.system.progress import Notice, ShowProgress
 from veilmesh.sim.tasks import find_task, friends_option
 from veilmesh.sim.tasks.base import Task
-
-_TAKE_UP = "Submit the same run again to take it up"
-
-
-class Pending(Record, frozen=True, kw_only=True):
-    """A run whose result has not been fetched. Following it again spends nothing more."""
-
-    format: Literal[1] = 1
-    plan: Plan
 
 
 def submit(
@@ -60,7 +48,7 @@ def submit(
     progress: ShowProgress,
 ) -> Result:
     began = time.monotonic()
-    with reserve_output(options.out, options.overwrite):
+    with reserve_output(options.out, options.overwrite), ExitStack() as stack:
         if (role := Credentials(folder).identity.role) != "operator":
             raise InputError(f"{folder} is a {role}'s folder; only an operator may submit")
         register = Register.read(folder)
@@ -90,30 +78,26 @@ def submit(
             return RunConditions.of(protocol, options, users, None, inputs)
 
         graph = str(options.friends) if options.friends else options.topology
-        identity = encode(
-            (protocol.name, dataset, settings, order.catalogue, sorted(without), graph)
-        )
-        pending = folder / f"pending-{hashlib.sha256(identity).hexdigest()[:16]}.msgpack"
-        reports = run_to_end(
-            uvloop.new_event_loop,
-            _follow(folder, register, order, without, pending, task, conditions_of, progress),
-        )
-        try:
+        identity = (protocol.name, dataset, settings, order.catalogue, sorted(without), graph)
+        pending = stack.enter_context(own_pending(folder, identity))
+        with _kept_only_if_it_can_be_taken_up(pending, protocol.privacy(settings)):
+            reports = run_to_end(
+                uvloop.new_event_loop,
+                _follow(folder, register, order, without, pending, task, conditions_of, progress),
+            )
             reports, delivered = collect_outputs(reports, protocol, kind.delivered, peer_folders)
-        except Unanswered as error:  # a peer that starts again still writes its outputs
-            raise Unanswered(f"{error}. {_TAKE_UP}") from None
-        scored = score_run(
-            protocol,
-            settings,
-            task,
-            reports,
-            delivered,
-            engine="cluster",
-            seed=None,
-            began=began,
-            conditions=conditions_of(reports.plan.users),
-            inputs=inputs,
-        )
+            scored = score_run(
+                protocol,
+                settings,
+                task,
+                reports,
+                delivered,
+                engine="cluster",
+                seed=None,
+                began=began,
+                conditions=conditions_of(reports.plan.users),
+                inputs=inputs,
+            )
         outputs, with_peers = list(scored.outputs), []
         if kind.delivered:
             with_peers.append(outputs.pop())
@@ -129,8 +113,24 @@ def submit(
         result = write_run(
             scored.summary, outputs, scored.pictures, recipe, options, unwritten=with_peers
         )
-        pending.unlink()
+        pending.forget()
     return result
+
+
+@contextmanager
+def _kept_only_if_it_can_be_taken_up(pending: PendingFile, privacy: Privacy) -> Iterator[None]:
+    try:
+        yield
+    except Unanswered as error:
+        if not pending.path.exists():
+            raise
+        raise Unanswered(f"{error}. Submit the same run again to take it up") from None
+    except RunFailed as error:
+        began = pending.path.exists() and "collector is busy" not in str(error)
+        pending.forget()
+        if privacy.budget is None or not began:
+            raise
+        raise RunFailed(f"{error}. What terminals have answered stays charged") from None
 
 
 def _check_dealt(register: Register, dataset: str, protocol: Protocol[Any], settings: Any) -> None:
@@ -174,15 +174,14 @@ async def _follow(
     register: Register,
     order: RunRequest,
     without: Sequence[str],
-    pending: Path,
+    pending: PendingFile,
     task: Task | None,
     conditions_of: Callable[[Sequence[str]], RunConditions],
     progress: ShowProgress,
 ) -> RunReports:
     operator = Operator(folder, RealMachine(), order.limits.patience, progress)
     try:
-        if pending.exists():
-            plan = decode(pending.read_bytes(), Pending).plan
+        if plan := pending.load():
             progress(f"taking up run {plan.id}, which was submitted earlier")
         else:
             members = await _members(operator, register, order.dataset, without)
@@ -190,18 +189,8 @@ async def _follow(
             plan = msgspec.structs.replace(plan, friends=conditions_of(plan.users).topology.friends)
             if task and (strangers := set(plan.users) - set(task.users)):
                 raise InputError(f"{task.table.source} lacks the enrolled user {min(strangers)}")
-            write_private(pending, encode(Pending(plan=plan)))
-        try:
-            reports = await operator.conduct(plan)
-            published_by(reports, find_task(registry.find(plan.protocol)))
-            return reports
-        except Unanswered as error:
-            raise Unanswered(f"{error}. {_TAKE_UP}") from None
-        except RunFailed as error:
-            pending.unlink()
-            if registry.find(plan.protocol).privacy(order.settings).budget is None:
-                raise
-            raise RunFailed(f"{error}. What terminals have answered stays charged") from None
+            pending.save(plan)
+        return await operator.conduct(plan)
     finally:
         operator.stop()
 

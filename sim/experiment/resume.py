@@ -1,6 +1,5 @@
 """Where an experiment's unfinished training is kept, and what it belongs to."""
 
-import fcntl
 import hmac
 import os
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ import msgspec
 
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, RunFailed
+from veilmesh.protocols.runtime.folder import locked
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.sim.engines.launcher import Job
 from veilmesh.sim.options.fields import RunOptions, flag
@@ -66,20 +66,17 @@ def _held_key(checkpoint: Path) -> Iterator[bytes | None]:
     Its file lasts as long as the checkpoint, and is locked for the run. None if another has it.
     """
     path = checkpoint.with_suffix(".key")
-    with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0) as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            is_held = False
-        else:
-            is_held = True
-        if not is_held:
+    with locked(path) as handle:
+        if handle is None:
             yield None
             return
-        if not (key := file.read()):
-            file.write(key := os.urandom(32))
-            os.fsync(file)
         try:
+            if not (key := path.read_bytes()):
+                try:
+                    os.write(handle, key := os.urandom(32))
+                    os.fsync(handle)
+                except OSError as error:
+                    raise RunFailed(f"{path}: {error.strerror}") from None
             yield key
         finally:
             if not checkpoint.exists():

@@ -1,6 +1,5 @@
 """A run's folder of transcripts: making room for it, and reading one party's view from it."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +20,12 @@ from veilmesh.protocols.runtime.probes.recorder import (
     Public,
     transcript_name,
 )
-from veilmesh.sim.results.folder import TRANSCRIPTS, UNFINISHED_TRANSCRIPTS
+from veilmesh.sim.results.folder import (
+    TRANSCRIPTS,
+    UNFINISHED_TRANSCRIPTS,
+    holds_transcripts,
+    remove_transcripts,
+)
 
 M = TypeVar("M", bound=Message)
 Q = TypeVar("Q", bound=Message)
@@ -34,7 +38,7 @@ RECORDING_LEAK = (
 
 @contextmanager
 def recording(out: Path | None, record: bool) -> Iterator[Path | None]:
-    """Where roles write. It takes its final name, and an older run's goes, only on success."""
+    """Where roles write. It takes its final name when the run's results are written."""
     if out is None:
         if record:
             raise InputError("record needs out, the folder that the transcripts go in")
@@ -42,9 +46,9 @@ def recording(out: Path | None, record: bool) -> Iterator[Path | None]:
         return
     finished, unfinished = out / TRANSCRIPTS, out.absolute() / UNFINISHED_TRANSCRIPTS
     for folder in (finished, unfinished):
-        if record and folder.exists() and not _is_ours(folder):
+        if record and folder.exists() and not holds_transcripts(folder):
             raise InputError(f"{folder} holds something other than transcripts; move it away")
-    _remove(unfinished)
+    remove_transcripts(unfinished)
     if record:
         unfinished.mkdir(mode=0o700)
     try:
@@ -53,23 +57,6 @@ def recording(out: Path | None, record: bool) -> Iterator[Path | None]:
         with suppress(OSError):
             unfinished.rmdir()  # only if it is empty
         raise
-    _remove(finished)
-    if record:
-        unfinished.rename(finished)
-
-
-def _is_ours(folder: Path) -> bool:
-    names = ("public", "collector", "keyserver", "terminal")
-    return (
-        folder.is_dir()
-        and not folder.is_symlink()
-        and all(p.suffix == ".msgpack" and p.stem.split("-")[0] in names for p in folder.iterdir())
-    )
-
-
-def _remove(folder: Path) -> None:
-    if _is_ours(folder):
-        shutil.rmtree(folder)
 
 
 class View:

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from veilmesh.protocols.runtime.folder import write_atomically
+from veilmesh.sim.results.folder import replace_results
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
 from veilmesh.sim.results.summary import Summary
-
-READABLE = 0o666  # less the umask
 
 # Apostrophes already in front count too, so that the guard can be undone and ids stay distinct.
 _FORMULA = re.compile(r"['\s]*[-+=@＝＋－＠]")
@@ -22,15 +20,13 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n\0]|^[\s#%/`\ufeff]|\s$')
 def write_results(
     folder: Path, summary: Summary, *outputs: Output, pictures: Sequence[Picture] = ()
 ) -> None:
-    """Write the outputs, `result.json` and `report.html`. Each appears whole or not at all."""
+    """Replace the folder's result by the outputs, `result.json` and `report.html`."""
     from veilmesh.sim.report.page import render_page
 
-    folder.mkdir(parents=True, exist_ok=True)
-    for output in outputs:
-        write_atomically(folder / output.filename, csv_bytes(output), READABLE)
-    result = msgspec.json.format(msgspec.json.encode(summary), indent=2)
-    write_atomically(folder / "result.json", result + b"\n", READABLE)
-    write_atomically(folder / "report.html", render_page(summary, pictures).encode(), READABLE)
+    files = {output.filename: csv_bytes(output) for output in outputs}
+    files["report.html"] = render_page(summary, pictures).encode()
+    files["result.json"] = msgspec.json.format(msgspec.json.encode(summary), indent=2) + b"\n"
+    replace_results(folder, files)
 
 
 def csv_bytes(output: Output) -> bytes:

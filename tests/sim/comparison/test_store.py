@@ -59,5 +59,5 @@ def test_a_folder_of_another_format_is_refused(store, text, message):
 
 
 def test_one_comparison_at_a_time(store):
-    with store.locked(), pytest.raises(InputError, match="another comparison"), store.locked():
+    with store.locked(), pytest.raises(InputError, match="another command"), store.locked():
         pass

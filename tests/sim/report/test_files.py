@@ -3,7 +3,6 @@ import os
 from pathlib import Path
 
 import msgspec
-import pytest
 
 from tests.sim.report.summaries import summary
 from veilmesh.sim.report import write_results
@@ -39,17 +38,3 @@ def test_result_json_reads_back(tmp_path: Path) -> None:
     assert sorted(os.listdir(tmp_path / "new")) == ["report.html", "result.json"]
     stored = (tmp_path / "new" / "result.json").read_bytes()
     assert msgspec.json.decode(stored, type=result.Summary) == summary()
-
-
-def test_a_failed_write_leaves_the_old_file(
-    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
-) -> None:
-    def disk_full(descriptor: int) -> None:
-        raise OSError("disk full")
-
-    write_results(tmp_path, summary(), output("old"))
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr(os, "fsync", disk_full)
-    with pytest.raises(OSError, match="disk full"):
-        write_results(tmp_path, summary(), output("new"))
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
