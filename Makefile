@@ -7,8 +7,11 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 # Tests start hundreds of processes. Only what they import is compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: wide-test docs-test partner-test install-test audit-test fault-test fuzz
-.PHONY: install demo test lint suite cluster-test kill-test namespace-test lies-test leakage-test clean
+LONG := docs-test install-test cluster-test kill-test audit-test partner-test fault-test fuzz \
+	namespace-test lies-test leakage-test
+TARGETS ?= lint cold-test $(LONG)
+
+.PHONY: install demo test lint suite wide-test cold-test release-check clean $(LONG)
 
 install: $(VENV)/.installed
 
@@ -40,6 +43,12 @@ suite: $(VENV)/.installed-dev
 wide-test: $(VENV)/.installed-dev
 	$(PYTEST) -m wide
 
+cold-test: $(VENV)/.installed-dev
+	$(PYTEST) -m 'not long' --cold
+
+release-check: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.release_check $(TARGETS)
+
 docs-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/docs
 
@@ -50,13 +59,13 @@ cluster-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s -v -x tests/compose
 
 kill-test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m long -s tests/cluster/test_kills.py tests/protocols/mirec
+	$(BIN)/pytest -m long -s tests/cluster/test_kills.py tests/protocols/builtin/mirec
 
 audit-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/sim/audit
 
 partner-test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m long -s tests/protocols/mpa_frf/test_two_organisations.py tests/cluster/test_organisations.py
+	$(BIN)/pytest -m long -s tests/protocols/builtin/mpa_frf/test_two_organisations.py tests/cluster/test_organisations.py
 
 fault-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s tests/faults
