@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from veilmesh.collector.rounds import CollectorParty
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
@@ -23,7 +25,8 @@ from veilmesh.protocols.runtime.wire.frames import (
     Ready,
     Submit,
 )
-from veilmesh.protocols.runtime.wire.plan import SignedPlan
+from veilmesh.protocols.runtime.wire.parts import Parts, PartSignatures
+from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome
 
 
@@ -33,12 +36,30 @@ def _not_run(reason: str) -> Outcome:
     )
 
 
+class _Announcement:
+    """What tells each process of a run: its own part of the plan, if the operator signed one."""
+
+    def __init__(self, signed: SignedPlan, plan: Plan, signatures: PartSignatures) -> None:
+        self.plan = signed
+        self._signatures = signatures.by_host
+        self._hosts = {host.name: host for host in plan.hosts}
+        self._parts = Parts(plan, indexed=signatures.indexed)
+
+    def to(self, name: str) -> Prepare | Idle:
+        if name not in self._hosts:
+            return Prepare(self.plan) if name == "keyserver" else Idle()
+        if (signature := self._signatures.get(name)) is None:
+            return Prepare(self.plan)
+        common, own = self._parts.common, self._parts.own(self._hosts[name])
+        return Prepare(replace(self.plan, plan=common, part=own, signature=signature))
+
+
 class Collector(Node):
     role = "collector"
 
     def __init__(self, folder: Path, machine: Machine, seed: int | None = None) -> None:
         super().__init__(folder, machine, seed)
-        self._announcement: Prepare | None = None
+        self._announcement: _Announcement | None = None
         self._readiness: dict[str, Ready] = {}
         self._ready_came = asyncio.Event()
         self._operators: list[Link] = []
@@ -49,11 +70,13 @@ class Collector(Node):
         self.keep_dialling("keyserver", self.config.keyserver)
 
     def resume(self, plan: SignedPlan) -> None:
-        self._begin(plan, Session(self, self.credentials.open_plan(plan)))
+        session = Session(self, self.credentials.open_plan(plan))
+        parts = self.store.get((session.plan.id, "node", "parts"), PartSignatures)
+        self._begin(plan, parts or PartSignatures(), session)
 
     def on_control(self, link: Link, frame: Frame) -> bool:
         if isinstance(frame, Submit) and link.remote.role == "operator":
-            self._submit(link, frame.plan)
+            self._submit(link, frame.plan, frame.parts)
         elif isinstance(frame, Ready) and link.remote.role in ("host", "keyserver"):
             if self.session and self.session.plan.id == frame.run:
                 self._readiness[link.remote.name] = frame
@@ -63,12 +86,12 @@ class Collector(Node):
             return False
         return True
 
-    def _submit(self, link: Link, signed: SignedPlan) -> None:
+    def _submit(self, link: Link, signed: SignedPlan, parts: PartSignatures) -> None:
         plan = self.credentials.open_plan(signed)
         outcome = self.store.get(("outcomes", plan.id, ""), Outcome)
         if outcome is None and self.session is None:
             try:
-                self._begin(signed, Session(self, plan))
+                self._begin(signed, parts, Session(self, plan))
             except (InputError, Invalid) as error:
                 outcome = _not_run(f"the collector cannot run this plan: {error}")
         elif outcome is None and self.session and self.session.plan.id != plan.id:
@@ -79,12 +102,14 @@ class Collector(Node):
         else:
             link.send(Finished(outcome))
 
-    def _begin(self, signed: SignedPlan, session: Session) -> None:
+    def _begin(self, signed: SignedPlan, parts: PartSignatures, session: Session) -> None:
         party = session.parties[COLLECTOR] = CollectorParty(session, self._show_progress)
-        self._announcement, self._readiness = Prepare(signed), {}
+        self._announcement, self._readiness = _Announcement(signed, session.plan, parts), {}
+        self.store.put((session.plan.id, "node", "parts"), parts)
         self.begin(signed, session)
         self._show_progress("waiting for the hosts to load their data")
-        self._tell_followers(self._announcement)
+        for link in self._followers():
+            link.send(self._announcement.to(link.remote.name))
         session.spawn(self._conduct(session, party))
 
     def on_connected(self, contact: Contact, link: Link) -> None:
@@ -92,15 +117,18 @@ class Collector(Node):
             if self.session is None or self._announcement is None:
                 link.send(Idle())
             else:
-                link.send(self._announcement)
+                link.send(self._announcement.to(contact.name))
                 if self.session.go.is_set():
                     link.send(Go(self.session.plan.id))
         super().on_connected(contact, link)
 
+    def _followers(self) -> list[Link]:
+        links = (contact.link for contact in self.contacts.values())
+        return [link for link in links if link and link.remote.role in ("host", "keyserver")]
+
     def _tell_followers(self, frame: Frame) -> None:
-        for contact in self.contacts.values():
-            if contact.link and contact.link.remote.role in ("host", "keyserver"):
-                contact.link.send(frame)
+        for link in self._followers():
+            link.send(frame)
 
     def _show_progress(self, text: str) -> None:
         self._latest_progress = Progress(text)

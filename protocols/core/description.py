@@ -76,6 +76,11 @@ class Protocol(Generic[S]):
     catalogue: type | None = None
     presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     uses_friends: bool = False  # whether terminals talk to each other, along `Run.friends`
+    # What a terminal reads of the roster besides its size. It is sent no more than that.
+    #   own: its own id, and those of any friends that the run lists
+    #   index: also the place of any id, in `Run.index`
+    #   neighbours: as "own", but in a run that lists no friends everyone is a neighbour
+    roster: Literal["whole", "own", "index", "neighbours"] = "whole"
     # How many of the collector's questions every terminal gets: `--dropout` strikes at one.
     questions: Callable[[S], int] = lambda _: 1
     extra: str | None = None  # an optional package that terminals import, and the extra that has it
@@ -86,6 +91,9 @@ class Protocol(Generic[S]):
     @property
     def noun(self) -> str:
         return "organisation" if self.partner else "terminal"
+
+    def needs_whole_roster(self, friends: object) -> bool:
+        return self.roster == "whole" or (self.roster == "neighbours" and friends is None)
 
     def schema_of(self, user: str) -> Schema:
         return self.partner if self.partner and user == ORGANISATIONS[1] else self.schema

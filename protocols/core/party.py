@@ -40,7 +40,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """Public facts about a run, signed by its operator and the same for every party."""
+    """Public facts about a run, signed by its operator and the same for every party.
+
+    A terminal can read only as much of `users`, `index` and `friends` as `Protocol.roster` says.
+    """
 
     id: str  # differs between runs with one seed, so no output may depend on it
     users: Sequence[str]

@@ -268,7 +268,7 @@ class Answerer:
     def _send(self, link: Link, incoming: Incoming, frame: Answer) -> None:
         session = self._session
         if size := link.send(frame):
-            session.meter.count(frame.sender, (frame.recipient,), frame.kind, size)
+            session.count_sent(frame.sender, (frame.recipient,), frame.kind, size)
             if session.recorder:
                 session.recorder.answered(frame)
             if session.tracer:

@@ -210,7 +210,6 @@ class Asker:
         link = queue.contact.link
         if link is None or not queue.unsent or not self._session.trusts(link):
             return
-        meter = self._session.meter
         while queue.unsent and link.has_room:
             request = queue.unsent.popleft()
             if not request.waiting:
@@ -221,7 +220,7 @@ class Asker:
                 alone = msgspec.structs.replace(ask, recipients=ask.recipients[:4])
                 request.size = stream_size(alone)
             queue.contact.quota.credit += WASTE_A_QUESTION * len(request.waiting)
-            meter.count(ask.sender, [*request.waiting], request.kind, request.size)
+            self._session.count_sent(ask.sender, [*request.waiting], request.kind, request.size)
             if recorder := self._session.recorder:
                 recorder.asked(ask, request.waiting, request.name[3])
 

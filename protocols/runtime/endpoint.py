@@ -49,6 +49,7 @@ class Endpoint(ABC):
         self.log = Log(self.name)
         self.loop = asyncio.get_running_loop()
         self.stopped = False
+        self.handshake_bytes = 0  # both ways, on the last link that it dialled
         self.contacts: dict[str, Contact] = {}
         # Dicts, not sets: their order must not depend on memory addresses.
         self.links: dict[Link, None] = {}

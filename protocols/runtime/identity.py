@@ -1,6 +1,7 @@
 """Who a process is: its certificate, its key, and what it can check about others."""
 
 import ssl
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,14 @@ from cryptography.x509.oid import NameOID
 
 from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import InputError, Invalid
-from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
+from veilmesh.protocols.runtime.wire.parts import (
+    Parts,
+    PartSignatures,
+    common_digest,
+    open_part,
+    part_to_sign,
+)
+from veilmesh.protocols.runtime.wire.plan import Placement, Plan, SignedPlan
 
 AUTHORITY_FILE = "authority.pem"
 CERTIFICATE_FILE = "certificate.pem"
@@ -94,8 +102,17 @@ class Credentials:
         certificate = self._certificate.public_bytes(Encoding.DER)
         return SignedPlan(plan=body, certificate=certificate, signature=self.sign("plan", body))
 
+    def sign_parts(self, plan: Plan, hosts: Iterable[Placement], indexed: bool) -> PartSignatures:
+        parts = Parts(plan, indexed=indexed)
+        common = common_digest(parts.common)
+        by_host = {
+            host.name: self.sign("plan's part", part_to_sign(host.name, common, parts.own(host)))
+            for host in hosts
+        }
+        return PartSignatures(by_host, indexed)
+
     def open_plan(self, signed: SignedPlan) -> Plan:
-        """Raises `Invalid` unless one of this cluster's operators signed it."""
+        """Raises `Invalid` unless one of this cluster's operators signed it, a part for this host."""
         try:
             certificate = x509.load_der_x509_certificate(signed.certificate)
             certificate.verify_directly_issued_by(self._authority)
@@ -104,5 +121,9 @@ class Credentials:
         signer = Identity.of(certificate)
         if signer.role != "operator":
             raise Invalid(f"the plan is signed by {signer.name}, who is no operator")
+        if signed.part:
+            data = part_to_sign(self.identity.name, common_digest(signed.plan), signed.part)
+            signer.verify("plan's part", data, signed.signature)
+            return open_part(signed)
         signer.verify("plan", signed.plan, signed.signature)
         return decode(signed.plan, Plan)

@@ -15,6 +15,7 @@ from veilmesh.protocols.runtime.wire.frames import WIRE_VERSION, Beat, Frame, He
 from veilmesh.protocols.runtime.wire.framing import (
     FRAME_LIMIT,
     MESSAGE_LIMIT,
+    RECORD_BYTES,
     FrameReader,
     parse_from_host,
     to_stream,
@@ -45,6 +46,7 @@ class Link(asyncio.Protocol):
         self.is_health_check = False
         self.closed = asyncio.Event()
         self.written = 0
+        self._handshake_read = 0
         self._endpoint = endpoint
         self._tls = _TlsStream(context, server_side=not dialled)
         self._reader = FrameReader()
@@ -74,6 +76,7 @@ class Link(asyncio.Protocol):
             shaking_hands = self._tls.certificate is None
             plaintext = self._tls.receive(data)
             if shaking_hands:
+                self._handshake_read += len(data)
                 self._continue_handshake()
             for frame in self._reader.feed(plaintext):
                 if self.closed.is_set():
@@ -130,6 +133,8 @@ class Link(asyncio.Protocol):
         self.remote = Identity.of(x509.load_der_x509_certificate(self._tls.certificate))
         if self.dialled and self.remote.name != self.dialled:
             raise Invalid(f"{self.remote.name} answered in place of {self.dialled}")
+        if self.dialled:  # the far end has said nothing else yet
+            self._endpoint.handshake_bytes = self.written + self._handshake_read
         credentials = self._endpoint.credentials
         if self.remote.role == "host" and self.remote.name != credentials.identity.name:
             self.quota = self._endpoint.contact(self.remote.name).quota
@@ -247,9 +252,6 @@ class Link(asyncio.Protocol):
             self._endpoint.link_down(self)
 
 
-_RECORD_BYTES = 1 << 14
-
-
 class _TlsStream:
     """TLS over memory buffers, so that the exact bytes of each write can be counted."""
 
@@ -267,7 +269,7 @@ class _TlsStream:
             if self.certificate is None:
                 self._tls.do_handshake()
                 self.certificate = self._tls.getpeercert(binary_form=True)
-            while self._incoming.pending and (record := self._tls.read(_RECORD_BYTES)):
+            while self._incoming.pending and (record := self._tls.read(RECORD_BYTES)):
                 records.append(record)
         except ssl.SSLWantReadError:
             pass

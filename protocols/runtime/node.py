@@ -166,6 +166,7 @@ class Node(Endpoint):
             peak_rss_bytes=self.machine.peak_rss_bytes(),
             most_spent=most_spent,
             seeded=session.seeded,
+            handshake_bytes=self.handshake_bytes,
         )
         self.store.erase(run)
         self.store.put(("accounts", run, ""), stats)
@@ -176,6 +177,7 @@ class Node(Endpoint):
 
     def _read_meter(self, session: Session) -> None:
         written, cpu = self.written_bytes(), self.machine.cpu_seconds()
+        session.devices.update_meter()
         session.meter.wire_bytes += written - self._metered_bytes
         session.meter.cpu_s += cpu - self._metered_cpu
         self._metered_bytes, self._metered_cpu = written, cpu
@@ -185,6 +187,7 @@ class Node(Endpoint):
             self._metered_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
             return
         self.session.asker.sweep()
+        self.session.devices.beat()
         self._beats += 1
         if self._beats % _BEATS_BETWEEN_METER_SAVES == 0:
             self._read_meter(self.session)

@@ -90,6 +90,7 @@ class NodeParty(Party):
     async def _call(
         self, to: int, step: Step, message: Message, expect: type[M], allow: float, *, post: bool
     ) -> M:
+        self.session.devices.dial(self.me, to)
         exchange = await self.session.asker.ask(self.me, step, [((to,), message)], allow, post=post)
         try:
             if to in exchange.answers:
@@ -148,6 +149,7 @@ class NodeParty(Party):
         deadline = session.plan.limits.deadline + allow
         give_up_at = session.node.loop.time() + deadline
         while (post := self._mail(key, _Post)) is None:
+            session.devices.dial(self.me, sender)
             left = give_up_at - session.node.loop.time()
             why = session.why_lost(session.reach(session.process_of(sender)))
             if session.ended.is_set() or left <= 0:

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextvars import Context
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +13,7 @@ from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Run, role_of
 from veilmesh.protocols.core.randomness import seed_secret
 from veilmesh.protocols.runtime.answering import Answerer
 from veilmesh.protocols.runtime.asking import Asker
+from veilmesh.protocols.runtime.devices import DeviceLinks
 from veilmesh.protocols.runtime.endpoint import Contact
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.link import Link
@@ -21,6 +22,7 @@ from veilmesh.protocols.runtime.probes.recorder import Recorder
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Tracer
 from veilmesh.protocols.runtime.wire.meter import Meter
+from veilmesh.protocols.runtime.wire.parts import places_of, unknown_terminal
 from veilmesh.protocols.runtime.wire.plan import Plan
 
 if TYPE_CHECKING:
@@ -38,9 +40,8 @@ class Session:
         catalogue_type = self.protocol.catalogue
         self.catalogue = decode(plan.catalogue, catalogue_type) if catalogue_type else None
         self.privacy = self.protocol.privacy(self.settings)
-        index = {user: terminal for terminal, user in enumerate(plan.users)}
         quorum, noun = plan.limits.quorum, self.protocol.noun
-        self.run = Run(plan.id, plan.users, index, quorum, plan.friends, noun)
+        self.run = Run(plan.id, plan.users, places_of(plan), quorum, plan.friends, noun)
         self.hosts = {host.name: host for host in plan.hosts}
         self._process_of = {COLLECTOR: "collector", KEYSERVER: "keyserver"}
         for host in plan.hosts:
@@ -61,6 +62,7 @@ class Session:
         self.go = asyncio.Event()
         self.ended = asyncio.Event()
         self.meter = Meter()
+        self.devices = DeviceLinks(self)
         self.secret = b""
         self.seeded = False
 
@@ -81,6 +83,10 @@ class Session:
     def save_meter(self) -> None:
         self.node.store.put((self.plan.id, "node", "meter"), self.meter)
 
+    def count_sent(self, sender: int, recipients: Sequence[int], kind: str, size: int) -> None:
+        self.meter.count(sender, recipients, kind, size)
+        self.devices.sent(sender, recipients, size)
+
     def spawn(
         self, work: Coroutine[Any, Any, T], context: Context | None = None
     ) -> asyncio.Task[T]:
@@ -90,6 +96,8 @@ class Session:
         return task
 
     def process_of(self, party: int) -> str:
+        if party not in self._process_of:
+            raise unknown_terminal(party)
         return self._process_of[party]
 
     def reach(self, process: str) -> Contact:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed, Unanswered
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
@@ -90,6 +91,7 @@ class RunReports:
     plan: Plan
     outcome: Outcome
     stats: dict[str, ProcessStats]
+    certificate: bytes  # the operator's, which every host was sent
 
 
 @dataclass(frozen=True)
@@ -153,9 +155,19 @@ class Operator(Endpoint):
             self._progress(f"waiting for {len(set(expected) - enrolled)} hosts to enrol")
             await asyncio.sleep(_ROSTER_POLL_S)
 
-    async def conduct(self, plan: Plan) -> RunReports:
-        """Raises `Unanswered` if the collector is lost, and `RunFailed` if the run fails."""
-        submit = Submit(self.credentials.sign_plan(plan))
+    def _sign(self, plan: Plan, told_all: Collection[str]) -> Submit:
+        protocol, signed = registry.find(plan.protocol), self.credentials.sign_plan(plan)
+        if protocol.needs_whole_roster(plan.friends):
+            return Submit(signed)
+        hosts = [host for host in plan.hosts if host.name not in told_all]
+        return Submit(signed, self.credentials.sign_parts(plan, hosts, protocol.roster == "index"))
+
+    async def conduct(self, plan: Plan, told_all: Collection[str] = ()) -> RunReports:
+        """Raises `Unanswered` if the collector is lost, and `RunFailed` if the run fails.
+
+        The hosts in `told_all` get the whole plan, even if the protocol needs only a part.
+        """
+        submit = self._sign(plan, told_all)
         try:
             async with asyncio.timeout(max(plan.expires - self.machine.now(), 0) + self.patience):
                 finished = await self.call("collector", self.config.collector, submit, Finished)
@@ -179,7 +191,7 @@ class Operator(Endpoint):
             *(self._stats(name, *call, plan.id) for name, call in calls.items())
         )
         found = {name: each for name, each in zip(calls, stats, strict=True) if each}
-        return RunReports(plan, outcome, found)
+        return RunReports(plan, outcome, found, submit.plan.certificate)
 
     async def _stats(self, name: str, address: str, wait: float, run: str) -> ProcessStats | None:
         try:

@@ -20,7 +20,7 @@ from veilmesh.protocols.runtime.folder import NodeConfig
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Span
-from veilmesh.protocols.runtime.wire.plan import Limits
+from veilmesh.protocols.runtime.wire.plan import Limits, Plan
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
 from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.folders import Issuer, deal, in_roster_order, write_data, write_shards
@@ -138,6 +138,13 @@ def _place(job: Job, hosts: int) -> dict[str, list[str]]:
     return placement | ({HOSTILE_HOST: in_roster_order(list(apart))} if apart else {})
 
 
+def _hosts_of_adversaries(job: Job, plan: Plan) -> set[str]:
+    """The roster is public, so an adversary may read all of it. The network is on every host."""
+    everywhere = any(each.kind.role == "network" for each in job.adversaries)
+    hostile = {party for each in job.adversaries for party in each.parties(len(plan.users))}
+    return {host.name for host in plan.hosts if everywhere or hostile.intersection(host.terminals)}
+
+
 async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]]) -> None:
     config = NodeConfig(
         keyserver=engine.address("keyserver"),
@@ -185,7 +192,8 @@ async def _operate(job: Job, engine: Engine, hosts: list[str]) -> RunReports:
         operator.patience = job.limits.patience
         if job.inject_faults:
             injecting = asyncio.ensure_future(job.inject_faults(engine))
-        return await operator.conduct(order.plan(members, operator.machine.now()))
+        plan = order.plan(members, operator.machine.now())
+        return await operator.conduct(plan, _hosts_of_adversaries(job, plan))
     finally:
         operator.stop()
         if injecting and not injecting.cancel():

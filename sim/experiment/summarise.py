@@ -12,6 +12,7 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE
 from veilmesh.protocols.runtime.wire.meter import Meter
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST
+from veilmesh.sim.cluster.devices import device_bytes
 from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.cluster.roles import VITAL, role_of_process
 from veilmesh.sim.experiment.central import CentralRun
@@ -78,7 +79,7 @@ def summarise(
         warnings=list(scores.warnings),
         versions=_versions(protocol),
         about=protocol.summary,
-        device=_device(reports) if has_processes else result.Device(),
+        device=device_costs(protocol, reports, has_processes),
     )
 
 
@@ -135,14 +136,27 @@ def _processes(reports: RunReports) -> list[result.Process]:
     ]
 
 
-def _device(reports: RunReports) -> result.Device:
+def device_costs(
+    protocol: Protocol[Any], reports: RunReports, has_processes: bool
+) -> result.Device:
     stats = reports.stats
     hosts = [h for h in reports.plan.hosts if h.name in stats and h.name != HOSTILE_HOST]
-    terminals = sum(len(host.terminals) for host in hosts)
-    cpu_s = sum(stats[host.name].meter.cpu_s for host in hosts)
-    return result.Device(
-        cpu_s=cpu_s / terminals if terminals else None, hosts=len(hosts), terminals=terminals
+    if not hosts:
+        return result.Device()
+    by_terminal = device_bytes(protocol, reports)
+    costs = [by_terminal[terminal] for host in hosts for terminal in host.terminals]
+    device = result.Device(
+        bytes=_spread([each.total for each in costs]),
+        setup_bytes=_spread([each.setup for each in costs]),
     )
+    if not has_processes:
+        return device
+    cpu_s = sum(stats[host.name].meter.cpu_s for host in hosts) / len(costs)
+    return msgspec.structs.replace(device, cpu_s=cpu_s, hosts=len(hosts), terminals=len(costs))
+
+
+def _spread(sizes: list[int]) -> result.PerTerminal:
+    return result.PerTerminal(p50=statistics.median_high(sizes), max=max(sizes))
 
 
 def _terminals(reports: RunReports, organisations: bool) -> result.Terminals:
@@ -202,9 +216,7 @@ def _traffic(total: Meter, terminals: int) -> result.Traffic:
         messages=total.messages,
         by_link=dict(sorted(total.by_link.items())),
         by_type=dict(sorted(total.by_type.items())),
-        per_terminal_bytes=result.PerTerminal(
-            p50=statistics.median_high(per_terminal), max=max(per_terminal)
-        ),
+        per_terminal_bytes=_spread(per_terminal),
     )
 
 

@@ -159,8 +159,10 @@ class Attack(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Device(msgspec.Struct, frozen=True, kw_only=True):
-    """What one terminal cost. `Traffic.per_terminal_bytes` has its bytes."""
+    """What one user's own device would pay. `Traffic.per_terminal_bytes` is its messages alone."""
 
+    bytes: PerTerminal | None = None  # all that it would send and receive; None if not counted
+    setup_bytes: PerTerminal | None = None  # the part of that before the first round
     cpu_s: float | None = None  # these hosts' measured CPU over their terminals; None if unmeasured
     hosts: int = 0  # the honest ones that gave an account
     terminals: int = 0

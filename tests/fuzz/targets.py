@@ -36,7 +36,8 @@ class Targets:
                 unpack_ids(frame.recipients)
             if isinstance(frame, Prepare):
                 self._traffic.credentials.open_plan(frame.plan)
-                assert frame.plan.plan == self._traffic.plan, "a forged plan was accepted"
+                said, signed = frame.plan, self._traffic.plan
+                assert (said.plan, said.part) == (signed.plan, signed.part), "a forgery was taken"
 
     def frames_seeds(self):
         return [encode(frame) for frame in self._traffic.frames.values()]
@@ -100,20 +101,22 @@ class Targets:
 
 
 class _Traffic:
-    """A real run's last frame of each type, its plan, and a role's credentials."""
+    """A real run's last frame of each type, a plan, and its recipient's credentials."""
 
     def __init__(self, job):
-        self.frames, send = {}, Link.send
+        self.frames, self._holders, send = {}, {}, Link.send
 
         def keeping(link, frame):
             self.frames[type(frame)] = frame
-            self.credentials = link._endpoint.credentials
+            self._holders[link._endpoint.name] = link._endpoint.credentials
+            if isinstance(frame, Prepare):
+                self._prepared = link.remote.name
             return send(link, frame)
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Link, "send", keeping)
             launch(job)
-        self.plan = self.frames[Prepare].plan.plan
+        self.plan, self.credentials = self.frames[Prepare].plan, self._holders[self._prepared]
 
 
 def _read(pieces):

@@ -21,6 +21,7 @@ CDMF = Protocol(
     schema=CHECKINS,
     owners=lambda _: ("user",),
     privacy=privacy,
+    roster="neighbours",
     terminal="veilmesh.protocols.builtin.cdmf.terminal.role:terminal",
     collector="veilmesh.protocols.builtin.cdmf.collector:collector",
     keyserver="veilmesh.protocols.builtin.cdmf.keyserver:keyserver",

@@ -40,6 +40,7 @@ DGC_LDP: Protocol[ClusteringSettings] = Protocol(
     schema=EDGES,
     owners=_owners,
     privacy=_privacy,
+    roster="index",
     terminal="veilmesh.protocols.builtin.clustering.terminal:terminal",
     collector="veilmesh.protocols.builtin.clustering.collector:collector",
 )

@@ -40,6 +40,7 @@ DP_COOCCURRENCE = Protocol(
     schema=SEQUENCES,
     owners=lambda _: ("user",),
     privacy=_privacy,
+    roster="own",
     terminal="veilmesh.protocols.builtin.cooccurrence.terminal:terminal",
     collector="veilmesh.protocols.builtin.cooccurrence.collector:collector",
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",

@@ -22,6 +22,7 @@ DP_BIAS = Protocol(
     schema=RATINGS,
     owners=lambda _: ("user",),
     privacy=_privacy,
+    roster="own",
     terminal="veilmesh.protocols.builtin.dpbias.terminal:terminal",
     collector="veilmesh.protocols.builtin.dpbias.collector:collector",
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",

@@ -38,6 +38,7 @@ DP_MF = Protocol(
     schema=FEEDBACK,
     owners=lambda _: ("user",),
     privacy=_privacy,
+    roster="own",
     terminal="veilmesh.protocols.builtin.dpmf.terminal:terminal",
     collector="veilmesh.protocols.builtin.dpmf.collector:collector",
     catalogue=Items,

@@ -14,6 +14,7 @@ FESOG = Protocol(
     schema=RATINGS,
     owners=lambda _: ("user",),
     privacy=privacy,
+    roster="own",
     terminal="veilmesh.protocols.builtin.fesog.terminal:terminal",
     collector="veilmesh.protocols.builtin.fesog.collector:collector",
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",

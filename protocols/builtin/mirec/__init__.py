@@ -14,6 +14,7 @@ MIREC = Protocol(
     schema=SEQUENCES,
     owners=lambda _: ("user",),
     privacy=privacy,
+    roster="own",
     terminal="veilmesh.protocols.builtin.mirec.terminal:terminal",
     collector="veilmesh.protocols.builtin.mirec.collector:collector",
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",

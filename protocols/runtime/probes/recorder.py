@@ -35,8 +35,8 @@ class Public(Record, frozen=True, kw_only=True):
     protocol: str
     settings: msgspec.Raw
     catalogue: msgspec.Raw
-    users: list[str]
-    friends: list[list[int]] | None
+    users: Sequence[str]
+    friends: Sequence[Sequence[int]] | None
 
 
 class Header(Record, frozen=True, kw_only=True):

@@ -5,10 +5,11 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.runtime.wire.parts import PartSignatures
 from veilmesh.protocols.runtime.wire.plan import Member, RunId, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
 
-WIRE_VERSION = 1
+WIRE_VERSION = 2
 TAG_BYTES = 8
 REASON_LIMIT = 500
 
@@ -103,6 +104,7 @@ class Submit(Frame, frozen=True, tag=9):
     """Operator to collector: start this run, or follow it if it has started."""
 
     plan: SignedPlan
+    parts: PartSignatures = msgspec.field(default_factory=PartSignatures)
 
 
 class Progress(Frame, frozen=True, tag=10):
@@ -129,7 +131,7 @@ class Go(Frame, frozen=True, tag=14):
 
 
 class Idle(Frame, frozen=True, tag=15):
-    """Collector to hosts and key server: no run is under way."""
+    """Collector to hosts and key server: no run of theirs is under way."""
 
 
 class StatsQuery(Frame, frozen=True, tag=16):

@@ -15,6 +15,8 @@ FRAME_LIMIT = 1 << 20
 MESSAGE_LIMIT = 128 << 20
 BODY_VALUES_LIMIT = 1 << 19  # in what a terminal says
 FRAME_VALUES_LIMIT = 1 << 21  # in a host's other frames, which may list its users
+RECORD_BYTES = 1 << 14  # of plaintext in one TLS record
+_RECORD_OVERHEAD = 22  # its header, content type and authentication tag
 _CHUNK_BYTES = FRAME_LIMIT - 16  # room for the chunk's own fields
 _SHORTEST_CHUNK = FRAME_LIMIT // 2  # or chunks could come for ever without reaching the limit
 _decode_frame: Callable[[bytes | bytearray], Frame] = msgspec.msgpack.Decoder(AnyFrame).decode
@@ -39,6 +41,17 @@ def to_stream(frame: Frame) -> bytes:
 
 def stream_size(frame: Frame) -> int:
     return len(to_stream(frame))
+
+
+def record_overhead(size: int) -> int:
+    """What TLS adds to one write."""
+    return -(-size // RECORD_BYTES) * _RECORD_OVERHEAD
+
+
+def wire_size(frame: Frame) -> int:
+    """Its bytes on a socket, when it is written alone."""
+    size = stream_size(frame)
+    return size + record_overhead(size)
 
 
 def parse(payload: bytes | bytearray) -> Frame:

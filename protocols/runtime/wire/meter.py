@@ -23,6 +23,7 @@ class Meter(msgspec.Struct, kw_only=True):
     by_link: dict[str, int] = {}
     by_type: dict[str, int] = {}
     by_terminal: dict[int, int] = {}  # sent and received
+    link_overhead: dict[int, int] = {}  # by terminal: TLS records, links to others, heartbeats
     work: dict[str, int] = {}
     cpu_s: float = 0.0
     restarts: int = 0
@@ -56,6 +57,7 @@ class Meter(msgspec.Struct, kw_only=True):
         _add_counts(self.by_link, other.by_link)
         _add_counts(self.by_type, other.by_type)
         _add_counts(self.by_terminal, other.by_terminal)
+        _add_counts(self.link_overhead, other.link_overhead)
         _add_counts(self.work, other.work)
         _add_counts(self.rejected, other.rejected)
 

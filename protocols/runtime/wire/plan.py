@@ -1,7 +1,7 @@
 """A run's plan. The operator signs it, so the collector that relays it cannot change a word."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import msgspec
@@ -44,16 +44,18 @@ class Limits(Record, frozen=True, kw_only=True):
 
 
 class Plan(Record, frozen=True, kw_only=True):
+    """On a host that was sent only its part, `users`, `hosts` and `friends` are incomplete."""
+
     id: RunId
     protocol: str
     dataset: Name
     settings: bytes
     catalogue: bytes
-    users: list[str]
+    users: Sequence[str]
     hosts: list[Placement]
     limits: Limits
     expires: float  # on the operator's clock; so that a plan cannot be held back and run later
-    friends: list[list[int]] | None = None
+    friends: Sequence[Sequence[int]] | None = None
 
     def certified_digest(self, host: Placement) -> str:
         """What a host's certificate must hold, if it may speak for the terminals placed on it."""
@@ -64,3 +66,4 @@ class SignedPlan(Record, frozen=True, kw_only=True):
     plan: bytes
     certificate: bytes
     signature: bytes
+    part: bytes = b""  # one host's own; `plan` is then what all the parts have in common

@@ -40,3 +40,4 @@ class ProcessStats(Record, frozen=True, kw_only=True):
     peak_rss_bytes: int
     most_spent: float  # the largest ledger entry for the run among its terminals
     seeded: bool
+    handshake_bytes: int = 0  # both ways, for one TLS link
