@@ -112,7 +112,7 @@ class Credentials:
         return PartSignatures(by_host, indexed)
 
     def open_plan(self, signed: SignedPlan) -> Plan:
-        """Raises `Invalid` unless one of this cluster's operators signed it, a part for this host."""
+        """Raises `Invalid` unless an operator of this cluster signed it; a part, for this host."""
         try:
             certificate = x509.load_der_x509_certificate(signed.certificate)
             certificate.verify_directly_issued_by(self._authority)

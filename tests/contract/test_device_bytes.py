@@ -107,9 +107,12 @@ def test_set_up_grows_only_where_a_terminal_must_find_other_users(reports, name,
         setup_bytes(
             protocol, reports, users, length, ring(users) if protocol.uses_friends else None
         )
-        for users in (1000, 3000)
+        for users in (1100, 3100)  # so that hosts' names have as many digits
     )
-    assert few < many <= few + 4 * 2000 if protocol.task == "clustering" else few == many
+    if protocol.task == "clustering":
+        assert few < many <= few + 4 * 2000
+    else:
+        assert many == few
 
 
 @pytest.mark.parametrize("length", [4, 200])

@@ -117,7 +117,7 @@ def test_a_restarted_process_goes_on_with_the_same_parts(name):
 
 class Reader(Adversary):
     async def play(self, honest):
-        self.learnt("roster", list(self.party.run.users))
+        self.context.learnt("roster", list(self.party.run.users))
         return await honest()
 
 

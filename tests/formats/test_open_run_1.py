@@ -9,7 +9,7 @@ from veilmesh.protocols.runtime.identity import AUTHORITY_FILE, Credentials
 from veilmesh.protocols.runtime.wire.meter import Meter
 from veilmesh.protocols.runtime.wire.plan import SignedPlan
 from veilmesh.sim.cluster.folders import Issuer
-from veilmesh.sim.deploy.submit import Pending
+from veilmesh.sim.deploy.pending import Pending
 
 STORED = Path(__file__).parent / "v1" / "open-run"
 
