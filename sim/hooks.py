@@ -23,6 +23,8 @@ class Hooks:
     estimate: str | None = None  # a run's time and bytes, said before it starts
     curve: str | None = None  # predictions epoch by epoch, in the form that its task scores
     baselines: str | None = None  # further baselines, beside those of its task
+    no_noise: str | None = None  # its own method on exact answers, in the form that its task scores
+    crowd: str | None = None  # how many users an item needs, to stand out from its noise
     scorer: str | None = None  # any item's score for any user, from what the roles exported
     task: str | None = None  # a `TaskKind` that no other protocol shares
 

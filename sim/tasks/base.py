@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.runtime.probes.snapshots import Snapshot
 from veilmesh.sim.hooks import NO_HOOKS, Hooks
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
-from veilmesh.sim.results.summary import Scored, Verdict
+from veilmesh.sim.results.summary import NO_NOISE, Scored, Verdict
 from veilmesh.sim.tasks import SideInputs
 from veilmesh.sim.tasks.uncertainty import Metrics, verdict
 
@@ -115,6 +119,7 @@ class Task(ABC):
     ) -> None:
         self._settings, self._seed, self._hooks = settings, seed or 0, hooks
         self._notes: list[str] = []
+        self._warnings: list[str] = []  # for `Scores.warnings`
         self._read(data, side, seed)
 
     @abstractmethod
@@ -130,6 +135,20 @@ class Task(ABC):
     def notes(self) -> Sequence[str]:
         """What the constructor assumed or left out."""
         return self._notes
+
+    def _without_noise(self, notes: list[str], *given: object) -> dict[str, Any]:
+        """The baseline that shows the price of privacy, if the protocol adds noise."""
+        hook = self._hooks.load("no_noise")
+        try:
+            with threadpool_limits(1):  # sums of floats depend on how many threads share them
+                found = hook and hook(self._settings, *given)
+        except (
+            RunFailed,
+            np.linalg.LinAlgError,
+        ) as error:  # the run itself has finished, and must not be lost
+            notes.append(f"There is no {NO_NOISE} baseline: {error}.")
+            return {}
+        return {} if found is None else {NO_NOISE: found}
 
     @classmethod
     def public_catalogue(cls, side: SideInputs) -> object:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,12 @@ from veilmesh.sim.results.pictures import CURVE_TITLE, Absent, Picture
 from veilmesh.sim.results.summary import Scored
 from veilmesh.sim.tasks import SideInputs, sketches
 from veilmesh.sim.tasks.base import Scores, Task
-from veilmesh.sim.tasks.cluster_metrics import agreement, modularity_score
+from veilmesh.sim.tasks.cluster_metrics import agreement, modularity, modularity_score
 from veilmesh.sim.tasks.uncertainty import Metrics
 
 UNLABELLED = -1
+_LOUVAIN_STARTS = 5
+_LOUVAIN_NODES = 10_000  # over all its starts: a large graph depends less on luck, and gets one
 
 
 class ClusteringTask(Task):
@@ -65,7 +68,7 @@ class ClusteringTask(Task):
         nodes, found = nodes[order], np.array(published.clusters)[order]
         arcs, truth = self._arcs[nodes][:, nodes], self._truth[nodes]
         labelled = truth != UNLABELLED
-        reference = louvain(arcs, Random.from_seed(self._seed, "louvain"))
+        reference = best_louvain(arcs, Random.from_seed(self._seed, "louvain"))
 
         def metrics(clusters: Integers) -> Metrics:
             structure = {"modularity": modularity_score(arcs, clusters)}
@@ -79,6 +82,7 @@ class ClusteringTask(Task):
             notes.append(f"Nodes left out of every score for not being in the run: {absent:,}.")
         scored = nodes[labelled] if labelled.any() else nodes
         baselines = {"one-cluster": np.zeros_like(found), "louvain": reference}
+        baselines |= self._without_noise(notes, arcs, Random.from_seed(self._seed, "no noise"))
         return Scores(
             own=metrics(found),
             rivals={name: metrics(clusters) for name, clusters in baselines.items()},
@@ -141,6 +145,12 @@ class ClusteringTask(Task):
             )
         labels = np.unique([label_of[node] for node in nodes], return_inverse=True)[1]
         self._truth[[self._index[node] for node in nodes]] = labels
+
+
+def best_louvain(arcs: sparse.csr_array, random: Random) -> Integers:
+    """The start that reaches the highest modularity, so that one unlucky start sets no low bar."""
+    starts = min(max(_LOUVAIN_NODES // arcs.shape[0], 1), _LOUVAIN_STARTS)
+    return max((louvain(arcs, random) for _ in range(starts)), key=partial(modularity, arcs))
 
 
 def louvain(arcs: sparse.csr_array, random: Random) -> Integers:

@@ -18,7 +18,7 @@ from veilmesh.protocols.core.tables import Table
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Curve, Picture, Series
-from veilmesh.sim.tasks import SideInputs, held_out, ranking, sketches
+from veilmesh.sim.tasks import SideInputs, alone, held_out, ranking, sketches
 from veilmesh.sim.tasks.base import History, Scores, Task
 from veilmesh.sim.tasks.place_catalogue import check_listed, listed_places, places_in
 from veilmesh.sim.tasks.top_n import Words, new_items
@@ -86,7 +86,7 @@ class PlacesTask(Task):
             return Scores(notes=notes)
         lists = {user: recommended.items for user, recommended in delivered.items()}
         homes = self._homes()
-        baselines = {"nearest": self._nearest(homes), "popularity": self._popular(homes)}
+        baselines = self._alone(homes) | {"popularity": self._popular(homes)}
         baselines |= self._central(homes, notes)
         measure = partial(ranking.ranking_scores, top=self._top)
         return ranking.score_lists(measure, lists, baselines, self._truth, notes)
@@ -108,10 +108,7 @@ class PlacesTask(Task):
     def curves(self, history: History) -> list[Picture]:
         if not self._truth or not (replay := self._hooks.load("curve")):
             return []
-        checkins = defaultdict(list)
-        for user, item in zip(self.table.columns["user"], self.table.columns["item"], strict=True):
-            checkins[user].append(item)
-        lists = replay(self._settings, self.catalogue, checkins, history, self._seed)
+        lists = replay(self._settings, self.catalogue, self._checkins(), history, self._seed)
         measure = f"recall@{self._top}"
         points = [
             (epoch, ranking.ranking_metrics(own, self._truth, self._top)[measure])
@@ -198,22 +195,22 @@ class PlacesTask(Task):
                 rankings["central-ease"] |= seen.recommend(central.ease, self._top)
         return rankings
 
-    def _nearest(self, homes: Mapping[str, str]) -> dict[str, list[str]]:
-        """The places closest to the centre of the user's own, which needs no network."""
-        lat, lon = np.radians(self.catalogue.lat), np.radians(self.catalogue.lon)
-        points = np.column_stack(
-            [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-        )
-        cities = self._by_city()
-        city_points = {
-            city: points[[self._index[item] for item in items]] for city, items in cities.items()
+    def _alone(self, homes: Mapping[str, str]) -> dict[str, dict[str, list[str]]]:
+        places, checkins = self._by_city(), self._checkins()
+        cities = {
+            city: alone.City(self.catalogue, [self._index[item] for item in places[city]])
+            for city in {homes[user] for user in self._truth}
         }
-        rankings = {}
-        for user in self._truth:
-            home, visited = homes[user], self._visited[user]
-            own = sorted(self._index[item] for item in visited)
-            centre = points[[at for at in own if self.catalogue.city[at] == home]].mean(axis=0)
-            order = np.argsort(((city_points[home] - centre) ** 2).sum(axis=1), kind="stable")
-            closest = map(cities[home].__getitem__, order)
-            rankings[user] = ranking.first_unseen(closest, visited, self._top)
-        return rankings
+        return {
+            name: {
+                user: rank(cities[homes[user]], Counter(checkins[user]), self._top)
+                for user in self._truth
+            }
+            for name, rank in (("nearest", alone.City.nearest), ("own-area", alone.City.own_area))
+        }
+
+    def _checkins(self) -> dict[str, list[str]]:
+        checkins = defaultdict(list)
+        for user, item in zip(self.table.columns["user"], self.table.columns["item"], strict=True):
+            checkins[user].append(item)
+        return checkins

@@ -27,6 +27,12 @@ class Ratings:
     user_count: int
     catalogue: Items
 
+    def by_user(self) -> list[tuple[Positions, Floats]]:
+        """Each user's items in order, and their ratings, as a terminal holds them."""
+        order = np.lexsort((self.items, self.users))
+        ends = np.cumsum(np.bincount(self.users, minlength=self.user_count))[:-1]
+        return [(self.items[rows], self.values[rows]) for rows in np.split(order, ends)]
+
 
 def for_run(known: Ratings, random: Random) -> dict[str, Predict]:
     return {

@@ -22,6 +22,7 @@ from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
 from veilmesh.sim.tasks import SideInputs, catalogue, feedback, held_out, ranking, rating_baselines
 from veilmesh.sim.tasks.base import History, Scores, Task
+from veilmesh.sim.tasks.crowd import too_few_users
 from veilmesh.sim.tasks.popularity import most_popular
 from veilmesh.sim.tasks.rating_baselines import Ratings
 from veilmesh.sim.tasks.rating_curves import rating_curve
@@ -58,6 +59,8 @@ class RatingsTask(Task):
         if side.friends is not None:
             users.update(read_table(side.friends, FRIENDS).columns["user"])
         self.users = sorted(users)
+        self._owned = ranking.items_by_user(self.table)
+        self._warnings += too_few_users(self._hooks, self._settings, self._owned, self.catalogue)
         if self._test is not None:
             self._check_test(self._test)
 
@@ -88,21 +91,23 @@ class RatingsTask(Task):
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
         notes, test = list(self._notes), self._test
         if test is None:
-            return Scores(notes=notes)
+            return Scores(notes=notes, warnings=self._warnings)
         known, asked = self._numbered(self._known), self._numbered(test)
         random = Random.from_seed(self._seed, "rating baselines")
         baselines = rating_baselines.for_run(known, random)
         if further := self._hooks.load("baselines"):
             baselines |= further(self._settings, known, random)
+        predicted = {name: predict(asked.users, asked.items) for name, predict in baselines.items()}
+        predicted |= self._without_noise(notes, known, asked, random.child("no noise"))
         scores = Scores.among_served(
             partial(_errors, asked, test.columns["user"]),
             self._predict(test, published, delivered),
-            {name: predict(asked.users, asked.items) for name, predict in baselines.items()},
+            predicted,
             set(test.columns["user"]),
             set(self.users).difference(delivered),
             notes,
         )
-        return self._with_lists(scores, test, delivered)
+        return self._with_lists(replace(scores, warnings=self._warnings), test, delivered)
 
     def curves(self, history: History) -> list[Picture]:
         if self._test is None or not (predictions := self._hooks.load("curve")):
@@ -113,7 +118,7 @@ class RatingsTask(Task):
 
     def _with_lists(self, scores: Scores, test: Table, profiles: Mapping[str, Profile]) -> Scores:
         """A good guess at ratings can be a poor guess at what a user picks, so score both."""
-        owned, top = ranking.items_by_user(self.table), self._settings.top
+        owned, top = self._owned, self._settings.top
         truth = {
             user: items - owned[user]
             for user, items in sorted(ranking.items_by_user(test).items())
@@ -171,13 +176,15 @@ class RatingsTask(Task):
             "of items outside the catalogue, predicted from the user alone": (
                 asked.items < 0
             ).sum(),
-            "that are also in training, which flatters every score": sum(
-                pair in trained for pair in pairs
-            ),
             "outside the scale, scored as they stand": (
                 (asked.values < low) | (asked.values > high)
             ).sum(),
         }
+        if seen := sum(pair in trained for pair in pairs):
+            self._warnings.append(
+                f"{test.source}: test rows that are also in training, which flatters every score: "
+                f"{seen:,}."
+            )
         self._notes += test.notes
         self._notes += [f"{test.source}: test rows {w}: {n:,}." for w, n in counts.items() if n]
 

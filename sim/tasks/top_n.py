@@ -1,6 +1,7 @@
 """Recommending items from who has which. Ratings and times are not used."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,9 +12,10 @@ from veilmesh.protocols.core.schemas import PAIRS
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
-from veilmesh.sim.tasks import SideInputs, held_out, ranking
+from veilmesh.sim.tasks import SideInputs, alone, held_out, ranking
 from veilmesh.sim.tasks.base import Scores, Task
 from veilmesh.sim.tasks.catalogue import catalogue_of, courses_for, listed_courses
+from veilmesh.sim.tasks.crowd import too_few_users
 from veilmesh.sim.tasks.popularity import Owned, most_popular, same_for_all
 from veilmesh.sim.tasks.ranking import Rankings, Truth
 from veilmesh.sim.tasks.uncertainty import Metrics
@@ -41,6 +43,7 @@ class TopNTask(Task):
         self.catalogue = catalogue_of(courses_for(listed, side.items, self._notes))
         self._owned = ranking.items_by_user(self.table)
         self.users = sorted(self._owned)
+        self._warnings += too_few_users(self._hooks, self._settings, self._owned, self.catalogue)
         items = self.catalogue.items
         self._truth = {} if test is None else new_items(test, self._owned, items, self._notes)
 
@@ -62,17 +65,24 @@ class TopNTask(Task):
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
         notes = list(self._notes)
         if not self._truth:
-            return Scores(notes=notes)
+            return Scores(notes=notes, warnings=self._warnings)
         lists = {user: own.items for user, own in delivered.items()}
-        return ranking.score_lists(self._metrics, lists, self._baselines(notes), self._truth, notes)
+        baselines = self._baselines(notes)
+        scores = ranking.score_lists(self._metrics, lists, baselines, self._truth, notes)
+        return replace(scores, warnings=self._warnings)
 
     def _baselines(self, notes: list[str]) -> dict[str, Rankings]:
         items, owned, liked = self.catalogue.items, self._owned, self._learnt_from()
-        shuffled = Random.from_seed(self._seed, "random baseline").permutation(len(items))
-        return {
-            "random": same_for_all([items[at] for at in shuffled], owned, self._truth, self._top),
-            "popularity": most_popular(items, owned, self._truth, self._top, liked),
-            **central_ease(liked, items, self._top, notes, owned),
+        order = Random.from_seed(self._seed, "random baseline").permutation(len(items))
+        shuffled, users, top = [items[at] for at in order], self._truth, self._top
+        baselines: dict[str, Rankings] = {"random": same_for_all(shuffled, owned, users, top)}
+        if len(set(self.catalogue.courses)) > 1:
+            by_course = alone.own_courses(self.catalogue, shuffled, liked, owned, users, top)
+            baselines["own-courses"] = by_course
+        return baselines | {
+            "popularity": most_popular(items, owned, users, top, liked),
+            **central_ease(liked, items, top, notes, owned),
+            **self._without_noise(notes, self.catalogue, owned),
         }
 
     def _learnt_from(self) -> Owned:

@@ -24,5 +24,6 @@ async def collector(party: Party, settings: RecommendingSettings, catalogue: Ite
     summed = await secure_sum(party, Step(1, "ratings"), RatingsQuery(parameters))
     model = sums.estimate(summed.total, parameters.sigma, catalogue)
     party.progress("sending the item biases")
-    await party.broadcast(Step(2, "biases"), Biases(model), Done)
+    answer = Biases(model, sums.pack_popularity(summed.total))
+    await party.broadcast(Step(2, "biases"), answer, Done)
     return model

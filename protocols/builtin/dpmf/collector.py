@@ -39,13 +39,13 @@ async def collector(party: Party, settings: DpmfSettings, catalogue: Items) -> I
         await party.broadcast(Step(0, "ratings"), RatingsQuery(), RatingsReport, check=check)
     ).answers
     owned = {user: np.array(report.items, np.intp) for user, report in reports.items()}
-    rated = _pairs(owned)
+    rated = pairs_of(owned)
     if not len(rated):
         raise RunFailed("no terminal has a rating of an item in the catalogue")
     negatives = await _negatives(party, settings, catalogue, owned)
     users, random = len(party.run.users), party.random("training")
     training = await party.offload(
-        lambda: Training(settings, catalogue, users, rated, _pairs(negatives), random), 0.0
+        lambda: Training(settings, catalogue, users, rated, pairs_of(negatives), random), 0.0
     )
 
     async def learn(work: Callable[[], None], epochs: int) -> None:
@@ -83,7 +83,7 @@ def _joined(lists: Sequence[list[int]]) -> Integers:
     return np.fromiter(chain.from_iterable(lists), np.int64)
 
 
-def _pairs(items: ItemsByUser) -> Pairs:
+def pairs_of(items: ItemsByUser) -> Pairs:
     users = np.repeat(np.array(list(items), np.intp), [len(own) for own in items.values()])
     return Pairs(users, np.concatenate([np.empty(0, np.intp), *items.values()]))
 

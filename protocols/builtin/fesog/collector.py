@@ -29,7 +29,7 @@ _NETWORK_PENALTY = 1.0
 _ITEM_BIAS_PENALTY = 5.0
 # Multiples of the rate. Items' biases have furthest to go; the mean and the network touch everyone.
 _BIAS_PACE, _NETWORK_PACE = 2, 0.2
-_ONE_RATING = 1.0  # about the size of the gradient that one rating gives
+ONE_RATING = 1.0  # about the size of the gradient that one rating gives
 
 
 async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> ItemModel:
@@ -42,7 +42,7 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
     )
     model = await _start(party, settings, len(catalogue.items), census_rho)
     schedule, size = Schedule(settings, len(party.run.users)), len(model.parameters)
-    rates, penalty = _rates_and_penalties(model.layout, settings)
+    rates, penalty = rates_and_penalties(model.layout, settings)
     adam = Adam(rates, schedule.rounds)
 
     for step, cohort in schedule.cohorts(party):
@@ -59,7 +59,7 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
             allow=costs.allowance(len(cohort), settings.factors, size),
         )
         decay = len(summed.terminals) / schedule.users * penalty * model.parameters
-        model.parameters[:] += adam.change(summed.total + decay, _ONE_RATING + parameters.sigma)
+        model.parameters[:] += adam.change(summed.total + decay, ONE_RATING + parameters.sigma)
         party.worked(scanning(10 * size))
         schedule.snapshot(party, step, lambda: model.exported(catalogue))
 
@@ -72,7 +72,7 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
     return Model.unpack(packed, settings.factors, len(catalogue.items)).exported(catalogue)
 
 
-def _rates_and_penalties(layout: Layout, settings: FesogSettings) -> tuple[Floats, Floats]:
+def rates_and_penalties(layout: Layout, settings: FesogSettings) -> tuple[Floats, Floats]:
     rates, penalties = Model(layout, np.full(layout.size, settings.rate)), Model.zeros(layout)
     rates.biases[:] *= _BIAS_PACE
     rates.parameters[: layout.network.stop] *= _NETWORK_PACE

@@ -2,6 +2,6 @@
 
 from veilmesh.sim.hooks import Hooks
 
-DGC_LDP = Hooks(estimate=f"{__name__}.estimate:dgc_ldp")
-LF_GDPR = Hooks(estimate=f"{__name__}.estimate:lf_gdpr")
-LDPGEN = Hooks(estimate=f"{__name__}.estimate:ldpgen")
+DGC_LDP = Hooks(estimate=f"{__name__}.estimate:dgc_ldp", no_noise=f"{__name__}.noise:dgc_ldp")
+LF_GDPR = Hooks(estimate=f"{__name__}.estimate:lf_gdpr", no_noise=f"{__name__}.noise:lf_gdpr")
+LDPGEN = Hooks(estimate=f"{__name__}.estimate:ldpgen", no_noise=f"{__name__}.noise:ldpgen")

@@ -46,8 +46,7 @@ def _of_paper(
     from veilmesh.protocols.builtin.fesog.paper.terminal import representation  # these import torch
 
     count, items = known.user_count, len(known.catalogue.items)
-    order = np.lexsort((known.items, known.users))
-    owned = np.split(known.items[order], np.cumsum(np.bincount(known.users, minlength=count))[:-1])
+    owned = [rated for rated, _ in known.by_user()]
     for epoch, state in collector_states(history):
         model = Embeddings.unpack(decode(state, PaperModel), settings.factors, items, count)
         shared = Predictor(model.exported(known.catalogue), known.catalogue)

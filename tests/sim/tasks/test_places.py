@@ -171,8 +171,17 @@ def test_baselines_keep_to_the_users_city(
     assert baselines["popularity"]["recall@1"] == popularity
 
 
+def test_own_area_follows_where_a_user_goes_most_and_not_their_centre(tmp_path: Path) -> None:
+    items = "item,lat,lon\nhome,0,0\nwork,0,0.2\nmid,0,0.1\ncafe,0,0.001\nbar,0,0.201\n"
+    for usual, wanted in (("home,0,0", "cafe"), ("work,0,0.2", "bar")):
+        train = f"{HEADER}ann,home,0,0\nann,work,0,0.2\nann,{usual}\n"
+        made = task(tmp_path, train, items=items, test=f"user,item\nann,{wanted}\n")
+        baselines = score(made).baselines
+        assert (baselines["own-area"]["recall@1"], baselines["nearest"]["recall@1"]) == (1, 0)
+
+
 @needs_public_data
-def test_popularity_on_the_five_public_cities(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_popularity_and_own_area_on_the_five_public_cities(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(PlacesTask, "_central", lambda *_: {})  # seconds that this does not need
     recalls = []
     for city in (PUBLIC_DATA / "places").iterdir():
@@ -180,8 +189,9 @@ def test_popularity_on_the_five_public_cities(monkeypatch: pytest.MonkeyPatch) -
         made = PlacesTask(
             read_table(city / "train.csv", CHECKINS), side, SimpleNamespace(top=10, factors=10), 0
         )
-        recalls.append(score(made).baselines["popularity"]["recall@10"])
-    assert statistics.mean(recalls) == pytest.approx(0.122, abs=0.005)
+        recalls.append({name: own["recall@10"] for name, own in score(made).baselines.items()})
+    for name, expected in (("popularity", 0.122), ("own-area", 0.105)):
+        assert statistics.mean(city[name] for city in recalls) == pytest.approx(expected, abs=0.005)
 
 
 def central_scores(train: Path, test: Path, factors: int, seed: int) -> dict[str, float]:
@@ -212,5 +222,11 @@ def test_ease_is_left_out_of_a_city_too_large_for_it(
 ) -> None:
     monkeypatch.setattr(central, "EASE_LARGEST_SIDE", 2)
     scores = score(task(tmp_path, test="user,item\nann,a\n"), ann="a")
-    assert list(scores.baselines) == ["nearest", "popularity", "central-mf", "central-bpr"]
+    assert list(scores.baselines) == [
+        "nearest",
+        "own-area",
+        "popularity",
+        "central-mf",
+        "central-bpr",
+    ]
     assert "no central-ease baseline" in scores.notes[0]

@@ -36,7 +36,8 @@ def task(folder, data=DATA, scale=None, holdout=None, settings=None, **files):
 
 
 def notes(made):
-    return " ".join(made.score(made.users, MODEL, {"ann": ANN}).notes)
+    scores = made.score(made.users, MODEL, {"ann": ANN})
+    return " ".join([*scores.notes, *scores.warnings])
 
 
 def test_every_test_row_gets_a_prediction_whoever_and_whatever_it_names(tmp_path):
@@ -89,7 +90,7 @@ def test_flags_give_the_catalogue_to_an_experiment_and_a_cluster_alike(tmp_path)
     assert made.catalogue == Items(items=["a", "b", "c"], courses=["x", "y", ""], low=0, high=10)
     side = SideInputs(items=tmp_path / "items.csv", scale="0:10")
     assert RatingsTask.public_catalogue(side) == made.catalogue
-    assert notes(made) == ""
+    assert not made.notes
     for lacking in ("items", "scale"):
         with pytest.raises(InputError, match=f"--{lacking}"):
             RatingsTask.public_catalogue(replace(side, **{lacking: None}))

@@ -33,6 +33,15 @@ def test_ndcg_leads_and_what_cannot_be_scored_is_counted(tmp_path):
     assert sum(note.endswith(": 1.") for note in scores.notes) == 3
 
 
+def test_alone_a_device_can_offer_the_rest_of_its_courses(tmp_path):
+    listed = "item,course\na,x\nb,y\nc,y\nd,x\n" + "".join(f"n{n},z\n" for n in range(30))
+    (tmp_path / "items.csv").write_text(listed)
+    (tmp_path / "test.csv").write_text("user,item\nann,d\n")
+    side = SideInputs(test=tmp_path / "test.csv", items=tmp_path / "items.csv")
+    made = TopNTask(DATA, side, SETTINGS, 1)
+    assert made.score(made.users, None, {}).baselines["own-courses"]["ndcg@2"] == 1
+
+
 def test_a_test_file_with_nothing_new_is_refused(tmp_path):
     with pytest.raises(InputError, match="no row is of an item new to its user"):
         task(tmp_path, "ann,a\n")

@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-_SLOPE = 0.2
+SLOPE = 0.2
 
 
 def tensor(values: NDArray[Any], *, learned: bool = False) -> Tensor:
@@ -42,4 +42,4 @@ def _pool(attention: Tensor, own: Tensor, neighbours: Tensor) -> Tensor:
     """aᵀ[W·own ‖ W·neighbour] is linear, so the map has been folded into `attention`."""
     to_own, to_neighbour = attention.unbind()
     scores = torch.addmv(to_own.dot(own), neighbours, to_neighbour)
-    return neighbours.t().mv(torch.nn.functional.leaky_relu(scores, _SLOPE).softmax(0))
+    return neighbours.t().mv(torch.nn.functional.leaky_relu(scores, SLOPE).softmax(0))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import PUBLIC_DATA, needs_public_data
 from veilmesh.protocols.builtin.dpbias import sums
+from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.sim import InputError, generate, run
 
@@ -57,6 +58,21 @@ def test_with_almost_no_noise_it_equals_its_plaintext_twin(made):
     assert private.tolist() == pytest.approx(twin.tolist(), abs=0.005)
 
 
+def test_lists_follow_the_noised_weights_and_so_match_popularity(made):
+    train = pandas.read_csv(made.train)
+    weights = (train.groupby("user").item.transform("size") ** -0.5).groupby(train.item).sum()
+    lists = simulate(made, epsilon=1e6).outputs["recommendations.csv"]
+    for user, listed in lists.groupby("user").item:
+        unseen = weights.drop(train.item[train.user == user])
+        assert weights[listed].tolist() == pytest.approx(unseen.nlargest(10).tolist(), abs=0.05)
+
+
+@pytest.mark.parametrize("packed", [b"", np.full(50, np.nan, "<f2").tobytes()])
+def test_popularity_that_cannot_be_ranked_is_invalid(packed):
+    with pytest.raises(Invalid):
+        sums.unpack_popularity(packed, CATALOGUE)
+
+
 def test_real_processes_give_the_virtual_output_and_charge_the_user(made):
     real = simulate(made, engine="processes", epsilon=2)
     assert real.output.equals(simulate(made, epsilon=2, hosts=3).output)
@@ -77,3 +93,4 @@ def test_filmtrust_reaches_its_target():
         "dp-bias", folder / "train.csv", test=folder / "test.csv", seed=1, engine="virtual"
     )
     assert result.quality["rmse"] <= 0.835
+    assert result.quality["ndcg@10"] > 0.35

@@ -1,0 +1,43 @@
+"""Whether a run has enough users for its epsilon, judged from the training rows alone."""
+
+import math
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.primitives.privacy.zcdp import split_budget
+from veilmesh.sim.hooks import Hooks
+from veilmesh.sim.tasks.popularity import Owned
+
+_LEADING_ITEMS = 10  # a model that knows fewer cannot fill a list
+
+
+class Crowd(NamedTuple):
+    """How many users must have an item for it to stand out from a protocol's noise."""
+
+    users: float
+    is_diluted: bool  # whether a user with n items counts as 1 ÷ √n for each
+
+    @classmethod
+    def of_sum(cls, settings: Any, catalogue: int, share: float) -> "Crowd":
+        """For marks of length 1 that get this share of ρ: the most that noise gives any item."""
+        [rho] = split_budget(settings.epsilon, settings.delta, [1])
+        return cls(math.sqrt(math.log(catalogue + 1) / (share * rho)), True)
+
+
+def too_few_users(hooks: Hooks, settings: Any, owned: Owned, catalogue: Items) -> list[str]:
+    """A warning, if even the leading items drown. Further users are taken to be like these."""
+    hook = hooks.load("crowd")
+    if (crowd := hook and hook(settings, len(catalogue.items))) is None:
+        return []
+    marks: dict[str, float] = defaultdict(float)
+    for items in owned.values():
+        for item in items:
+            marks[item] += len(items) ** -0.5 if crowd.is_diluted else 1
+    needed = len(owned) * crowd.users / sorted(marks.values())[-_LEADING_ITEMS:][0]
+    if (about := int(float(f"{needed:.2g}"))) <= len(owned):
+        return []
+    return [
+        f"Too few users for epsilon {settings.epsilon:g}: noise drowns even popular items. It "
+        f"takes about {about:,} users like these {len(owned):,}, or a larger epsilon."
+    ]
