@@ -23,7 +23,9 @@ from veilmesh.sim.conditions.links import Device, Links, find_links
 from veilmesh.sim.conditions.shaping import LinkConditions
 from veilmesh.sim.engines.launcher import Job, launch
 from veilmesh.sim.experiment.prepare import prepare
+from veilmesh.sim.experiment.summarise import device_costs
 from veilmesh.sim.options.fields import RunOptions
+from veilmesh.sim.results import summary
 from veilmesh.sim.tasks import find_task
 
 _DELAYS_MS = (10.0, 60.0)
@@ -37,6 +39,8 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     virtual_network_s: float | None  # of the same run on the virtual clock, beside a real one
     trace: str
     rows: list[Row]
+    device: summary.Device  # as in `result.json`, without CPU, which tracing adds to
+    notes: list[str]
 
 
 class AddedDelay(msgspec.Struct, frozen=True, kw_only=True):
@@ -88,9 +92,8 @@ def measure(
         slowdown = fit_slowdown([prepare(protocol, each, options, settings)[2] for each in tables])
     for table in tables:
         for profile, name in zip(links, names, strict=True):
-            job = prepare(
-                protocol, table, msgspec.structs.replace(options, links=profile), settings
-            )[2]
+            shaped = msgspec.structs.replace(options, links=profile)
+            _, conditions, job = prepare(protocol, table, shaped, settings)
             progress(f"{protocol.name} with {len(job.users):,} terminals on {name} links")
             spans: list[Span] = []
             reports = launch(replace(job, take_spans=spans.extend))[0]
@@ -109,6 +112,8 @@ def measure(
                     virtual_network_s=twin.outcome.network_s if twin else None,
                     trace=trace,
                     rows=tabulate(spans, len(users)),
+                    device=device_costs(protocol, reports, has_processes=False),
+                    notes=[*table.notes, *conditions.topology.notes, *reports.outcome.notes],
                 )
             )
     progress("checking what 50 ms each way adds")

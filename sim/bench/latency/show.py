@@ -11,6 +11,7 @@ from veilmesh.sim.bench.latency.measure import Case, Measurement
 from veilmesh.sim.report import units
 
 _ROWS_SHOWN = 40
+_DEVICE = "Device is all that the median user's device would send and receive, set-up included."
 _PARTS = {"computing": "#3b6fb6", "queueing": "#e0a030", "wire": "#4a9d6e"}
 
 
@@ -37,14 +38,24 @@ def render(measurement: Measurement) -> RenderableType:
         parts += [_rounds(case), ""]
     overview = _table(
         f"{measurement.protocol}, on the {measurement.engine} engine",
-        *("links", "terminals", "missing", "protocol time", "virtual clock", "difference"),
+        *("links", "terminals", "missing", "device", "set-up"),
+        *("protocol time", "virtual clock", "off by"),
         text_columns=1,
     )
+    notes = list(dict.fromkeys(note for case in measurement.cases for note in case.notes))
     for case in measurement.cases:
         twin = case.virtual_network_s
         beside = (units.duration(twin), f"{twin / case.network_s - 1:+.0%}") if twin else ()
         counts = f"{case.terminals:,}", f"{case.missing:,}"
-        overview.add_row(Text(case.links), *counts, units.duration(case.network_s), *beside)
+        marks = ",".join(str(number) for number, note in enumerate(notes, 1) if note in case.notes)
+        sizes = (case.device.bytes, case.device.setup_bytes)
+        overview.add_row(
+            Text(f"{case.links} [{marks}]" if marks else case.links),
+            *counts,
+            *(units.size(each.p50) if each else "" for each in sizes),
+            units.duration(case.network_s),
+            *beside,
+        )
     added = measurement.added_delay
     check = (
         f"Adding {added.each_way_ms:g} ms each way added {added.round_trip_ms:.1f} ms a round trip."
@@ -54,7 +65,8 @@ def render(measurement: Measurement) -> RenderableType:
             f"\nThe virtual clock has --slowdown {measurement.slowdown:g}, "
             "fitted to other runs, without links."
         )
-    return Group(*parts, overview, "", check)
+    listed = [Text(f"[{number}] {note}") for number, note in enumerate(notes, 1)]
+    return Group(*parts, overview, "", *listed, _DEVICE, check)
 
 
 def _rounds(case: Case) -> Table:

@@ -30,8 +30,11 @@ _HOST_ANSWER_S = 4e-5  # to store and send an answer
 _COLLECTOR_ANSWER_S = 1e-5
 
 _ANSWER_BYTES = 60
-_PROCESS_BYTES = 2_500
-_USER_BYTES = 11  # for each process, in the roster, and in the accounts and the output
+_HOST_BYTES = 6_200  # its handshakes, and what all parts of the plan have in common
+_SERVERS_BYTES = 4_000
+_INDEX_BYTES = 3.75  # for each user, to each host
+_ID_COPIES = 4  # two in its enrolment, one in its host's part of the plan, one for the key server
+_NUMBER_BYTES = 10  # a user's number in both plans, and the lengths of those ids
 _UNPLACED_SHARE = 0.2  # of the users outside the core, once the waves are over
 _KEY_BITS = 512  # only the interpreter's speed is wanted, and this is the quickest to measure
 
@@ -40,8 +43,9 @@ class _Run:
     """Adds up the rounds. Hosts work side by side; the collector's own work waits for them."""
 
     def __init__(
-        self, settings: ClusteringSettings, table: Table, users: int, hosts: int, cores: int
+        self, settings: ClusteringSettings, table: Table, ids: Sequence[str], hosts: int, cores: int
     ) -> None:
+        users = len(ids)
         self.settings, self.users = settings, users
         self._hosts, self._cores = hosts, cores
         ends = Counter(table.columns["source"])
@@ -50,7 +54,8 @@ class _Run:
         self.degrees: Floats = np.zeros(users)  # highest first
         self.degrees[: len(ends)] = sorted(ends.values(), reverse=True)
         self.seconds = _START_S
-        self.bytes = (hosts + 2.0) * (_PROCESS_BYTES + _USER_BYTES * users)
+        self.bytes = _SERVERS_BYTES + hosts * (_HOST_BYTES + _INDEX_BYTES * users)
+        self.bytes += _ID_COPIES * sum(map(len, ids)) + _NUMBER_BYTES * users
         self._share(hosts * _PROCESS_S + users * _USER_S, ends.total() * _ROW_S)
 
     def counts(self, asked: int, columns: int, groups: int, cohorts: int = 1) -> None:
@@ -145,7 +150,7 @@ def _estimator(rounds: Callable[[_Run], None]) -> Callable[..., Estimate]:
         cores: int,
         friends: object = None,
     ) -> Estimate:
-        run = _Run(settings, table, len(users), min(hosts, len(users)), cores)
+        run = _Run(settings, table, users, min(hosts, len(users)), cores)
         rounds(run)
         slowness = measure_speed(_KEY_BITS).slot_s / Speed.reference(_KEY_BITS).slot_s
         return Estimate(seconds=float(run.seconds * slowness), bytes=round(run.bytes))

@@ -10,6 +10,7 @@ from veilmesh.sim.bench.latency.analysis import tabulate
 from veilmesh.sim.bench.latency.perfetto import trace_events
 from veilmesh.sim.conditions.links import Device, Links
 from veilmesh.sim.conditions.shaping import LinkConditions
+from veilmesh.sim.report import units
 
 FIFTY = LinkConditions(key=bytes(32), links=Links(name="", devices={"": Device(delay_ms=50)}))
 
@@ -69,3 +70,19 @@ def test_the_command_writes_figures_plots_and_traces(tmp_path):
         assert (tmp_path / "out" / plot).read_bytes().startswith(b"\x89PNG")
     again = veilmesh(*command, cwd=tmp_path)
     assert (again.returncode, "already holds latency.json" in again.stderr) == (2, True)
+
+
+def test_the_table_has_a_devices_bytes_and_each_runs_notes(tmp_path):
+    visits = generate.checkins(tmp_path, users=6, places=10, visits=3)
+    (tmp_path / "run.toml").write_text("plaintext = true\nepochs = 1")
+    command = ("bench", "latency", "cdmf", visits.train, "--config=run.toml", "--out=out")
+    done = succeeds(*command, "--links=lan", "--sizes=3,6", "--engine=virtual", cwd=tmp_path)
+    few, enough = json.loads((tmp_path / "out" / "latency.json").read_text())["cases"]
+    [unshared] = set(few["notes"]) - set(enough["notes"])  # three users are under the cohort
+    printed = " ".join(done.stdout.split())
+    assert f"[1] {unshared}" in printed
+    assert "lan [1] 3 0" in printed
+    for case in (few, enough):
+        whole, setup = (case["device"][name]["p50"] for name in ("bytes", "setup_bytes"))
+        assert whole > setup + sum(row["bytes_per_terminal"] for row in case["rows"]) / 2
+        assert f"{units.size(whole)} {units.size(setup)}" in printed

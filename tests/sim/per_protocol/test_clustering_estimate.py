@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import table_of
+from tests.harness import play, table_of
 from tests.protocols.builtin.clustering.graphs import planted
 from tests.support import wide
 from veilmesh.protocols.builtin.cdmf.costs import Speed
@@ -22,11 +22,15 @@ def reference_machine(monkeypatch):
     monkeypatch.setattr(clustering, "measure_speed", Speed.reference)
 
 
-def estimated(protocol, *, cores=2, **settings):
+def ids(count):
+    return list(map(str, range(count)))
+
+
+def estimated(protocol, *, cores=2, hosts=2, **settings):
     arcs = sorted(set(zip(GRAPH.tails.tolist(), GRAPH.heads.tolist(), strict=True)))
     table = table_of(source=[arc[0] for arc in arcs], target=[arc[1] for arc in arcs])
     return ESTIMATES[protocol.name](
-        protocol.settings(**settings), None, table, range(1200), hosts=2, cores=cores
+        protocol.settings(**settings), None, table, ids(1200), hosts=hosts, cores=cores
     )
 
 
@@ -49,6 +53,14 @@ def test_the_estimate_counts_the_work_and_bytes_of_a_run(monkeypatch, protocol, 
     assert 1 / 1.5 < estimate.seconds / played.reports.outcome.network_s < 1.5
 
 
+def test_the_estimate_counts_the_set_up_of_many_hosts_and_long_ids():
+    users = [f"{number:0100}" for number in range(200)]
+    table, settings = table_of(source=users, target=users[::-1]), LDPGEN.settings()
+    estimate = clustering.ldpgen(settings, None, table, users, hosts=10, cores=2)
+    played = play(LDPGEN, settings, table, users, hosts=10)
+    assert estimate.bytes == pytest.approx(played.meter.wire_bytes, rel=0.1)
+
+
 def test_a_slower_machine_takes_longer_and_only_hosts_use_more_cores(monkeypatch):
     usual = estimated(DGC_LDP).seconds
     assert estimated(DGC_LDP, cores=1).seconds > usual == estimated(DGC_LDP, cores=64).seconds
@@ -62,6 +74,6 @@ def test_a_slower_machine_takes_longer_and_only_hosts_use_more_cores(monkeypatch
 @pytest.mark.parametrize("nodes", [1, 101, 5000])
 def test_a_graph_without_arcs_has_an_estimate(name, epsilon, nodes):
     settings, table = ClusteringSettings(epsilon=epsilon), table_of(source=[], target=[])
-    estimate = ESTIMATES[name](settings, None, table, range(nodes), hosts=2, cores=2)
+    estimate = ESTIMATES[name](settings, None, table, ids(nodes), hosts=2, cores=2)
     assert 0 < estimate.seconds < 60
     assert estimate.bytes > 60 * nodes
