@@ -16,6 +16,7 @@ from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.store import Address
 from veilmesh.protocols.runtime.wire.frames import Answer
+from veilmesh.protocols.runtime.wire.meter import INVALID_ANSWER
 from veilmesh.protocols.runtime.wire.reports import Absence, RoundTiming
 
 T = TypeVar("T")
@@ -35,12 +36,6 @@ class FinishedRound(Record, frozen=True, kw_only=True):
     @property
     def missing(self) -> dict[int, str]:
         return {terminal: absence.reason for terminal, absence in self.absences.items()}
-
-
-def _absence(error: Refused) -> Absence:
-    if isinstance(error, Invalid):
-        return Absence(reason=f"an invalid answer: {error}")
-    return Absence(reason=str(error), refused=True)
 
 
 def name_absent(run: Run, absences: Mapping[int, Absence]) -> str:
@@ -131,7 +126,7 @@ class CollectorParty(NodeParty):
                     add(total, answer.sender, open_answer(answer, expect))
                     added.append(answer.sender)
                 except Refused as error:
-                    rejected[answer.sender] = _absence(error)
+                    rejected[answer.sender] = self._absence(answer.sender, error)
 
             exchange = await self.session.asker.ask(self.me, step, questions, allow, take=take)
             exchange.absences.update(rejected)
@@ -166,9 +161,14 @@ class CollectorParty(NodeParty):
         self.session.node.store.put(self._address(step), finished)
         return finished
 
-    @staticmethod
+    def _absence(self, terminal: int, error: Refused) -> Absence:
+        if isinstance(error, Invalid):
+            self.set_aside([terminal], INVALID_ANSWER)
+            return Absence(reason=f"an invalid answer: {error}")
+        return Absence(reason=str(error), refused=True)
+
     async def _valid_answers(
-        exchange: Exchange, expect: type[M], check: Callable[[int, M], object] | None
+        self, exchange: Exchange, expect: type[M], check: Callable[[int, M], object] | None
     ) -> dict[int, M]:
         """The good answers. Refusals and bad answers join the exchange's absences."""
         answers = {}
@@ -179,7 +179,7 @@ class CollectorParty(NodeParty):
                     check(terminal, answer)
                 answers[terminal] = answer
             except Refused as error:
-                exchange.absences[terminal] = _absence(error)
+                exchange.absences[terminal] = self._absence(terminal, error)
             if count % _CHECKS_PER_TICK == 0:
                 await asyncio.sleep(0)
         return answers

@@ -10,7 +10,7 @@ A role may be killed and started again at any point. Three rules make that harml
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -271,6 +271,13 @@ class Party(ABC):
         """Offer what this party holds after an epoch, from 1, for an experiment's learning curve.
 
         It is written to the party's own folder and never sent. A standing cluster keeps none.
+        """
+
+    def set_aside(self, terminals: Iterable[int], why: str) -> None:  # noqa: B027
+        """Declare whose words this party disbelieved, for the report of a run under attack.
+
+        `why` is a fixed phrase about them. It goes to the operator, so it must hold nothing
+        private. A message that was refused with `Invalid` is declared already.
         """
 
     @abstractmethod

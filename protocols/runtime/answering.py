@@ -43,6 +43,7 @@ from veilmesh.protocols.runtime.wire.framing import (
     check_values,
     stream_size,
 )
+from veilmesh.protocols.runtime.wire.meter import INVALID_REQUEST
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.party import NodeParty
@@ -186,7 +187,7 @@ class Answerer:
                 self._reply(incoming.link, incoming, recipient, reply, arrived)
                 return
         except Exception as error:
-            self._reply(incoming.link, incoming, recipient, self._refusal(error), arrived)
+            self._reply(incoming.link, incoming, recipient, self._refusal(incoming, error), arrived)
             return
         if quota:
             quota.hold(len(incoming.ask.body))
@@ -224,7 +225,8 @@ class Answerer:
             await under_way[name].room()
             self._reply(under_way[name], incoming, recipient, reply, arrived)
         except Exception as error:
-            self._reply(under_way[name], incoming, recipient, self._refusal(error), arrived)
+            refusal = self._refusal(incoming, error)
+            self._reply(under_way[name], incoming, recipient, refusal, arrived)
         finally:
             if quota := incoming.link.quota:
                 quota.release(len(incoming.ask.body))
@@ -232,7 +234,9 @@ class Answerer:
             if not under_way:
                 del self._in_progress[pair]
 
-    def _refusal(self, error: Exception) -> Refusal:
+    def _refusal(self, incoming: Incoming, error: Exception) -> Refusal:
+        if isinstance(error, Invalid):
+            self._session.meter.put_aside([incoming.ask.sender], INVALID_REQUEST)
         return Refusal(self._session.explain(error)[:REASON_LIMIT])
 
     def _reply(

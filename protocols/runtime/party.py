@@ -1,7 +1,7 @@
 """The Party that every engine gives to role code."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from veilmesh.protocols.core.codec import decode, encode
@@ -23,6 +23,7 @@ from veilmesh.protocols.runtime.probes.trace import serving
 from veilmesh.protocols.runtime.store import Store
 from veilmesh.protocols.runtime.wire.frames import Ask
 from veilmesh.protocols.runtime.wire.framing import MESSAGE_LIMIT
+from veilmesh.protocols.runtime.wire.meter import INVALID_ANSWER
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.session import Session
@@ -99,6 +100,7 @@ class NodeParty(Party):
             if absence.refused:
                 raise Refused(absence.reason)
         except Invalid as error:
+            self.set_aside([to], INVALID_ANSWER)
             raise Invalid(self._waited(to, step, expect, str(error))) from None
         except Refused as error:
             raise Refused(f"{self.run.describe(to)} refused {step.name}: {error}") from None
@@ -236,6 +238,9 @@ class NodeParty(Party):
         allow: float = 0.0,
     ) -> Folded:
         raise TypeError("only the collector runs rounds")
+
+    def set_aside(self, terminals: Iterable[int], why: str) -> None:
+        self.session.meter.put_aside(terminals, why)
 
     def progress(self, text: str) -> None:
         raise TypeError("only the collector reports progress")

@@ -113,6 +113,7 @@ class DgcCollector:
         offload, cost = self._party.offload, costs.screening(len(arcs.users), len(arcs.tails))
         if degree is not None and (boasts := screening.boasts(arcs, degree)).any():
             degree = _disbelieved(degree, arcs.users[boasts])
+            self._party.set_aside(arcs.users[boasts], "their arcs did not bear out their degrees")
             self._party.note(
                 f"The degrees that {np.count_nonzero(boasts):,} terminals claimed were set aside: "
                 "their own reports of arcs do not bear them out."
@@ -127,6 +128,7 @@ class DgcCollector:
         if not np.array_equal(liars, suspects):
             decoded = await self._cluster_without(arcs, liars, degree)
         self._set_aside[arcs.users[liars]] = True
+        self._party.set_aside(arcs.users[liars], "their reports of arcs looked made up")
         return arcs.without(liars), decoded
 
     async def _cluster_without(self, arcs: Arcs, rows: Mask, degree: Floats | None) -> core.Core:
@@ -189,7 +191,9 @@ class DgcCollector:
         cost = costs.count_evidence(
             self._users, sum(len(each.users) for each in groupings), placement.clusters
         )
-        await self._party.offload(partial(placement.learn_counts, rounds, self._epsilon), cost)
+        learn = partial(placement.learn_counts, rounds, self._epsilon)
+        wild = await self._party.offload(learn, cost)
+        self._party.set_aside(wild, "their counts were far beyond their degrees")
 
     async def _ask_who_names(
         self, placement: Placement, unasked: Mask, ranked: Integers, degree: Floats

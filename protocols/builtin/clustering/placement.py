@@ -36,23 +36,28 @@ class Placement:
         ids = np.flatnonzero(columns)
         return Grouping(np.sort(users), ids, self._beliefs[ids].argmax(axis=1), self.clusters)
 
-    def learn_counts(self, rounds: list[tuple[Grouping, Counts]], epsilon: float) -> None:
+    def learn_counts(self, rounds: list[tuple[Grouping, Counts]], epsilon: float) -> list[int]:
+        """Returns those whose counts were not allowed to bear on anyone else."""
+        wild: list[int] = []
         arriving = self._beliefs * (self._degree / self._degree.sum())[:, None]
         volume = arriving.sum(axis=0)
         for grouping, answers in rounds:
             reach = totals(grouping.group_of, arriving[grouping.columns], self.clusters)
             degree = self._degree[answers.users]
             credible = screening.credible_counts(answers.counts, degree, epsilon)
+            credible |= not self._screen
+            wild += answers.users[~credible].tolist()
             found = evidence.from_counts(
                 answers.counts,
                 degree,
-                credible | (not self._screen),
+                credible,
                 reach,
                 volume,
                 self._cohesion,
                 epsilon,
             )
             self._add(answers.users, found)
+        return wild
 
     def learn_in_arcs(self, arcs: Arcs, about: Mask) -> None:
         """Place those of the report's columns that are in `about`, by who named them."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmesh.protocols.builtin.fesog.messages import Embedding, WantEmbedding
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
-from veilmesh.protocols.core.errors import Refused, RunFailed
+from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.primitives.learning import arrays
 
@@ -48,7 +48,9 @@ class Friends:
             if not answer.values:
                 return b""
             values = arrays.unpack(answer.values, self._settings.factors, "an embedding")
-        except RunFailed:
+        except RunFailed as error:
+            if isinstance(error, Invalid):
+                self._party.set_aside([friend], "their embeddings were invalid")
             self._party.count("friends_left_out", 1)
             return b""
         length = math.hypot(*values.tolist())

@@ -1,6 +1,6 @@
 """What a run cost one process. The sender counts each message, as it is written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +10,8 @@ from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, role_of
 K = TypeVar("K")
 
 REJECTION_KINDS = 32
+INVALID_ANSWER = "their answers were invalid"
+INVALID_REQUEST = "their requests were invalid"
 
 _ROLES = (0, KEYSERVER, COLLECTOR)  # in this order, each is its own index
 _LINKS = [[f"{role_of(sender)}>{role_of(to)}" for to in _ROLES] for sender in _ROLES]
@@ -28,6 +30,11 @@ class Meter(msgspec.Struct, kw_only=True):
     cpu_s: float = 0.0
     restarts: int = 0
     rejected: dict[str, int] = {}  # what it threw out, such as links cut for one cause
+    set_aside: dict[str, set[int]] = {}  # the terminals that it disbelieved or barred, by reason
+
+    def put_aside(self, parties: Iterable[int], why: str) -> None:
+        if terminals := {int(party) for party in parties if party >= 0}:
+            self.set_aside.setdefault(why, set()).update(terminals)
 
     def reject(self, what: str) -> None:
         """Others choose what there is to reject, so the kinds are bounded in number."""
@@ -60,6 +67,8 @@ class Meter(msgspec.Struct, kw_only=True):
         _add_counts(self.link_overhead, other.link_overhead)
         _add_counts(self.work, other.work)
         _add_counts(self.rejected, other.rejected)
+        for why, terminals in other.set_aside.items():
+            self.put_aside(terminals, why)
 
 
 def _add_counts(totals: dict[K, int], more: Mapping[K, int]) -> None:

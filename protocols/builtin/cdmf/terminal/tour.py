@@ -155,7 +155,9 @@ class Tour:
                     return None
                 await self._check_returned(token, back.token, friend)
                 token = back.token
-            except RunFailed:
+            except RunFailed as error:
+                if isinstance(error, Invalid):
+                    party.set_aside([friend], "the sums that they handed back were invalid")
                 if not member.is_sharing(token.epoch) or self._closing.received(token.epoch):
                     return None
                 token = replace(token, skipped=[*token.skipped, friend])
