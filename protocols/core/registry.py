@@ -79,3 +79,8 @@ def foreign_package(name: str) -> str | None:
 
     entry = None if name in _OWN else plugins.sole(name)
     return plugins.package_of(entry) if entry else None
+
+
+def author(name: str) -> str:
+    """Whose word its guarantee is. One that was registered by hand has only its module's name."""
+    return foreign_package(name) or location(name).partition(":")[0].partition(".")[0]

@@ -4,6 +4,7 @@ import textwrap
 
 from veilmesh.protocols.core import registry
 from veilmesh.sim.cli.console import complain
+from veilmesh.sim.results.summary import OURS
 
 
 def protocols() -> None:
@@ -11,9 +12,11 @@ def protocols() -> None:
     for protocol in registry.usable(complain):
         privacy = protocol.privacy(protocol.settings())
         print(f"{protocol.name}: {protocol.summary}")
+        author = registry.author(protocol.name)
+        claim = f", as its author, {author}, claims" * (author != OURS)
         lines = [
             ("task", protocol.task),
-            ("guarantee", f"{privacy.guarantee}, for {privacy.unit}"),
+            ("guarantee", f"{privacy.guarantee}, for {privacy.unit}{claim}"),
             *(("leaks", leak) for leak in privacy.leaks),
         ]
         for label, text in lines:

@@ -7,7 +7,7 @@ from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
 from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.experiment.finish import ScoredRun
-from veilmesh.sim.report import wording
+from veilmesh.sim.report import standing, wording
 from veilmesh.sim.results.summary import Attack, Attacker, Figures, Summary
 
 
@@ -54,7 +54,7 @@ def stopped(
     names = ", ".join(each.name for each in adversaries)
     return RunFailed(
         f"under {names}, {error}. The adversary's acts: {wording.counts(evidence.did)} "
-        f"The clean run finished. {wording.verdict(clean.summary).text}"
+        f"The clean run finished. {standing.against_each(clean.summary)}"
     )
 
 

@@ -106,6 +106,13 @@ class Inputs:
             tables[DATA] = replace(kept, taken=tables[DATA].taken, unused=tables[DATA].unused)
         return tables
 
+    @property
+    def assumed(self) -> list[str]:
+        """What the reader had to assume of the side tables."""
+        return [
+            n for option, (table, _) in self._read.items() if option != DATA for n in table.notes
+        ]
+
     def understood(
         self, kept: Table | None, of_task: Sequence[str] = (), others: Sequence[str] = ()
     ) -> list[str]:

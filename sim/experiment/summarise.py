@@ -1,6 +1,7 @@
 """From what the roles reported to the figures in `result.json`."""
 
 import statistics
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from veilmesh.sim.experiment.central import CentralRun
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.inputs import Inputs, figures_of
 from veilmesh.sim.experiment.recipe import versions
+from veilmesh.sim.hooks import hooks_of
 from veilmesh.sim.results import summary as result
 from veilmesh.sim.tasks.base import Scores
 
@@ -45,7 +47,16 @@ def summarise(
     total = Meter()
     for account in reports.stats.values():
         total.add(account.meter)
-    outcome = reports.outcome
+    outcome, alarming = reports.outcome, hooks_of(protocol).warning_words
+    warnings = [
+        *(table.notes if table else ()),
+        *(inputs.assumed if inputs else ()),
+        *(note for note in outcome.notes if any(words in note for words in alarming)),
+        *scores.warnings,
+        *_gaps(reports),
+        *_zeroed(total),
+    ]
+    notes = [*conditions.topology.notes, *outcome.notes, *scores.notes]
     return result.Summary(
         protocol=protocol.name,
         engine=engine,
@@ -63,20 +74,13 @@ def summarise(
             wall_s=wall_s,
             network_s=outcome.network_s,
             rounds=[result.Round(**msgspec.structs.asdict(timing)) for timing in outcome.rounds],
+            finished=_now(),
         ),
         work={"examples": 0} | dict(sorted(total.work.items())),
         data=None if table is None else inputs.figures(table) if inputs else figures_of(table),
         conditions=conditions.describe(reports.plan),
-        notes=[
-            *(table.notes if table else ()),
-            *conditions.topology.notes,
-            *outcome.notes,
-            *scores.notes,
-            *scores.warnings,
-            *_gaps(reports),
-            *_zeroed(total),
-        ],
-        warnings=list(scores.warnings),
+        notes=list(dict.fromkeys([*(table.notes if table else ()), *notes, *warnings])),
+        warnings=list(dict.fromkeys(warnings)),
         versions=_versions(protocol),
         about=protocol.summary,
         device=device_costs(protocol, reports, has_processes),
@@ -88,6 +92,7 @@ def summarise_central(
 ) -> result.Summary:
     """Its terminals are the users whom it served, and it has no rounds or bytes."""
     job, users = run.job, len(run.run.users)
+    warnings = [*job.table.notes, *inputs.assumed, *scores.warnings]
     return result.Summary(
         protocol=job.protocol.name,
         engine=result.CENTRAL,
@@ -105,17 +110,21 @@ def summarise_central(
             epsilon=None,
             delta=None,
             leaks=[CENTRAL_LEAK],
-            claimed_by=_author(job.protocol.name),
+            claimed_by=registry.author(job.protocol.name),
         ),
         traffic=_traffic(Meter(), users),
-        time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[]),
+        time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[], finished=_now()),
         work=run.work,
         data=inputs.figures(job.table),
-        notes=[*job.table.notes, *run.notes, *scores.notes, *scores.warnings],
-        warnings=list(scores.warnings),
+        notes=list(dict.fromkeys([*job.table.notes, *run.notes, *scores.notes, *warnings])),
+        warnings=warnings,
         versions=_versions(job.protocol),
         about=job.protocol.summary,
     )
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 def _versions(protocol: Protocol[Any]) -> dict[str, str]:
@@ -199,14 +208,9 @@ def _privacy(name: str, privacy: Privacy, reports: RunReports) -> result.Privacy
         epsilon=epsilon,
         delta=delta,
         leaks=[*[result.SEED_LEAK] * any(account.seeded for account in stats), *privacy.leaks],
-        claimed_by=_author(name),
+        weaknesses=list(privacy.weaknesses),
+        claimed_by=registry.author(name),
     )
-
-
-def _author(name: str) -> str:
-    """A protocol that was registered by hand has no package but its module's."""
-    module = registry.location(name).partition(":")[0]
-    return registry.foreign_package(name) or module.partition(".")[0]
 
 
 def _traffic(total: Meter, terminals: int) -> result.Traffic:

@@ -84,6 +84,16 @@ def bars(values: Sequence[tuple[str, float]]) -> list[Bar]:
     ]
 
 
+def score_bars(labels: Sequence[str], values: Sequence[float], lower_is_better: bool) -> list[Bar]:
+    """A longer bar is always the better, so an error's is how far it is below the worst."""
+    scores = list(zip(labels, values, strict=True))
+    if not lower_is_better:
+        return bars(scores)
+    worst = max(values)
+    gains = bars([(label, worst - score) for label, score in scores])
+    return [Bar(*score, gain.percent) for score, gain in zip(scores, gains, strict=True)]
+
+
 def largest(counts: Mapping[str, int]) -> list[Bar]:
     """Largest first, with a long tail summed."""
     ranked = sorted(counts.items(), key=lambda pair: -pair[1])

@@ -1,6 +1,9 @@
 """The jargon of a run, for a reader who does not know it. Other names go unglossed."""
 
+import re
 from typing import Literal
+
+from veilmesh.sim.results.summary import NO_NOISE
 
 Kind = Literal["unshared", "unprotected", "other"]
 
@@ -30,9 +33,13 @@ _METRICS = {
 _BASELINES: dict[str, tuple[Kind, str]] = {
     "one-cluster": ("unshared", "everyone in one cluster"),
     "nearest": ("unshared", "the places nearest the user"),
+    "own-area": ("unshared", "places near those that the user goes to"),
+    "own-courses": ("unshared", "the rest of the user's own courses"),
     "a-alone": ("unshared", "the same method, without the partner"),
     "own-mean": ("unshared", "the user's own mean rating"),
     "random": ("unshared", "items picked at random"),
+    "majority-group": ("unshared", "everyone in the largest group"),
+    NO_NOISE: ("unprotected", "the same method, without noise"),
     "louvain": ("unprotected", "standard clustering of the whole graph"),
     "popularity": ("unprotected", "the most popular items"),
     "global-mean": ("unprotected", "the mean of all ratings"),
@@ -46,38 +53,39 @@ _BASELINES: dict[str, tuple[Kind, str]] = {
     "noised-item-mean": ("other", "each item's mean, noised by a trusted server"),
 }
 
-# How each guarantee protects, in a sentence or two.
-GUARANTEES = {
-    "edge-ldp": "Each device adds random noise before anything leaves it, so nobody has to be "
-    "trusted. An arc is one link from one user to another.",
-    "rating-ldp": "Each device adds random noise to its ratings before they leave it, so nobody "
-    "has to be trusted.",
-    "central-dp": "The collector can read only totals over many users, with random noise added. "
-    "That holds while the key server is honest and does not side with the collector.",
-    "secure-sum": "The collector can read only totals over several users, unless the key server "
-    "sides with it. The totals are exact, so nothing limits what they give away.",
-    "paillier": "Data is encrypted, and worked on without being opened. That holds only while "
-    "those who take part follow the protocol, and the results can still give something away.",
-    "psi": "The organisations find the users whom they share without showing each other the rest.",
-    "no-exchange": "The organisations exchanged no data about their users.",
-    "none": "Whoever receives a message may be able to read users' data from it.",
-}
-
-WORDS = {
+_WORDS = {
     "terminal": "A member of the network that holds data, such as a user's device; also a peer.",
     "collector": "The server that runs the rounds and gathers answers. It is not trusted.",
     "key server": "A second server, which holds keys. It is trusted to follow the protocol.",
     "operator": "Whoever starts a run and gets its result.",
     "host": "A process that plays one terminal or many.",
-    "baseline": "A simpler method, scored on the same data for comparison.",
+    "baseline": "Another method, scored on the same data for comparison.",
     "held back": "Hidden from the protocol, so that its guesses can be scored.",
     "round": "One question from the collector, and the answers to it.",
     "epoch": "One pass of training over all the data.",
     "gradient": "The change to a model that one user's data asks for.",
     "cohort": "The users whose answers are added into one total.",
     "epsilon": "How much can be learned despite the noise. Smaller is more private; 0 is nothing.",
+    "delta": "A small allowance for the chance that epsilon's bound fails.",
+    "ledger": "Each terminal's own record of how much privacy it has spent.",
+    "quorum": "The fewest answers with which a round may go on.",
+    "node": "One user of a graph.",
+    "arc": "One link from one user to another.",
+    "degree": "How many links a user has.",
+    "embedding": "A few numbers that stand for a user or an item in a model.",
+    "tour": "A walk through a group of friends, in which each adds to an encrypted total.",
+    "oracle": "A service that opens whatever it is sent, and so can be made to open a secret.",
     "seed": "A number that fixes all randomness, so that a run can be repeated.",
 }
+
+
+def words_in(text: str) -> dict[str, str]:
+    """Those that a page uses, with their meanings."""
+    return {
+        word: meaning
+        for word, meaning in _WORDS.items()
+        if re.search(rf"\b{word.replace(' ', '[ -]')}(s|ed)?\b", text, re.IGNORECASE)
+    }
 
 
 def metric(name: str) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 import jinja2
 import msgspec
 
-from veilmesh.sim.report import charts, curves, glossary, plain, units, wording
+from veilmesh.sim.report import charts, curves, glossary, guarantee, plain, standing, units, wording
 from veilmesh.sim.report.printing import visible
 from veilmesh.sim.results import pictures as kinds
 from veilmesh.sim.results.pictures import Curve, Picture
@@ -38,7 +38,13 @@ def _environment() -> jinja2.Environment:
     )
     environment.tests["kind"] = lambda picture, name: isinstance(picture, getattr(kinds, name))
     environment.globals.update(
-        charts=charts, glossary=glossary, kinds=kinds, plain=plain, wording=wording
+        charts=charts,
+        glossary=glossary,
+        guarantee=guarantee,
+        kinds=kinds,
+        plain=plain,
+        standing=standing,
+        wording=wording,
     )
     return environment
 
@@ -67,7 +73,7 @@ def _levels(summary: Summary, curve: Curve) -> list[tuple[str, str, float]]:
     if not curve.on_test_data or curve.measure not in summary.quality:
         return []
     levels = [("this run's result", "result", summary.quality[curve.measure])]
-    for kind, rival in plain.best_of_each_kind(summary).items():
+    for kind, rival in standing.best_of_each_kind(standing.rivals(summary)).items():
         if kind != "other" and curve.measure in (scores := summary.baselines[rival.name]):
             levels.append((rival.name, kind, scores[curve.measure]))
     return [(f"{name}: {units.score(value)}", style, value) for name, style, value in levels]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from veilmesh.sim.report import units, wording
-from veilmesh.sim.results.summary import Attack, Summary
+from veilmesh.sim.report import guarantee, standing, units, wording
+from veilmesh.sim.results.summary import CONFIDENCE, Attack, Summary
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _LEAKS_SHOWN = 4
 _SCORES_WIDTH = 69  # of 80 columns; further metrics start another table
-_TONES = {"ahead": "green", "behind": "yellow", "level": "", "unscored": ""}
+_TONES = {"ahead": "green", "behind": "yellow", "useless": "bold red"}
+_GAP = f"gap, {CONFIDENCE:.0%} interval"
 # Control characters and direction overrides, with which an id could redraw the terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -38,23 +39,30 @@ def print_summary(summary: Summary, console: Console) -> None:
         section("Data", text(read))
     if conditions := wording.conditions(summary):
         section("Network", text(conditions))
-    verdict = wording.verdict(summary)
-    section("Quality", text(verdict.text, _TONES[verdict.tone]))
+    if summary.quality:
+        section("Verdict", text(standing.headline(summary), _TONES.get(standing.tone(summary), "")))
+    section("Warnings", *(text(warning, "yellow") for warning in wording.warnings(summary)))
+    section("Quality", text(standing.against_each(summary)))
     section("", *(_scores(summary, metrics) for metrics in _metrics_by_table(summary)))
+    section(
+        "", *map(text, filter(None, [standing.price_of_noise(summary), standing.caveat(summary)]))
+    )
     if attack := summary.attack:
         section("Adversary", text(wording.adversaries(attack)))
         section("Damage", text(wording.outputs(attack, summary.seed)), _damage(attack))
         section("Detected", *map(text, wording.detected(attack)))
-    section("Privacy", text(wording.privacy(summary)))
+    section("Privacy", text(guarantee.sentence(summary)))
     leaks = summary.privacy.leaks
     section("Leaks", *map(text, leaks[:_LEAKS_SHOWN]))
     if len(leaks) > _LEAKS_SHOWN:
         section("", text(f"{len(leaks) - _LEAKS_SHOWN} more in report.html.", "dim"))
     section("Traffic", text(wording.traffic(summary)))
+    if cheaper := wording.cost_warning(summary):
+        section("", text(cheaper, "yellow"))
     section("Time", text(wording.time(summary)))
     section("Terminals", text(wording.terminals(summary)))
     section("Missing", *(text(line, "yellow") for line in wording.missing(summary)))
-    section("Notes", *map(text, summary.notes))
+    section("Notes", *map(text, wording.notes(summary)))
     console.print(text(f"{summary.protocol}, on the {summary.engine} engine", "bold"))
     console.print(grid)
 
@@ -68,7 +76,10 @@ def _scores(summary: Summary, metrics: list[str]) -> Table:
         table.add_column(literal(units.metric(metric)), justify="right", overflow="fold")
     everyone = ((summary.protocol, summary.quality), *summary.baselines.items())
     for at, (who, scores) in enumerate(everyone):
-        cells = [units.score(scores[metric]) if metric in scores else "" for metric in metrics]
+        shown = {metric: units.score(score) for metric, score in scores.items()}
+        if at and who in summary.verdicts:
+            shown[_GAP] = standing.interval(summary.verdicts[who])
+        cells = [shown.get(metric, "") for metric in metrics]
         if any(cells):
             table.add_row(literal(who), *cells, style="" if at else "bold")
     return table
@@ -78,7 +89,9 @@ def _metrics_by_table(summary: Summary) -> list[list[str]]:
     room = _SCORES_WIDTH - max(map(len, [summary.protocol, *summary.baselines]))
     tables: list[list[str]] = []
     left = 0
-    for metric, score in summary.quality.items():
+    columns = list(summary.quality.items())
+    columns[1:1] = [(_GAP, 0.0)] * bool(summary.verdicts)
+    for metric, score in columns:
         width = 2 + max(len(units.metric(metric)), len(units.score(score)))
         if width > left:
             tables.append([])

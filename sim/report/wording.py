@@ -1,74 +1,25 @@
 """The sentences that the printed summary and the page share."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
 
 from veilmesh.protocols.core.errors import listed
-from veilmesh.sim.report import units
-from veilmesh.sim.results.summary import CENTRAL, Attack, Figures, Summary, lower_is_better
+from veilmesh.sim.report import standing, units
+from veilmesh.sim.results.summary import CENTRAL, Attack, Figures, PerTerminal, Summary
 
-SIDES = {-1: "loses to", 0: "is level with", 1: "beats"}  # by `lead`
 _REASONS_SHOWN = 3
-_GUARANTEES = {
-    "edge-ldp": "Local differential privacy for edges",
-    "rating-ldp": "Local differential privacy for ratings",
-    "central-dp": "Differential privacy",
-    "secure-sum": "A secure sum",
-    "paillier": "Paillier encryption",
-    "psi": "A private set intersection",
-    "no-exchange": "Exchanging nothing",
+_CHEAPER = {
+    "plaintext": "Nothing was encrypted, so these are not the costs of a private run.",
+    "short-key": "The key was too short to be safe, so a private run costs more than this.",
 }
 
 
-class Verdict(NamedTuple):
-    tone: Literal["ahead", "level", "behind", "unscored"]
-    text: str
+def warnings(summary: Summary) -> list[str]:
+    return list(filter(None, [*summary.warnings, standing.lost(summary)]))
 
 
-def lead(metric: str, value: float, rival: float) -> int:
-    """1 if `value` is the better, and -1 if `rival` is. Scores that print alike are level."""
-    gap = (round(value, 3) - round(rival, 3)) * (-1 if lower_is_better(metric) else 1)
-    return (gap > 0) - (gap < 0)
-
-
-def verdict(summary: Summary) -> Verdict:
-    """The headline metric against each baseline."""
-    if not summary.quality:
-        return Verdict("unscored", "Quality was not scored: the run had no labels or test data.")
-    name, value = next(iter(summary.quality.items()))
-    sides = defaultdict(list)
-    for baseline, scores in summary.baselines.items():
-        if name in scores:
-            side = SIDES[lead(name, value, scores[name])]
-            sides[side].append(f"{baseline} ({units.score(scores[name])})")
-    sense = " (lower is better)" * lower_is_better(name)
-    text = f"{summary.protocol} scores {units.metric(name)} {units.score(value)}{sense}."
-    if clauses := [f"{side} {in_words(sides[side])}" for side in SIDES.values() if side in sides]:
-        text += f" It {'; it '.join(clauses)}."
-    return Verdict(
-        "behind" if "loses to" in sides else "ahead" if list(sides) == ["beats"] else "level", text
-    )
-
-
-def privacy(summary: Summary) -> str:
-    spent = summary.privacy
-    name = _GUARANTEES.get(spent.guarantee, spent.guarantee)
-    if summary.engine == CENTRAL:
-        text = "Nothing was private: the model was trained in one process."
-    elif spent.guarantee == "none":
-        text = "This run has no formal privacy guarantee."
-    elif spent.epsilon is None:
-        text = f"{name} protects {spent.unit}, except for what is listed as leaking."
-    else:
-        factor = f"{math.exp(spent.epsilon):,.1f}" if spent.epsilon < 14 else f"e^{spent.epsilon:g}"
-        text = (
-            f"{name} at epsilon {spent.epsilon:.4g}: changing {spent.unit} makes anything that "
-            f"terminals report at most {factor} times more or less likely"
-        )
-        text += f", up to a delta of {spent.delta:g}." if spent.delta else "."
-    return text
+def notes(summary: Summary) -> list[str]:
+    return [note for note in summary.notes if note not in summary.warnings]
 
 
 def data(summary: Summary) -> str | None:
@@ -115,38 +66,59 @@ def missing(summary: Summary) -> list[str]:
     groups = sorted(by_reason.items(), key=lambda group: -len(group[1]))
     lines = []
     for reason, users in groups[:_REASONS_SHOWN]:
-        lines.append(f"{listed(users)}: {reason}")
+        whom = (
+            f"Each of {len(users):,} users ({listed(users)})" if users[1:] else f"User {users[0]}"
+        )
+        lines.append(f"{listed(users) if summary.terminals.organisations else whom}: {reason}")
     if others := sum(len(users) for _, users in groups[_REASONS_SHOWN:]):
-        lines.append(f"{others:,} more, for reasons given in result.json")
+        lines.append(f"{units.counted(others, 'more user')}, for reasons given in result.json")
     return lines
 
 
+def device_bytes(summary: Summary) -> tuple[PerTerminal, PerTerminal | None]:
+    """All of a device's bytes, and those of its set-up. An early result has only its messages'."""
+    if (device := summary.device) and device.bytes:
+        return device.bytes, device.setup_bytes
+    return summary.traffic.per_terminal_bytes, None
+
+
+def cost_warning(summary: Summary) -> str | None:
+    return next(filter(None, map(_CHEAPER.get, summary.privacy.weaknesses)), None)
+
+
 def traffic(summary: Summary) -> str:
-    counts = summary.traffic
+    counts, (each, setup) = summary.traffic, device_bytes(summary)
     if summary.engine == CENTRAL:
         return "Nothing was sent."
-    text = (
-        f"A typical terminal sent and received {units.size(counts.per_terminal_bytes.p50)}, the "
-        f"busiest {units.size(counts.per_terminal_bytes.max)}. "
-        f"{units.counted(counts.messages, 'message')}"
-    )
     if summary.terminals.organisations:
-        between = units.size(counts.by_link.get("terminal>terminal", 0))
-        text = f"The organisations exchanged {between}. {units.counted(counts.messages, 'message')}"
+        text = (
+            f"The organisations exchanged {units.size(counts.by_link.get('terminal>terminal', 0))}"
+        )
+    else:
+        part = (
+            f"of which {units.size(setup.p50)} was set-up" if setup else "counting messages alone"
+        )
+        text = (
+            f"A typical device sent and received {units.size(each.p50)}, {part}; the busiest, "
+            f"{units.size(each.max)}"
+        )
+    text += f". The whole run had {units.counted(counts.messages, 'message')}"
     if counts.wire_bytes:
-        return f"{text}; {units.size(counts.wire_bytes)} on the wire."
+        return f"{text}, and {units.size(counts.wire_bytes)} on the wire."
     return f"{text}."
 
 
 def time(summary: Summary) -> str:
-    spent = summary.time
+    wall, network = map(units.duration, (summary.time.wall_s, summary.time.network_s))
+    rounds = units.counted(len(summary.time.rounds), "round")
     if summary.engine == CENTRAL:
-        return f"{units.duration(spent.wall_s)} in all."
-    clock = " on the virtual clock" if summary.engine == "virtual" else ""
-    return (
-        f"{units.duration(spent.wall_s)} in all; the protocol took "
-        f"{units.duration(spent.network_s)}{clock}, in {units.counted(len(spent.rounds), 'round')}."
-    )
+        return f"{wall} in all."
+    if summary.engine == "virtual":
+        return (
+            f"On real machines the protocol would take about {network}, in {rounds}, by the "
+            f"virtual clock. Simulating it took {wall}."
+        )
+    return f"{wall} in all; the protocol took {network}, in {rounds}."
 
 
 def counts(counted: Mapping[str, int]) -> str:
@@ -202,7 +174,3 @@ def detected(attack: Attack) -> list[str]:
     if attack.new_notes:
         lines.append(f"{units.counted(len(attack.new_notes), 'note')} that the clean run lacks")
     return lines or ["nothing"]
-
-
-def in_words(names: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

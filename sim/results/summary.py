@@ -1,5 +1,6 @@
 """The typed form of `result.json`."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
@@ -44,6 +45,7 @@ class PrivacySpent(msgspec.Struct, frozen=True, kw_only=True):
     epsilon: float | None  # read back from the ledgers; None without differential privacy
     delta: float | None
     leaks: list[str]
+    weaknesses: list[str] = []  # what a peer's policy had to allow, such as "plaintext"
     claimed_by: str | None = None  # the package whose word all this is; early results lack it
 
 
@@ -97,6 +99,7 @@ class Time(msgspec.Struct, frozen=True, kw_only=True):
     wall_s: float
     network_s: float
     rounds: list[Round]
+    finished: datetime | None = None  # in UTC
 
 
 class Data(msgspec.Struct, frozen=True, kw_only=True):

@@ -6,11 +6,14 @@ from veilmesh.protocols.core.description import Privacy, Weakness
 _TREE = (
     "Recipients of a gradient see which places the sender trained on. Visited places recur every "
     "epoch and sampled ones do not, and the recipient's own scores tell them apart after one.",
-    "Opening scores is a decryption oracle: a dishonest terminal can have a friend's gradient "
-    "opened, so the tree walk holds against curious terminals only.",
     "The collector picks who enrols and who counts as absent, and so can narrow down which "
     "friends receive a user's gradient.",
 )
+_TREE_ORACLE = (
+    "Opening scores is a decryption oracle: a dishonest terminal can have a friend's gradient "
+    "opened, so the tree walk holds against curious terminals only."
+)
+_TOUR_ORACLE = "Opening scores is a decryption oracle: a dishonest terminal"
 _SHARED = ("tree", "tour")  # the routes on which gradients reach other users
 _POISON = (
     "Nothing stops a terminal from adding a poisoned value. Overflow is almost always detected and "
@@ -27,9 +30,9 @@ _ALWAYS = (
 )
 
 
-def _tour(min_cohort: int) -> tuple[str, ...]:
+def _tour(min_cohort: int, reader: str) -> tuple[str, ...]:
     return (
-        "Opening scores is a decryption oracle: a dishonest terminal can read the sum of gradients "
+        f"{reader} can read the sum of gradients "
         f"over a cohort of at least {min_cohort} users, itself included. By comparing epochs or "
         "runs whose cohorts differ, it can read one named user's visits.",
         "In such a sum, a place with one visitor shows that visitor's user vector, and equal rows "
@@ -59,19 +62,22 @@ def privacy(settings: CdmfSettings) -> Privacy:
             f"A {settings.insecure_key_bits}-bit key is too short: treat every ciphertext as "
             "readable by whoever holds it."
         )
+    encrypts = not settings.plaintext
     guarantee = "none" if weaknesses else "paillier"
     if settings.route == "tree":
         weaknesses.append("tree-walk")
-        leaks += (*_TREE, _POISON, _collusion("all that the terminal received"))
+        leaks += (_TREE[0], *[_TREE_ORACLE] * encrypts, _TREE[1], _POISON)
+        leaks += [_collusion("all that the terminal received")] * encrypts
     elif settings.route == "tour":
         if settings.min_cohort < USUAL_COHORT:
             weaknesses.append("small-cohort")
         everything = "the gradient of every member of that terminal's group"
-        leaks += (*_tour(settings.min_cohort), _POISON, _collusion(everything))
+        leaks += _tour(settings.min_cohort, _TOUR_ORACLE if encrypts else "Any terminal")
+        leaks += (_POISON, *[_collusion(everything)] * encrypts)
     else:
         leaks.append("This is not differential privacy.")
     leaks += _ALWAYS
-    if settings.key == "subgroup" and not settings.plaintext:
+    if settings.key == "subgroup" and encrypts:
         leaks.append(
             "The subgroup key rests on the hidden-subgroup assumption as well as Paillier's own."
         )

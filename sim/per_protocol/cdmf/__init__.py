@@ -2,4 +2,8 @@
 
 from veilmesh.sim.hooks import Hooks
 
-CDMF = Hooks(estimate=f"{__name__}.estimate:estimate", curve=f"{__name__}.replay:replay")
+CDMF = Hooks(
+    estimate=f"{__name__}.estimate:estimate",
+    curve=f"{__name__}.replay:replay",
+    warning_words=("overflowed", "learned alone"),
+)

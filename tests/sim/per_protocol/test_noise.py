@@ -8,6 +8,7 @@ import pytest
 
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import generate, run
+from veilmesh.sim.report import standing
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,8 @@ def test_it_finds_the_clusters_that_noise_hides(tmp_path, protocol):
     summary = summary_of(protocol, graph.edges, labels=graph.labels, epsilon=0.05, clusters=2)
     assert summary.baselines["no-noise"]["ami"] > 0.85
     assert summary.verdicts["no-noise"].verdict == "worse"
-    assert summary.verdicts["one-cluster"].verdict == "level"
+    assert standing.tone(summary) == "useless"
+    assert any("a guess" in warning for warning in summary.warnings) == (protocol == "dgc-ldp")
 
 
 def test_a_run_that_adds_no_noise_has_none(made):

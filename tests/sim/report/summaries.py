@@ -62,6 +62,30 @@ def summary(**changes: Any) -> result.Summary:
     return result.Summary(**fields | changes)
 
 
+def judged(rmse: float, margin: float = 0.001, **scores: float) -> result.Summary:
+    """A result whose intervals all reach `margin` either way. Baselines have `_` for `-`."""
+    named = {name.replace("_", "-"): score for name, score in scores.items()}
+    verdicts = {
+        name: result.Verdict(
+            difference=rmse - score,
+            ci_low=rmse - score - margin,
+            ci_high=rmse - score + margin,
+            verdict="level"
+            if abs(rmse - score) <= margin
+            else "better"
+            if rmse < score
+            else "worse",
+        )
+        for name, score in named.items()
+    }
+    return summary(
+        quality={"rmse": rmse},
+        baselines={name: {"rmse": score} for name, score in named.items()},
+        verdicts=verdicts,
+        scored=result.Scored(unit="user", count=50),
+    )
+
+
 def with_text(text: str) -> tuple[result.Summary, list[pictures.Picture]]:
     """A result with every part and picture, and `text` wherever a user's words can go."""
     table = result.Data(
@@ -84,7 +108,13 @@ def with_text(text: str) -> tuple[result.Summary, list[pictures.Picture]]:
     full = summary(
         seed=1,
         about=text,
-        notes=[text],
+        notes=[text, f"{text}!"],
+        warnings=[f"{text}!"],
+        verdicts={text: result.Verdict(difference=-0.75, ci_low=-1, ci_high=-0.5, verdict="worse")},
+        scored=result.Scored(unit="user", count=40, lost=10, with_lost=0.12),
+        privacy=msgspec.structs.replace(
+            summary().privacy, claimed_by=text, weaknesses=["short-key"]
+        ),
         settings={text: text, "epochs": 3},
         baselines={text: {"recall@10": 0.9}, "nearest": {"recall@10": 0.04, "ndcg@10": 0.1}},
         data=msgspec.structs.replace(table, side={"test": table}),

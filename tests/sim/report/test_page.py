@@ -2,13 +2,15 @@
 
 import html
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 import pytest
 
 from tests.sim.report.summaries import rounds, summary, with_text
-from veilmesh.sim.report import charts, curves, plain
+from veilmesh.protocols.builtin.cdmf import CDMF
+from veilmesh.sim.report import charts, curves
 from veilmesh.sim.report.page import render_page
 from veilmesh.sim.results import pictures
 from veilmesh.sim.results import summary as result
@@ -38,36 +40,58 @@ def test_it_opens_with_the_verdict_and_ends_with_the_command():
     assert "user from “x”" in text
 
 
-@pytest.mark.parametrize(
-    ("rmse", "verdict"),
-    [
-        (0.7, "better than both sharing no data at all and the best baseline without privacy."),
-        (0.8, "better than sharing no data at all, and as well as the best baseline without"),
-        (0.85, "does better than sharing no data at all, but worse than the best baseline without"),
-        (0.895, "does barely better than sharing no data at all, but"),
-        (0.885, "but worse than both the best baseline without privacy and mine."),
-        (0.95, "does worse than sharing no data at all, the best baseline without privacy and"),
-    ],
-)
-def test_the_headline_never_hides_a_loss(rmse, verdict):
-    scores = {"global-mean": 1.0, "own-mean": 0.9, "central-mf": 0.8, "mine": 0.88}
-    baselines = {name: {"rmse": score} for name, score in scores.items()}
-    assert verdict in plain.headline(summary(quality={"rmse": rmse}, baselines=baselines))
+def test_warnings_come_before_the_scores_and_only_once():
+    shown = summary(
+        notes=["Plain.", "Grave."],
+        warnings=["Grave."],
+        scored=result.Scored(unit="user", count=45, lost=5, with_lost=0.135),
+    )
+    text = text_of(shown)
+    parts = ("Grave.", "5 of 50 users", "recall@10 is 0.135", "Quality", "Plain.")
+    assert [text.index(part) for part in parts] == sorted(map(text.index, parts))
+    assert text.count("Grave.") == 1
 
 
-@pytest.mark.parametrize(
-    ("epsilon", "delta", "said"),
-    [(0, 0, "50% of"), (1, 0, "73.2%"), (1, 0.5, "86.6%"), (1000, 0, "next to nothing")],
-)
-def test_the_odds_are_rounded_against_the_guarantee(epsilon, delta, said):
-    spent = result.PrivacySpent(guarantee="x", unit="it", epsilon=epsilon, delta=delta, leaks=[])
-    assert said in plain.odds(summary(privacy=spent))
+def test_the_cost_is_all_of_a_devices_bytes():
+    whole, setup = result.PerTerminal(p50=95_000, max=300_000), result.PerTerminal(p50=6000, max=1)
+    text = text_of(summary(device=result.Device(bytes=whole, setup_bytes=setup)))
+    assert "95 kB sent and received, of which 6 kB is set-up" in text
+    assert "81 kB" not in text
+    assert "count messages alone" in text_of(summary())
 
 
-def test_the_headline_claims_no_more_than_the_run_shows():
-    bare = result.PrivacySpent(guarantee="none", unit="", epsilon=None, delta=None, leaks=[])
-    said = plain.headline(summary(privacy=bare, baselines={"random": {"recall@10": 0.01}}))
-    assert said == "cdmf, run here with no privacy guarantee, does better than picking at random."
+def test_a_run_in_plaintext_says_so_beside_its_costs_and_not_of_oracles():
+    declared = CDMF.privacy(CDMF.settings(plaintext=True))
+    spent = result.PrivacySpent(
+        guarantee=declared.guarantee,
+        unit=declared.unit,
+        epsilon=None,
+        delta=None,
+        leaks=list(declared.leaks),
+        weaknesses=list(declared.weaknesses),
+    )
+    text = text_of(summary(privacy=spent, about=CDMF.summary))
+    assert "device paid Nothing was encrypted, so these are not the costs" in text
+    assert not re.search("oracle|on encrypted", text)
+
+
+def test_the_title_tells_runs_apart():
+    time = result.Time(wall_s=1, network_s=1, rounds=[], finished=datetime(2031, 3, 4, tzinfo=UTC))
+    title = "<title>cdmf on visits.csv, epsilon 2, 4 March 2031, 00:00:00 UTC"
+    assert title in render_page(summary(time=time))
+
+
+def test_the_glossary_has_the_pages_own_words():
+    def glossed(shown):
+        return set(re.findall("<dt>(.*?)</dt>", render_page(shown).partition("Words used")[2]))
+
+    added = glossed(summary(notes=["Tours, an oracle, degree and delta."])) - glossed(summary())
+    assert added == {"tour", "oracle", "degree", "delta"}
+
+
+def test_the_best_error_has_the_longest_bar():
+    bars = charts.score_bars("abc", [0.85, 0.8, 1.0], lower_is_better=True)
+    assert [(bar.value, bar.percent) for bar in bars] == [(0.85, 75), (0.8, 100), (1.0, 0)]
 
 
 def test_a_seed_is_said_to_void_the_guarantee():

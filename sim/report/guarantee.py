@@ -1,0 +1,96 @@
+"""What each kind of guarantee promises, and on whose word."""
+
+import math
+
+from veilmesh.sim.results.summary import CENTRAL, OURS, PrivacySpent, Summary
+
+_SUREST = 0.999
+_CENTRAL_DP = "central-dp"
+_NAMES = {
+    "edge-ldp": "Local differential privacy for edges",
+    "rating-ldp": "Local differential privacy for ratings",
+    "ldp": "Local differential privacy",
+    _CENTRAL_DP: "Central differential privacy",
+    "secure-sum": "A secure sum",
+    "paillier": "Paillier encryption",
+    "psi": "A private set intersection",
+    "no-exchange": "Exchanging nothing",
+}
+_MEANS = {
+    "edge-ldp": "Each device adds random noise before anything leaves it, so nobody has to be "
+    "trusted.",
+    "rating-ldp": "Each device adds random noise to its ratings before they leave it, so nobody "
+    "has to be trusted.",
+    _CENTRAL_DP: "The collector can read only totals over many users, with random noise added. "
+    "That holds while the key server is honest and does not side with the collector.",
+    "secure-sum": "The collector can read only totals over several users, unless the key server "
+    "sides with it. The totals are exact, so nothing limits what they give away.",
+    "paillier": "Data is encrypted, and worked on without being opened. That holds only while "
+    "those who take part follow the protocol, and the results can still give something away.",
+    "psi": "The organisations find the users whom they share without showing each other the rest.",
+    "no-exchange": "The organisations exchanged no data about their users.",
+    "none": "Whoever receives a message may be able to read users' data from it.",
+}
+
+
+def is_claim(spent: PrivacySpent) -> bool:
+    """Whether it rests on the word of a plug-in's author."""
+    return spent.claimed_by not in (None, OURS) and spent.guarantee != "none"
+
+
+def means(summary: Summary) -> str | None:
+    """How it protects, which is not known of a plug-in."""
+    if summary.engine == CENTRAL or is_claim(summary.privacy) or summary.privacy.epsilon == 0:
+        return None
+    return _MEANS.get(summary.privacy.guarantee)
+
+
+def sentence(summary: Summary) -> str:
+    spent = summary.privacy
+    if summary.engine == CENTRAL:
+        return "Nothing was private: the model was trained in one process."
+    if spent.guarantee == "none":
+        cause = ": nothing was encrypted" * ("plaintext" in spent.weaknesses)
+        return f"This run has no formal privacy guarantee{cause}."
+    if spent.epsilon == 0:  # such a run now fails, but an early result may hold one
+        return "This run has no guarantee: it declared a budget, and charged nothing to it."
+    if is_claim(spent):
+        return (
+            f"Its author, {spent.claimed_by}, claims this, and veilmesh has not checked what its "
+            f"terminals send. {_promise(spent)}"
+        )
+    return _promise(spent)
+
+
+def _promise(spent: PrivacySpent) -> str:
+    name = _NAMES.get(spent.guarantee, spent.guarantee)
+    if spent.epsilon is None:
+        return f"{name} protects {spent.unit}, except for what is listed as leaking."
+    factor = f"{math.exp(spent.epsilon):,.1f}" if spent.epsilon < 14 else f"e^{spent.epsilon:g}"
+    change = f"changing {spent.unit} makes any outcome"
+    if spent.guarantee == _CENTRAL_DP:
+        change = f"adding or removing {spent.unit} makes any published total or model"
+    elif spent.guarantee.endswith("ldp"):
+        change = f"changing {spent.unit} makes anything that terminals report"
+    text = f"{name} at epsilon {spent.epsilon:.4g}: {change} at most {factor} times more or less"
+    return f"{text} likely{f', up to a delta of {spent.delta:g}' if spent.delta else ''}."
+
+
+def odds(summary: Summary) -> str | None:
+    """Differential privacy, as the most that a test between two equal hypotheses can achieve."""
+    spent = summary.privacy
+    if not spent.epsilon or spent.guarantee == "none" or is_claim(spent):
+        return None
+    wrong = (1 - (spent.delta or 0)) * math.exp(-spent.epsilon) / (1 + math.exp(-spent.epsilon))
+    if 1 - wrong > _SUREST:
+        return "At this epsilon the guarantee promises next to nothing."
+    choice, seen = f"Given two equally likely versions of {spent.unit}", "the messages"
+    if spent.guarantee == "edge-ldp":
+        choice = f"Given even odds that {spent.unit} exists"
+    elif spent.guarantee == _CENTRAL_DP:
+        choice, seen = "Given even odds that one user's data was used", "what is published"
+    percent = math.ceil(round(1000 * (1 - wrong), 6)) / 10
+    return (
+        f"{choice}, someone who studies {seen} guesses right at most {percent:g}% of the time. "
+        "A coin gets 50%."
+    )
