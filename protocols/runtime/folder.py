@@ -22,7 +22,7 @@ class NodeConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     collector: str
     listen: str = ""  # an operator does not listen
     advertise: str = ""  # where other hosts call this one, if not at `listen`
-    heartbeat: Annotated[float, msgspec.Meta(ge=0.01, le=60)] = 1.0
+    heartbeat: Annotated[float, msgspec.Meta(ge=0.01, le=1000)] = 1.0
 
 
 def read_toml(path: Path, kind: type[T]) -> T:

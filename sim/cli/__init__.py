@@ -1,34 +1,40 @@
-"""The `veilmesh` command. Heavy modules are imported inside commands, so that help is quick."""
+"""The `veilmesh` command.
+
+Libraries are imported inside functions. So help is quick, and a machine that cannot load one gets
+a message.
+"""
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import typer
+from veilmesh.sim.cli.console import complain, exit_code_of
 
-from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.description import Protocol
-from veilmesh.protocols.core.errors import InputError, RunFailed
-from veilmesh.sim.cli import (
-    attack,
-    audit,
-    bench,
-    compare,
-    demo,
-    init,
-    protocols,
-    roles,
-    run,
-    submit,
-)
-from veilmesh.sim.cli.console import complain
-from veilmesh.sim.cli.flags import FlagsCommand
+if TYPE_CHECKING:
+    import typer
 
-BAD_INPUT, RUN_FAILED, INTERRUPTED = 2, 3, 130
+    from veilmesh.protocols.core.description import Protocol
 
 
-def make_app(arguments: Sequence[str]) -> typer.Typer:
+def make_app(arguments: Sequence[str]) -> "typer.Typer":
     """Only the protocols that `arguments` may need are loaded, and their flags made."""
+    import typer
+
+    from veilmesh.sim.cli import (
+        attack,
+        audit,
+        bench,
+        compare,
+        demo,
+        init,
+        protocols,
+        roles,
+        run,
+        submit,
+    )
+    from veilmesh.sim.cli.flags import FlagsCommand
+
     asked, rest = next(iter(arguments), None), arguments[1:]
     app = typer.Typer(
         help="Run private graph analysis and recommendation as real networks of processes.",
@@ -54,20 +60,24 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
     return app
 
 
-def _protocols_for(arguments: Sequence[str]) -> Iterable[Protocol[Any]]:
+def _protocols_for(arguments: Sequence[str]) -> "Iterable[Protocol[Any]]":
+    from veilmesh.protocols.core import registry
+
     if arguments and not arguments[0].startswith("-"):
         return [registry.find(arguments[0])]
     return registry.usable(complain)
 
 
+def _carry_out() -> None:
+    match sys.argv[1:]:
+        # A health check runs again and again, and the other commands' flags cost more than it.
+        case ["health", folder] if not folder.startswith("-"):
+            from veilmesh.sim.cli.health import report_health
+
+            report_health(Path(folder))
+        case arguments:
+            make_app(arguments)()
+
+
 def main() -> None:
-    try:
-        make_app(sys.argv[1:])()
-    except InputError as error:
-        complain(str(error))
-        sys.exit(BAD_INPUT)
-    except RunFailed as error:
-        complain(f"the run could not finish: {error}")
-        sys.exit(RUN_FAILED)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+    sys.exit(exit_code_of(_carry_out))

@@ -1,16 +1,20 @@
 """What commands show: progress and errors on standard error, the summary on standard output."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import TYPE_CHECKING, TextIO, cast
 
+from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.system.progress import Notice
+from veilmesh.sim.system.stopping import orderly, system_cause
 
 if TYPE_CHECKING:
     from veilmesh.sim.experiment.result import Result
 
+BAD_INPUT, RUN_FAILED, INTERRUPTED = 2, 3, 130
 _LOGGED_EVERY_S = 1.0
 
 
@@ -20,7 +24,53 @@ def printable(text: str) -> str:
 
 
 def complain(message: str) -> None:
-    print(f"veilmesh: {printable(message)}", file=sys.stderr)
+    _log(f"veilmesh: {printable(message)}")
+
+
+def _log(line: str) -> None:
+    with suppress(OSError):  # a log that cannot be written is no reason to lose a run
+        print(line, file=sys.stderr)
+
+
+class _StandardOutput:
+    """Names itself in errors, as a file does."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            written = self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            error.filename = "standard output"
+            raise
+        return written
+
+
+def exit_code_of(command: Callable[[], int | None]) -> int:
+    """Carry out a whole command. What goes wrong becomes one message."""
+    try:
+        with orderly(), redirect_stdout(sys.stdout and cast(TextIO, _StandardOutput(sys.stdout))):
+            return command() or 0
+    except InputError as error:
+        complain(str(error))
+        return BAD_INPUT
+    except RunFailed as error:
+        of_machine = error.__cause__ and system_cause(error.__cause__)
+        complain(str(error) if of_machine else f"the run could not finish: {error}")
+        return RUN_FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    finally:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and change the exit code
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager
@@ -51,10 +101,10 @@ def progress_display() -> Iterator[Callable[[str], None]]:
         nonlocal last_at, last_text
         elapsed = time.monotonic() - began
         if isinstance(text, Notice):
-            print(printable(text), file=sys.stderr)
+            _log(printable(text))
         elif text != last_text and elapsed - last_at >= _LOGGED_EVERY_S:
             last_at, last_text = elapsed, text
-            print(f"[{elapsed:6.1f} s] {printable(text)}", file=sys.stderr)
+            _log(f"[{elapsed:6.1f} s] {printable(text)}")
 
     yield log
 

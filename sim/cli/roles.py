@@ -31,7 +31,9 @@ def _serve(name: str, make: Callable[["Machine"], "Node"]) -> None:
     from veilmesh.protocols.runtime.machine import RealMachine
     from veilmesh.protocols.runtime.service import serve
     from veilmesh.sim.engines.base import workers_of
+    from veilmesh.sim.system.loop import check_room_for_loop
 
+    check_room_for_loop()
     code = 0
     try:
         serve(lambda: make(RealMachine(workers_of(name))))
@@ -126,11 +128,7 @@ def _export_table(folder: Path, session: "Session", outputs: dict[str, object]) 
 
 
 def health(folder: Folder) -> None:
-    """Exit 0 if the role of this folder answers and has its links, and 3 if not."""
-    from veilmesh.sim.deploy.health import check_health
+    """Exit 0 if the role of this folder answers, has its links and can read its data; else 3."""
+    from veilmesh.sim.cli.health import report_health
 
-    try:
-        print(f"{check_health(folder)} is healthy")
-    except RunFailed as error:
-        complain(str(error))
-        raise typer.Exit(3) from None
+    report_health(folder)

@@ -8,9 +8,7 @@ import tempfile
 from contextlib import ExitStack, chdir, closing
 from pathlib import Path
 
-from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.cli import BAD_INPUT, INTERRUPTED, RUN_FAILED
-from veilmesh.sim.cli.console import complain
+from veilmesh.sim.cli.console import RUN_FAILED, exit_code_of
 from veilmesh.sim.compose.choices import flags_as_variables, read_choices, variable
 from veilmesh.sim.compose.host_files import Courier, become_owner_of, open_input
 from veilmesh.sim.system.cpu import ONE_THREAD
@@ -60,18 +58,16 @@ def _serve(arguments: argparse.Namespace, cleanup: ExitStack) -> int:
     return 0
 
 
+def _serve_and_clear_up() -> int:
+    with flags_as_variables(), ExitStack() as cleanup:
+        return _serve(_arguments(), cleanup)
+
+
 def main() -> int:
     # A container's first process ignores any signal that it has no handler for.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.update(ONE_THREAD)
-    try:
-        with flags_as_variables(), ExitStack() as cleanup:
-            return _serve(_arguments(), cleanup)
-    except InputError as error:
-        complain(str(error))
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
+    return exit_code_of(_serve_and_clear_up)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.protocols.runtime.wire.frames import Health, HealthQuery
 from veilmesh.sim.cluster.operator import Operator
+from veilmesh.sim.system.loop import run_to_end
 
 _PATIENCE_S = 3.0
 
 
 def check_health(folder: Path) -> str:
     """Returns the role's name if it answers and has its links. Raises `RunFailed` otherwise."""
-    return uvloop.run(_ask(folder))
+    return run_to_end(uvloop.new_event_loop, _ask(folder))
 
 
 async def _ask(folder: Path) -> str:

@@ -41,12 +41,17 @@ class DaskEngine(ProcessEngine):
         except OSError:
             raise RunFailed(f"no Dask scheduler answers at {scheduler}") from None
         try:
-            self._threads: dict[str, int] = dict(sorted((await self._client.nthreads()).items()))
+            try:
+                threads = await asyncio.wait_for(self._client.nthreads(), _CALL_S)
+            except OSError:
+                raise RunFailed(f"the Dask scheduler at {scheduler} does not answer") from None
+            self._threads: dict[str, int] = dict(sorted(threads.items()))
             if not self._threads:
                 raise RunFailed(f"the Dask scheduler at {scheduler} has no workers")
             yield max(2, sum(self._threads.values()))
         finally:
-            await self._client.close()
+            with suppress(OSError):
+                await asyncio.wait_for(self._client.close(), _FAREWELL_S)
 
     @asynccontextmanager
     async def running(self, hosts: Sequence[str]) -> AsyncIterator[None]:

@@ -26,6 +26,7 @@ from veilmesh.protocols.runtime.service import serve
 from veilmesh.sim.cluster.roles import make_node
 from veilmesh.sim.engines.base import Setup, workers_of
 from veilmesh.sim.engines.sharing import prepare_to_fork
+from veilmesh.sim.system.stopping import signals_unwind, system_cause
 
 _REAP_INTERVAL_S = 0.05
 
@@ -70,7 +71,7 @@ class ForkServer:
             self._become(name)
 
     def _become(self, name: str) -> NoReturn:
-        code = 0
+        code = 1
         try:
             os.close(self._lifeline_holder)
             log = os.open(self._root / f"{name}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -80,12 +81,9 @@ class ForkServer:
             folder, seed = self._root / name, self._setup.seed
             machine = self._setup.equip(RealMachine(workers_of(name)))
             serve(lambda: make_node(name, folder, machine, seed), self._lifeline)
-        except (InputError, RunFailed) as error:
-            print(error, file=sys.stderr)
-            code = 3
-        except BaseException:
-            traceback.print_exc()
-            code = 1
+            code = 0
+        except BaseException as error:
+            code = _explain(error)
         finally:
             os._exit(code)
 
@@ -97,18 +95,30 @@ class ForkServer:
         shutil.rmtree(self._root, ignore_errors=True)
 
 
+def _explain(error: BaseException) -> int:
+    """The last line that a process prints is what the launcher gives as the cause."""
+    if cause := str(error) if isinstance(error, InputError | RunFailed) else system_cause(error):
+        print(cause, file=sys.stderr)
+        return 3
+    traceback.print_exception(error)
+    return 1
+
+
 def main() -> None:
     root, setup, lease = msgspec.json.decode(sys.argv[1], type=tuple[str, Setup, float | None])
     server = ForkServer(Path(root), setup, lease)
-    try:
-        registry.register(setup.protocol, setup.location)
-        registry.find(setup.protocol).role("terminal")
-        prepare_to_fork(Path(root))
-        server.obey()
-    except BrokenPipeError:
-        pass  # the launcher is gone
-    finally:
-        server.clear_up()
+    with signals_unwind():
+        try:
+            registry.register(setup.protocol, setup.location)
+            registry.find(setup.protocol).role("terminal")
+            prepare_to_fork(Path(root))
+            server.obey()
+        except (BrokenPipeError, KeyboardInterrupt):
+            pass  # the launcher is gone, or will say that this process is
+        except Exception as error:
+            sys.exit(_explain(error))
+        finally:
+            server.clear_up()
 
 
 if __name__ == "__main__":

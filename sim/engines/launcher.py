@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -32,6 +31,7 @@ from veilmesh.sim.engines.dask import DaskEngine
 from veilmesh.sim.engines.processes import ProcessEngine
 from veilmesh.sim.engines.virtual import VirtualEngine
 from veilmesh.sim.system.loop import run_to_end
+from veilmesh.sim.system.stopping import scratch_folder
 
 ENGINES: dict[str, type[Engine]] = {
     engine.name: engine for engine in (ProcessEngine, VirtualEngine, DaskEngine)
@@ -39,6 +39,7 @@ ENGINES: dict[str, type[Engine]] = {
 
 _DATASET = "data"
 _HEARTBEATS_PER_PATIENCE = 10
+_MOST_HEARTBEATS_PER_WAIT = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,8 +88,8 @@ def launch(job: Job) -> tuple[RunReports, dict[str, Any]]:
         scheduler=job.scheduler,
         adversaries=tuple(job.adversaries),
     )
-    with tempfile.TemporaryDirectory(prefix="veilmesh-") as root:
-        engine = ENGINES[job.engine](Path(root), setup)
+    with scratch_folder() as root:
+        engine = ENGINES[job.engine](root, setup)
         return run_to_end(engine.new_loop, _launch(job, engine))
 
 
@@ -114,6 +115,11 @@ async def _launch(job: Job, engine: Engine) -> tuple[RunReports, dict[str, Any]]
             failure.cancel()
             await asyncio.gather(run, failure, return_exceptions=True)
         reports = run.result()
+        if (heartbeat := _heartbeat(job, engine)) > 1:
+            reports.outcome.notes.append(
+                f"With waits this long, a heartbeat was played every {heartbeat:g} s and not every "
+                "second, so the bytes leave most heartbeats out."
+            )
         await engine.fetch_outputs()
         if job.take_spans:
             for path in sorted(engine.root.glob(f"*/{TRACE_FILE}")):
@@ -145,11 +151,21 @@ def _hosts_of_adversaries(job: Job, plan: Plan) -> set[str]:
     return {host.name for host in plan.hosts if everywhere or hostile.intersection(host.terminals)}
 
 
+def _heartbeat(job: Job, engine: Engine) -> float:
+    """A virtual clock skips a wait for an absent terminal, but plays every heartbeat in it."""
+    limits, conditions = job.limits, job.link_conditions
+    usual = min(1.0, limits.patience / _HEARTBEATS_PER_PATIENCE)
+    if engine.has_processes or not (conditions and (conditions.dropout or conditions.churn)):
+        return usual
+    longest_wait = min(limits.patience, limits.deadline, limits.timeout)
+    return max(usual, longest_wait / _MOST_HEARTBEATS_PER_WAIT)
+
+
 async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]]) -> None:
     config = NodeConfig(
         keyserver=engine.address("keyserver"),
         collector=engine.address("collector"),
-        heartbeat=min(1.0, job.limits.patience / _HEARTBEATS_PER_PATIENCE),
+        heartbeat=_heartbeat(job, engine),
     )
     issuer = Issuer.found_cluster(engine.root, config)
     issuer.add("operator", "operator")
@@ -180,7 +196,7 @@ async def _operate(job: Job, engine: Engine, hosts: list[str]) -> RunReports:
         friends=job.friends,
     )
     # However short the run's own patience, processes need time to start.
-    start_up = max(job.limits.deadline, Limits().deadline)
+    start_up = max(min(job.limits.deadline, job.limits.timeout), Limits().deadline)
     operator = Operator(
         engine.root / "operator", engine.machine("operator"), start_up, job.progress
     )

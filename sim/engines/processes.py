@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import uvloop
 
@@ -12,6 +12,10 @@ from veilmesh.protocols.runtime.machine import Machine, RealMachine
 from veilmesh.sim.cluster.roles import VITAL
 from veilmesh.sim.engines.base import Engine
 from veilmesh.sim.engines.site import Site, check_capacity
+
+
+def _signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
 class ProcessEngine(Engine):
@@ -48,9 +52,11 @@ class ProcessEngine(Engine):
 
     def _cause(self, name: str, code: int) -> str:
         if code < 0:
-            return f"it was killed by {signal.Signals(-code).name}"
-        lines = (self.root / f"{name}.log").read_text(errors="replace").splitlines()
-        return lines[-1] if code and lines else "it was told to stop"
+            return f"it was killed by {_signal_name(-code)}"
+        with suppress(OSError, IndexError):
+            if code:
+                return (self.root / f"{name}.log").read_text(errors="replace").splitlines()[-1]
+        return f"it could not write why in {self.root.parent}" if code else "it was told to stop"
 
     def _fail(self, message: str) -> None:
         if not self._failure.done():

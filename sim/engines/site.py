@@ -4,6 +4,9 @@ import json
 import math
 import os
 import resource
+import select
+import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -13,7 +16,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.cluster.roles import VITAL
 from veilmesh.sim.engines.base import Setup
 from veilmesh.sim.system.cpu import ONE_THREAD, cores
@@ -23,6 +26,8 @@ _FILES_PER_PROCESS = 3
 _SPARE_FILES = 256
 # Otherwise glibc returns each round's buffers to the kernel, and the next round faults them in.
 _KEEP_BUFFERS = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(32 << 20)}
+_COMMAND_S = 120.0  # the fork server reads none until it has loaded the protocol
+_FAREWELL_S = 10.0
 _NICE_STEP = 1.25  # by which each step of niceness divides a process's share of the CPU
 
 
@@ -61,11 +66,29 @@ class Site(ExitStack):
             env=os.environ | ONE_THREAD | _KEEP_BUFFERS | {"PYTHONPATH": search_path},
             start_new_session=True,  # Ctrl-C is the launcher's to handle
         )
-        self.enter_context(server)  # leaving it closes its input, and waits for it
+        self.callback(self._end, server)
         assert server.stdin
         assert server.stdout
         self.pid = server.pid
         self._commands, self.reports = server.stdin, server.stdout.fileno()
+        os.set_blocking(self._commands.fileno(), False)
+
+    def _end(self, server: "subprocess.Popen[bytes]") -> None:
+        """The fork server clears up when its input closes. If it cannot, that is done for it."""
+        try:
+            self._commands.close()
+            server.send_signal(signal.SIGCONT)
+            with suppress(subprocess.TimeoutExpired):
+                server.wait(_FAREWELL_S)
+        finally:
+            if server.returncode != 0:
+                with suppress(ProcessLookupError, PermissionError):  # none of them is left
+                    os.killpg(server.pid, signal.SIGKILL)
+                with suppress(subprocess.TimeoutExpired):
+                    server.wait(_FAREWELL_S)
+                shutil.rmtree(self.root, ignore_errors=True)
+            assert server.stdout
+            server.stdout.close()
 
     def address(self, name: str) -> str:
         if name not in self._addresses:
@@ -86,8 +109,15 @@ class Site(ExitStack):
         self.command(name=name, nice=0 if name in VITAL else int(math.log(crowding, _NICE_STEP)))
 
     def command(self, **command: object) -> None:
+        line = json.dumps(command).encode() + b"\n"  # so short that a pipe takes all or none
         with suppress(BrokenPipeError):  # `read_exits` reports the loss
-            self._commands.write(json.dumps(command).encode() + b"\n")
+            while not self._commands.write(line):
+                room = select.poll()
+                room.register(self._commands, select.POLLOUT)
+                if not room.poll(1000 * _COMMAND_S):
+                    raise RunFailed(
+                        f"the launcher waited {_COMMAND_S:g} s for the parent of the role processes"
+                    )
 
     def read_exits(self) -> list[tuple[str, int]]:
         """Wait for roles' names and exit codes. Raises `EOFError` if the fork server is gone."""

@@ -12,7 +12,7 @@ import msgspec
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.runtime.probes.snapshots import Snapshot
 from veilmesh.sim.adversaries.injection import Evidence
 from veilmesh.sim.engines.launcher import Job, launch
@@ -32,6 +32,7 @@ from veilmesh.sim.options.resolve import resolve
 from veilmesh.sim.results.folder import reserve_output
 from veilmesh.sim.results.summary import Recipe
 from veilmesh.sim.system.progress import Notice, ShowProgress
+from veilmesh.sim.system.stopping import orderly
 from veilmesh.sim.tasks.base import History, Task
 
 
@@ -52,7 +53,7 @@ def run_experiment(
     check_options(protocol, options)
     began = time.monotonic()
     out = options.out
-    with ExitStack() as stack:
+    with orderly(), ExitStack() as stack:
         stack.enter_context(reserve_output(out, options.overwrite))
         transcripts = stack.enter_context(recording(out, options.record))
         progress(f"reading {data.name if isinstance(data, Path) else 'the data'}")
@@ -134,7 +135,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    protocol: str,
+    protocol: str | Protocol[Any],
     data: "str | os.PathLike[str] | pandas.DataFrame | networkx.Graph",
     *,
     progress: ShowProgress | None = None,
@@ -145,10 +146,24 @@ def run(
     `data`, and each option that names a table, takes a path, a DataFrame or a networkx graph.
     Files are written only if `out` is given. Raises `InputError` or `RunFailed`.
     """
-    description = registry.find(protocol)
+    description = _described(protocol)
     given, in_memory = split_in_memory(options)
     run_options, settings = resolve(description, RunOptions, given)
     return run_experiment(description, data, run_options, settings, progress or _quiet, in_memory)
+
+
+def _described(protocol: object) -> Protocol[Any]:
+    """Role processes find a protocol by its name, so an object must be the one that they find."""
+    if isinstance(protocol, str):
+        return registry.find(protocol)
+    if not isinstance(protocol, Protocol):
+        raise InputError(f"the protocol must be a name, not a {type(protocol).__name__}")
+    if protocol.name not in registry.names() or registry.find(protocol.name) != protocol:
+        raise InputError(
+            f"this {protocol.name!r} is not an installed protocol, so role processes cannot load "
+            "it; offer it as an entry point of your package, under a name of its own"
+        )
+    return protocol
 
 
 def _quiet(text: str) -> None:

@@ -48,7 +48,11 @@ def resolve(
         offered = ", ".join(protocol.presets) or "none"
         raise InputError(f"{protocol.name} has no preset {options.preset!r}; it has {offered}")
     preset = protocol.presets.get(options.preset or "", {})
-    return for_organisations(protocol, options), protocol.settings(**{**preset, **values})
+    settings = protocol.settings(**{**preset, **values})
+    for name, value in values.items():
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            raise InputError(f"{flag(name)}: {reprlib.repr(value)} does not fit in a run's 64 bits")
+    return for_organisations(protocol, options), settings
 
 
 def field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:

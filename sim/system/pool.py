@@ -62,6 +62,9 @@ class _Child(Generic[Request]):
         self._said = (self._said + heard)[-_OUTPUT_KEPT:]
         return bool(heard)
 
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
     def end(self) -> None:
         self.lifeline.close()
         try:
@@ -69,8 +72,11 @@ class _Child(Generic[Request]):
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-        while self.listen():
-            pass
+        # A role's parent that is stopped would keep the pipe open for ever.
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.output, selectors.EVENT_READ)
+            while selector.select(_GRACE_S) and self.listen():
+                pass
         self.output.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
@@ -99,8 +105,9 @@ def run_all(
                 while waiting and len(children) < jobs:
                     children.append(child := _Child(module, waiting.popleft(), jobs))
                     selector.register(child.output, selectors.EVENT_READ, child)
-                for child in [key.data for key, _ in selector.select()]:
-                    if not child.listen():
+                heard = [key.data for key, _ in selector.select(_GRACE_S)]
+                for child in list(children):
+                    if not child.listen() if child in heard else child.has_exited():
                         selector.unregister(child.output)
                         children.remove(child)
                         child.end()

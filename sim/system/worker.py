@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from veilmesh.protocols.core.errors import InputError, RunFailed
+from veilmesh.sim.system.stopping import TERMINATING, orderly
 
 BAD_INPUT, FAILED = 2, 3
 
@@ -34,13 +35,15 @@ def work(carry_out: Callable[[dict[str, Any], int], None]) -> NoReturn:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(code)  # role processes end when their launcher does
 
-    signal.signal(signal.SIGTERM, lambda number, _: leave(128 + number))
+    for terminating in TERMINATING:
+        signal.signal(terminating, lambda number, _: leave(128 + number))
     tempfile.tempdir = scratch
     if not (line := sys.stdin.readline()).endswith("\n"):
         leave(FAILED)
     threading.Thread(target=_await_closed_input, daemon=True).start()
     try:
-        carry_out(json.loads(line), jobs)
+        with orderly():
+            carry_out(json.loads(line), jobs)
     except (InputError, RunFailed) as error:
         print(" ".join(str(error).splitlines()), file=sys.stderr, flush=True)
         leave(BAD_INPUT if isinstance(error, InputError) else FAILED)
