@@ -1,14 +1,14 @@
 """The collector: it takes runs from operators, one at a time, and conducts them."""
 
 import asyncio
-import contextlib
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from veilmesh.collector.readiness import Readiness
 from veilmesh.collector.rounds import CollectorParty
 from veilmesh.protocols.core.codec import encode
-from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
+from veilmesh.protocols.core.errors import InputError, Invalid
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.runtime.endpoint import Contact
 from veilmesh.protocols.runtime.link import Link
@@ -29,11 +29,14 @@ from veilmesh.protocols.runtime.wire.parts import Parts, PartSignatures
 from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome
 
+_STARTED = "collector/started"
 
-def _not_run(reason: str) -> Outcome:
+
+def _not_run(reason: str, *, began: bool = False) -> Outcome:
     return Outcome(
-        failure=reason, output=encode(None), notes=[], rounds=[], absences={}, network_s=0
-    )
+        failure=reason, output=encode(None), notes=[], rounds=[], absences={}, network_s=0,
+        began=began,
+    )  # fmt: skip
 
 
 class _Announcement:
@@ -60,8 +63,7 @@ class Collector(Node):
     def __init__(self, folder: Path, machine: Machine, seed: int | None = None) -> None:
         super().__init__(folder, machine, seed)
         self._announcement: _Announcement | None = None
-        self._readiness: dict[str, Ready] = {}
-        self._ready_came = asyncio.Event()
+        self._readiness: Readiness | None = None
         self._operators: list[Link] = []
         self._latest_progress = Progress("")
 
@@ -78,9 +80,8 @@ class Collector(Node):
         if isinstance(frame, Submit) and link.remote.role == "operator":
             self._submit(link, frame.plan, frame.parts)
         elif isinstance(frame, Ready) and link.remote.role in ("host", "keyserver"):
-            if self.session and self.session.plan.id == frame.run:
-                self._readiness[link.remote.name] = frame
-                self._ready_came.set()
+            if self.session and self._readiness and self.session.plan.id == frame.run:
+                self._readiness.hear(link.remote.name, frame)
                 self.session.asker.on_declined(link.remote.name, frame.declined)
         else:
             return False
@@ -88,7 +89,9 @@ class Collector(Node):
 
     def _submit(self, link: Link, signed: SignedPlan, parts: PartSignatures) -> None:
         plan = self.credentials.open_plan(signed)
-        outcome = self.store.get(("outcomes", plan.id, ""), Outcome)
+        outcome = self.history.outcome(plan.id)
+        if outcome is None and (why_not := self.why_not(plan)):
+            outcome = _not_run(f"the collector has no result for this run: {why_not}", began=True)
         if outcome is None and self.session is None:
             try:
                 self._begin(signed, parts, Session(self, plan))
@@ -104,13 +107,14 @@ class Collector(Node):
 
     def _begin(self, signed: SignedPlan, parts: PartSignatures, session: Session) -> None:
         party = session.parties[COLLECTOR] = CollectorParty(session, self._show_progress)
-        self._announcement, self._readiness = _Announcement(signed, session.plan, parts), {}
+        self._announcement = _Announcement(signed, session.plan, parts)
+        readiness = self._readiness = Readiness(session)
         self.store.put((session.plan.id, "node", "parts"), parts)
         self.begin(signed, session)
         self._show_progress("waiting for the hosts to load their data")
         for link in self._followers():
             link.send(self._announcement.to(link.remote.name))
-        session.spawn(self._conduct(session, party))
+        session.spawn(self._conduct(session, party, readiness))
 
     def on_connected(self, contact: Contact, link: Link) -> None:
         if link.remote.role in ("host", "keyserver"):
@@ -135,17 +139,17 @@ class Collector(Node):
         for link in self._operators:
             link.send(self._latest_progress)
 
-    async def _conduct(self, session: Session, party: CollectorParty) -> None:
+    async def _conduct(self, session: Session, party: CollectorParty, readiness: Readiness) -> None:
         run = session.plan.id
-        if self.store.get(("outcomes", run, ""), Outcome) is not None:
+        if self.history.outcome(run) is not None:
             self.end_run()  # it was killed while winding up
             return
         output, failure = None, None
         try:
             await self.machine.offload(lambda: session.protocol.role("collector"), 0.0)
-            async with asyncio.timeout(session.plan.expires - self.machine.now()):
-                await self._await_ready(session)
-                party.started = party.once("collector/started", float, self.machine.now)
+            async with asyncio.timeout(session.plan.expires - self.machine.wall_clock()):
+                await readiness.wait(has_begun=party.restore(_STARTED, float) is not None)
+                party.started = party.once(_STARTED, float, self.machine.now)
                 session.go.set()
                 self._tell_followers(Go(run))
                 output = await session.perform(party)
@@ -162,8 +166,9 @@ class Collector(Node):
             absences=party.absences,
             returned=party.returned,
             network_s=self.machine.now() - party.started if session.go.is_set() else 0.0,
+            began=party.restore(_STARTED, float) is not None,
         )
-        self.store.put(("outcomes", run, ""), outcome)
+        self.history.keep_outcome(run, outcome)
         self.log.info("run-failed" if failure else "run-finished", run=run)
         for link in self._operators:
             link.send(Finished(outcome))
@@ -173,22 +178,5 @@ class Collector(Node):
     def end_run(self) -> None:
         if self.session:
             self._tell_followers(Idle())
+        self._announcement = self._readiness = None
         super().end_run()
-
-    async def _await_ready(self, session: Session) -> None:
-        """Wait until each process is ready, has declined or is lost."""
-        needs_keys = session.protocol.keyserver is not None
-        awaited = [self.contact(name) for name in (*session.hosts, *["keyserver"] * needs_keys)]
-        deadline = self.loop.time() + session.plan.limits.deadline
-        while self.loop.time() < deadline:
-            awaited = [c for c in awaited if c.name not in self._readiness]
-            if all(map(session.why_lost, awaited)):
-                break
-            self._ready_came.clear()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self.heartbeat):
-                    await self._ready_came.wait()
-        ready = self._readiness.get("keyserver")
-        if needs_keys and (ready is None or ready.declined):
-            why = ready.declined if ready else session.why_lost(self.contact("keyserver"))
-            raise RunFailed(f"the collector waited for the key server to join: {why or 'too slow'}")

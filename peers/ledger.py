@@ -11,6 +11,7 @@ What must hold:
 """
 
 import math
+from collections.abc import Iterator
 
 from veilmesh.peers.policy import DEFAULT_DELTA
 from veilmesh.protocols.core.description import WHOLE_USER, Budget
@@ -57,7 +58,7 @@ class Ledger:
         self._earlier: dict[str, Spent] = {}
         self._current: dict[str, Spent] = {}
         store.commit()  # so that the scan holds every charge
-        entries: list[tuple[str, str, float | Spent]]
+        entries: Iterator[tuple[str, str, float | Spent]]
         entries = store.scan(self._scope, float | Spent)  # type: ignore[arg-type]
         for user, charged_run, entry in entries:
             totals = self._current if charged_run == run else self._earlier

@@ -13,7 +13,7 @@ from veilmesh.protocols.core.errors import Invalid
 T = TypeVar("T")
 
 encode = msgspec.msgpack.Encoder().encode
-MALFORMED = (ValueError, RecursionError, OverflowError)
+MALFORMED = (ValueError, msgspec.DecodeError, RecursionError, OverflowError)
 _DETAIL_LIMIT = 200
 _ONE_ID = struct.Struct("<i")
 ID_BYTES = _ONE_ID.size

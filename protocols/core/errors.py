@@ -21,6 +21,10 @@ class Unanswered(RunFailed):
     """A wait ended with no usable answer. Says who waited for what from whom."""
 
 
+class NotBegun(RunFailed):
+    """The run failed before any terminal was asked anything, so nobody was charged."""
+
+
 class Refused(RunFailed):
     """A party will not do what it was asked.
 

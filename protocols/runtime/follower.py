@@ -46,9 +46,9 @@ class Follower(Node):
             return
         self.end_run()
         try:
-            if self.has_ended(plan):
-                raise Refused("it has already finished this run")
-            if link and self.machine.now() > plan.expires:
+            if why_not := self.why_not(plan):
+                raise Refused(why_not)
+            if link and self.machine.wall_clock() > plan.expires:
                 raise Refused("the plan has expired, or this machine's clock is wrong")
             session = Session(self, plan)
             self.admit(session)
@@ -63,6 +63,10 @@ class Follower(Node):
 
     def report_ready(self, session: Session, declined: str | None = None) -> None:
         if session is self.session:
-            self._readiness = Ready(session.plan.id, declined)
+            unable: dict[str, list[int]] = {}
+            for party in () if declined else session.parties.values():
+                if party.refusal is not None:
+                    unable.setdefault(party.refusal[:REASON_LIMIT], []).append(party.me)
+            self._readiness = Ready(session.plan.id, declined, unable)
             if link := self.contact("collector").link:
                 link.send(self._readiness)

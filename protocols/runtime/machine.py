@@ -1,6 +1,7 @@
 """All that a process takes from its surroundings. An engine is one choice of Machine."""
 
 import asyncio
+import gc
 import resource
 import sys
 import time
@@ -61,7 +62,11 @@ class Machine(ABC):
 
     @abstractmethod
     def now(self) -> float:
-        """Seconds, comparable across restarts."""
+        """For durations: seconds that never jump, and are comparable across restarts."""
+
+    def wall_clock(self) -> float:
+        """For dates, such as a plan's expiry. It follows corrections, and counts a suspend."""
+        return self.now()
 
     @abstractmethod
     async def listen(self, address: str, accept: LinkFactory) -> Callable[[], object]:
@@ -82,6 +87,9 @@ class Machine(ABC):
 
     def later(self, seconds: float, callback: Callable[[], None]) -> None:
         asyncio.get_running_loop().call_later(seconds, callback)
+
+    def tidy(self) -> None:  # noqa: B027
+        """Told that a run's objects are out of use."""
 
     @abstractmethod
     def cpu_seconds(self) -> float: ...
@@ -107,6 +115,9 @@ class RealMachine(Machine):
     def now(self) -> float:
         return self._epoch + time.monotonic()  # uvloop's own clock has whole milliseconds
 
+    def wall_clock(self) -> float:
+        return time.time()
+
     async def listen(self, address: str, accept: LinkFactory) -> Callable[[], object]:
         host, port = split_address(address)
         try:
@@ -122,6 +133,9 @@ class RealMachine(Machine):
 
     async def offload(self, work: Callable[[], T], cost: float) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+
+    def tidy(self) -> None:
+        gc.collect()  # they refer to each other, and a role process seldom collects by itself
 
     def cpu_seconds(self) -> float:
         return time.process_time()

@@ -14,6 +14,7 @@ from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
 from veilmesh.protocols.runtime.answering import Incoming, answer_frame
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
+from veilmesh.protocols.runtime.history import History
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.machine import Machine
@@ -57,8 +58,10 @@ class Node(Endpoint):
         self._metered_bytes = 0
         self._metered_cpu = 0.0
         self._beats = 0
+        self._is_tidy = True
         try:
             self.store = Store(folder, durable=machine.durable, on_change=self.flush_soon)
+            self.history = History(self.store)
         except StoreFailed:
             super().stop()
             raise
@@ -119,7 +122,9 @@ class Node(Endpoint):
         return not self.stopped
 
     def begin(self, signed: SignedPlan, session: Session) -> None:
+        self._tidy()
         session.open_state()
+        self.history.begin(session.plan, self.machine.wall_clock())
         self.store.put(_OPEN_RUN, signed)
         self.session = session
         self._metered_cpu = self.machine.cpu_seconds()
@@ -138,12 +143,9 @@ class Node(Endpoint):
             seeded=session.seeded,
         )
 
-    def has_ended(self, plan: Plan) -> bool:
-        settled = self.store.get(("settled", plan.id, ""), bool)
-        return bool(settled or plan.id in self._closing or self._stats(plan.id))
-
-    def _stats(self, run: str) -> ProcessStats | None:
-        return self.store.get(("accounts", run, ""), ProcessStats)
+    def why_not(self, plan: Plan) -> str | None:
+        """Why a plan may not begin here, if it has had its turn."""
+        return "it is ending this run" if plan.id in self._closing else self.history.why_not(plan)
 
     def end_run(self) -> None:
         if session := self.session:
@@ -169,11 +171,18 @@ class Node(Endpoint):
             handshake_bytes=self.handshake_bytes,
         )
         self.store.erase(run)
-        self.store.put(("accounts", run, ""), stats)
+        self.history.keep_stats(run, stats)
+        self.history.end(run, session.plan.issued, self.machine.wall_clock())
+        self._is_tidy = False
         if self.session is None:
             self.store.put(_OPEN_RUN, None)
         del self._closing[run]
         self.log.info("run-ended", run=run)
+
+    def _tidy(self) -> None:
+        if not self._is_tidy:
+            self._is_tidy = True
+            self.machine.tidy()
 
     def _read_meter(self, session: Session) -> None:
         written, cpu = self.written_bytes(), self.machine.cpu_seconds()
@@ -185,6 +194,7 @@ class Node(Endpoint):
     def on_beat(self, beat_bytes: int) -> None:
         if self.session is None:
             self._metered_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
+            self._tidy()
             return
         self.session.asker.sweep()
         self.session.devices.beat()
@@ -246,7 +256,7 @@ class Node(Endpoint):
             else:
                 self._turn_away(link, frame)
         elif isinstance(frame, StatsQuery) and link.remote.role == "operator":
-            self.spawn(self._send_stats(link, frame.run))
+            self.spawn(self._send_stats(link, frame.run, frame.issued))
         elif isinstance(frame, HealthQuery) and link.remote.name == self.name:
             link.is_health_check = True
             waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
@@ -264,11 +274,12 @@ class Node(Endpoint):
             refusal = Refusal("it takes no part in this run")
             link.send(answer_frame(ask, recipient, Incoming(link, ask).digest, refusal))
 
-    async def _send_stats(self, link: Link, run: str) -> None:
+    async def _send_stats(self, link: Link, run: str, issued: float) -> None:
         if self.session and self.session.plan.id == run:
             self.end_run()
         if run in self._closing:
             await asyncio.shield(self._closing[run])
-        elif self._stats(run) is None:  # a plan that was held back must not run after this
-            self.store.put(("settled", run, ""), True)
-        link.send(StatsReply(self._stats(run)))
+        elif not self.history.has_ended(run):  # a plan that was held back must not run after this
+            self.store.erase(run)
+            self.history.end(run, issued, self.machine.wall_clock())
+        link.send(StatsReply(self.history.stats(run)))

@@ -15,17 +15,18 @@ import msgpack
 
 from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.runtime.folder import write_private
+from veilmesh.protocols.runtime.folder import sync_folder, write_private
 
 T = TypeVar("T")
 
 STORE_FILE = "state.db"
-STORE_FORMAT = 1
+STORE_FORMAT = 2  # 1 has the same tables, but its readers would run a pruned run again
 _APPLICATION_ID = 0x7665696C
 _SUM_MODULUS = 1 << 62
 
 # A record's address: its scope (a run's id, or a lasting scope such as "ledger"), owner and key.
 Address = tuple[str, str, str]
+_Prefix = tuple[str, ...]  # a scope, or a scope and an owner
 
 
 class StoreFailed(RunFailed):
@@ -34,28 +35,43 @@ class StoreFailed(RunFailed):
 
 def create_store(folder: Path) -> None:
     """An existing store is kept: it may hold a ledger."""
-    if (folder / STORE_FILE).exists():
+    path, draft = folder / STORE_FILE, folder / f".{STORE_FILE}.new"
+    if path.exists():
         return
-    with closing(sqlite3.connect(":memory:")) as database:
-        database.executescript(f"""
-            PRAGMA auto_vacuum = FULL;
-            BEGIN;
-            PRAGMA application_id = {_APPLICATION_ID};
-            PRAGMA user_version = {STORE_FORMAT};
-            CREATE TABLE records (
-                scope TEXT, owner TEXT, key TEXT, checksum INTEGER NOT NULL, value BLOB NOT NULL,
-                PRIMARY KEY (scope, owner, key));
-            CREATE TABLE total (checksum INTEGER NOT NULL);
-            INSERT INTO total VALUES (0);
-            COMMIT;
-        """)
-        write_private(folder / STORE_FILE, database.serialize())
+    write_private(draft, b"")
+    try:
+        with closing(sqlite3.connect(draft)) as database:
+            database.executescript(f"""
+                PRAGMA journal_mode = MEMORY;
+                PRAGMA synchronous = OFF;
+                PRAGMA auto_vacuum = FULL;
+                BEGIN;
+                PRAGMA application_id = {_APPLICATION_ID};
+                PRAGMA user_version = {STORE_FORMAT};
+                CREATE TABLE records (
+                    scope TEXT, owner TEXT, key TEXT,
+                    checksum INTEGER NOT NULL, value BLOB NOT NULL,
+                    PRIMARY KEY (scope, owner, key));
+                CREATE TABLE total (checksum INTEGER NOT NULL);
+                INSERT INTO total VALUES (0);
+                COMMIT;
+            """)
+        write_private(path, draft.read_bytes())
+    except sqlite3.Error as error:
+        raise StoreFailed(f"{path} cannot be created: {error}") from None
+    finally:
+        draft.unlink()
+    sync_folder(folder)
 
 
 def _checksum(address: Address, value: bytes) -> int:
     hasher = hashlib.sha256(msgpack.packb(address))
     hasher.update(value)
     return int.from_bytes(hasher.digest()[:8]) % _SUM_MODULUS
+
+
+def _under(prefix: _Prefix) -> str:
+    return "FROM records WHERE scope = ?" + " AND owner = ?" * (len(prefix) - 1)
 
 
 class Store:
@@ -65,7 +81,7 @@ class Store:
         self._path = folder / STORE_FILE
         self._on_change = on_change
         self._pending: dict[Address, bytes] = {}
-        self._doomed_scopes: list[str] = []
+        self._doomed: list[_Prefix] = []
         self.failure: StoreFailed | None = None
         with self._guard("opened"):
             uri = f"{self._path.resolve().as_uri()}?mode=rw"
@@ -83,11 +99,12 @@ class Store:
         run("PRAGMA locking_mode = EXCLUSIVE")
         run(f"PRAGMA journal_mode = {'TRUNCATE' if durable else 'MEMORY'}")
         run(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+        run("PRAGMA fullfsync = ON")  # macOS otherwise leaves a commit in the drive's cache
         run("PRAGMA secure_delete = ON")
         run("BEGIN EXCLUSIVE")
         if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a veilmesh store")
-        if (found := run("PRAGMA user_version").fetchone()[0]) != STORE_FORMAT:
+        if (found := run("PRAGMA user_version").fetchone()[0]) not in (1, STORE_FORMAT):
             raise sqlite3.DatabaseError(f"it has format {found}; this release reads {STORE_FORMAT}")
         if run("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError("it is damaged")
@@ -97,6 +114,8 @@ class Store:
             self._total = (self._total + checksum) % _SUM_MODULUS
         if run("SELECT checksum FROM total").fetchall() != [(self._total,)]:
             raise sqlite3.DatabaseError("it is damaged: a record is missing")
+        if found != STORE_FORMAT:
+            run(f"PRAGMA user_version = {STORE_FORMAT}")
         run("COMMIT")
 
     @contextmanager
@@ -139,23 +158,28 @@ class Store:
                 raise self._fail("read", error) from None
         return decode(value, kind)
 
-    def scan(self, scope: str, kind: type[T]) -> list[tuple[str, str, T]]:
+    def scan(self, scope: str, kind: type[T]) -> Iterator[tuple[str, str, T]]:
         """The owner, key and value of each committed record in a scope."""
         query = "SELECT owner, key, checksum, value FROM records WHERE scope = ? ORDER BY 1, 2"
         with self._guard("read"):
-            return [
-                (owner, key, decode(self._checked((scope, owner, key), checksum, value), kind))
-                for owner, key, checksum, value in self._database.execute(query, (scope,))
-            ]
+            for owner, key, checksum, value in self._database.execute(query, (scope,)):
+                yield owner, key, decode(self._checked((scope, owner, key), checksum, value), kind)
 
-    def erase(self, scope: str) -> None:
-        self._pending = {at: value for at, value in self._pending.items() if at[0] != scope}
-        self._doomed_scopes.append(scope)
+    def holds(self, *prefix: str) -> bool:
+        """Whether a scope, or one owner's part of it, has a committed record."""
+        with self._guard("read"):
+            found = self._database.execute(f"SELECT 1 {_under(prefix)} LIMIT 1", prefix)
+            return found.fetchone() is not None
+
+    def erase(self, *prefix: str) -> None:
+        """A scope, or one owner's part of it."""
+        self._pending = {at: it for at, it in self._pending.items() if at[: len(prefix)] != prefix}
+        self._doomed.append(prefix)
         self._on_change()
 
     @property
     def dirty(self) -> bool:
-        return bool(self._pending or self._doomed_scopes)
+        return bool(self._pending or self._doomed)
 
     @property
     def pending(self) -> tuple[int, int]:
@@ -172,9 +196,10 @@ class Store:
         total = self._total
         with self._guard("written"):
             run("BEGIN")
-            for scope in self._doomed_scopes:
-                erased = run("DELETE FROM records WHERE scope = ? RETURNING checksum", (scope,))
+            for prefix in self._doomed:
+                erased = run(f"SELECT checksum {_under(prefix)}", prefix)
                 total -= sum(checksum for (checksum,) in erased)
+                run(f"DELETE {_under(prefix)}", prefix)
             for address, value in self._pending.items():
                 row = (*address, _checksum(address, value), value)
                 total += row[3]
@@ -186,7 +211,7 @@ class Store:
             run("COMMIT")
         self._total = total % _SUM_MODULUS
         self._pending.clear()
-        self._doomed_scopes.clear()
+        self._doomed.clear()
 
     def close(self) -> None:
         """Drops what is not committed."""

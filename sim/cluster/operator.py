@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import encode
-from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed, Unanswered
+from veilmesh.protocols.core.errors import InputError, Invalid, NotBegun, RunFailed, Unanswered
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.runtime.identity import Credentials
@@ -168,8 +168,9 @@ class Operator(Endpoint):
         The hosts in `told_all` get the whole plan, even if the protocol needs only a part.
         """
         submit = self._sign(plan, told_all)
+        left = max(plan.expires - self.machine.wall_clock(), 0)
         try:
-            async with asyncio.timeout(max(plan.expires - self.machine.now(), 0) + self.patience):
+            async with asyncio.timeout(left + self.patience):
                 finished = await self.call("collector", self.config.collector, submit, Finished)
         except TimeoutError:
             raise Unanswered(
@@ -177,7 +178,7 @@ class Operator(Endpoint):
             ) from None
         outcome = finished.outcome
         if outcome.failure is not None:
-            raise RunFailed(outcome.failure)
+            raise (RunFailed if outcome.began else NotBegun)(outcome.failure)
         if not all(0 <= terminal < len(plan.users) for terminal in outcome.absences):
             raise Invalid("the collector's result names a terminal that is not in the plan")
         self._progress(COLLECTING)
@@ -188,14 +189,15 @@ class Operator(Endpoint):
             lost = all(absence and not absence.refused for absence in absences)
             calls[host.name] = (host.address, _LAST_CALL_BEATS * self.heartbeat if lost else wait)
         stats = await asyncio.gather(
-            *(self._stats(name, *call, plan.id) for name, call in calls.items())
+            *(self._stats(name, *call, plan) for name, call in calls.items())
         )
         found = {name: each for name, each in zip(calls, stats, strict=True) if each}
         return RunReports(plan, outcome, found, submit.plan.certificate)
 
-    async def _stats(self, name: str, address: str, wait: float, run: str) -> ProcessStats | None:
+    async def _stats(self, name: str, address: str, wait: float, plan: Plan) -> ProcessStats | None:
         try:
             async with asyncio.timeout(wait):
-                return (await self.call(name, address, StatsQuery(run), StatsReply)).stats
+                query = StatsQuery(plan.id, plan.issued)
+                return (await self.call(name, address, query, StatsReply)).stats
         except (Unanswered, TimeoutError):
             return None

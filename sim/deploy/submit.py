@@ -12,7 +12,7 @@ import uvloop
 
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core.description import Privacy, Protocol
-from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
+from veilmesh.protocols.core.errors import InputError, NotBegun, RunFailed, Unanswered
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK, FRIENDS
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.machine import RealMachine
@@ -126,10 +126,12 @@ def _kept_only_if_it_can_be_taken_up(pending: PendingFile, privacy: Privacy) -> 
             raise
         raise Unanswered(f"{error}. Submit the same run again to take it up") from None
     except RunFailed as error:
-        began = pending.path.exists() and "collector is busy" not in str(error)
+        was_submitted = pending.path.exists()
         pending.forget()
-        if privacy.budget is None or not began:
+        if privacy.budget is None or not was_submitted:
             raise
+        if isinstance(error, NotBegun):
+            raise RunFailed(f"{error}. Nobody was charged") from None
         raise RunFailed(f"{error}. What terminals have answered stays charged") from None
 
 
@@ -185,7 +187,7 @@ async def _follow(
             progress(f"taking up run {plan.id}, which was submitted earlier")
         else:
             members = await _members(operator, register, order.dataset, without)
-            plan = order.plan(members, operator.machine.now())
+            plan = order.plan(members, operator.machine.wall_clock())
             plan = msgspec.structs.replace(plan, friends=conditions_of(plan.users).topology.friends)
             if task and (strangers := set(plan.users) - set(task.users)):
                 raise InputError(f"{task.table.source} lacks the enrolled user {min(strangers)}")

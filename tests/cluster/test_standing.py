@@ -148,7 +148,7 @@ def test_a_full_disk_or_damaged_ledger_stops_a_peer_and_resets_nothing(cluster, 
 
     cluster.start("peer-1")
     refusal = cluster.submit("dgc-ldp", "edges", "--epsilon=4.5", code=3)
-    assert "0 of 200 terminals answered" in refusal
+    assert "0 of 200 terminals can take part" in refusal
 
 
 @pytest.mark.wide

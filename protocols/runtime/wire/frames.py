@@ -124,6 +124,7 @@ class Prepare(Frame, frozen=True, tag=12):
 class Ready(Frame, frozen=True, tag=13):
     run: RunId
     declined: Reason | None = None
+    unable: dict[Reason, list[int]] = {}  # terminals whose ledgers cannot pay for the run
 
 
 class Go(Frame, frozen=True, tag=14):
@@ -138,6 +139,7 @@ class StatsQuery(Frame, frozen=True, tag=16):
     """Operator to any role. It ends the run there."""
 
     run: RunId
+    issued: float = 0.0  # as in its plan, which the role may never have seen
 
 
 class StatsReply(Frame, frozen=True, tag=17):

@@ -57,6 +57,10 @@ class Plan(Record, frozen=True, kw_only=True):
     expires: float  # on the operator's clock; so that a plan cannot be held back and run later
     friends: Sequence[Sequence[int]] | None = None
 
+    @property
+    def issued(self) -> float:
+        return self.expires - self.limits.timeout
+
     def certified_digest(self, host: Placement) -> str:
         """What a host's certificate must hold, if it may speak for the terminals placed on it."""
         return users_digest([*(self.users[terminal] for terminal in host.terminals), *host.others])

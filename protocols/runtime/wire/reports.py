@@ -30,6 +30,7 @@ class Outcome(Record, frozen=True, kw_only=True):
     absences: dict[int, Absence]  # the first round that each terminal missed
     network_s: float
     returned: list[int] = []  # those of them who answered the last round that they were asked
+    began: bool = True  # if not, no terminal was asked anything, or charged
 
 
 class ProcessStats(Record, frozen=True, kw_only=True):

@@ -50,7 +50,7 @@ def test_only_committed_records_survive(folder):
 
 def test_the_file_is_private_versioned_and_plain_msgpack(folder):
     assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {0o600}
-    assert tamper(folder, "PRAGMA user_version") == [(1,)]
+    assert tamper(folder, "PRAGMA user_version") == [(2,)]
     [(value,)] = tamper(folder, "SELECT value FROM records WHERE owner = 'alice'")
     assert msgpack.unpackb(value) == 4.0
 
@@ -68,7 +68,7 @@ def test_creating_again_keeps_the_ledger(folder):
         ("UPDATE records SET value = x'00' WHERE owner = 'alice'", "fails its checksum"),
         ("UPDATE records SET owner = 'bob' WHERE owner = 'alice'", "fails its checksum"),
         ("DROP TABLE records", "no such table"),
-        ("PRAGMA user_version = 2", "it has format 2; this release reads 1"),
+        ("PRAGMA user_version = 3", "it has format 3; this release reads 2"),
     ],
 )
 def test_an_edited_store_does_not_open(folder, statement, cause):
@@ -93,14 +93,14 @@ def test_no_flipped_bit_changes_what_was_spent(folder):
     path = folder / STORE_FILE
     whole, random, refused = path.read_bytes(), Random.from_seed(1), 0
     with opened(folder) as store:
-        ledger = store.scan(CHARGE[0], float)
+        ledger = list(store.scan(CHARGE[0], float))
     for _ in range(400):
         damaged = bytearray(whole)
         damaged[random.below(len(whole))] ^= 1 << random.below(8)
         path.write_bytes(damaged)
         try:
             with opened(folder) as store:
-                assert store.scan(CHARGE[0], float) == ledger
+                assert list(store.scan(CHARGE[0], float)) == ledger
         except StoreFailed:
             refused += 1
     assert refused > 100
@@ -121,3 +121,16 @@ def test_after_a_full_disk_nothing_commits_and_the_ledger_stands(folder):
                 store.commit()
     with opened(folder) as store:
         assert store.get(CHARGE, float) == 4.0
+
+
+def test_format_1_opens_whole_and_is_then_closed_to_its_own_readers(folder):
+    tamper(folder, "PRAGMA user_version = 1")
+    with opened(folder) as store:
+        assert store.get(CHARGE, float) == 4.0
+    assert tamper(folder, "PRAGMA user_version") == [(2,)]
+
+
+def test_a_commit_is_flushed_past_the_drives_cache(folder):
+    with opened(folder) as store:
+        pragma = lambda name: store._database.execute(f"PRAGMA {name}").fetchone()[0]  # noqa: E731
+        assert (pragma("synchronous"), pragma("fullfsync")) == (2, 1)

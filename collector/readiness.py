@@ -1,0 +1,83 @@
+"""Who has said that they can take part. A run that costs budget begins only once enough have."""
+
+import asyncio
+import contextlib
+
+from veilmesh.collector.rounds import name_absent
+from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.wire.frames import Ready
+from veilmesh.protocols.runtime.wire.reports import Absence
+
+
+class Readiness:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._declined: dict[str, str | None] = {}  # for each process that has spoken
+        self._unable: dict[str, dict[int, str]] = {}
+        self._spoke = asyncio.Event()
+
+    def hear(self, process: str, ready: Ready) -> None:
+        self._declined[process] = ready.declined
+        self._unable[process] = {
+            terminal: reason
+            for reason, terminals in ready.unable.items()
+            for terminal in terminals
+            if self._session.is_at(terminal, process)
+        }
+        self._spoke.set()
+
+    async def wait(self, *, has_begun: bool) -> None:
+        """Raises `RunFailed` if the run cannot finish. One that has begun is left to its rounds."""
+        session = self._session
+        needs_keys = session.protocol.keyserver is not None
+        await self._hear_from([*session.hosts, *["keyserver"] * needs_keys])
+        if needs_keys and (why := self._declined.get("keyserver", self._why_silent("keyserver"))):
+            raise RunFailed(f"the collector waited for the key server to join: {why}")
+        if has_begun or session.privacy.budget is None or not self._shortfall():
+            return
+        await self._hear_from(list(session.hosts))  # the slow get the first round's time as well
+        if shortfall := self._shortfall():
+            raise RunFailed(f"the collector waited for Ready: {shortfall}")
+
+    async def _hear_from(self, awaited: list[str]) -> None:
+        """Wait until each process is ready, has declined or is lost."""
+        session, node = self._session, self._session.node
+        deadline = node.loop.time() + session.plan.limits.deadline
+        while node.loop.time() < deadline:
+            awaited = [name for name in awaited if name not in self._declined]
+            if all(session.why_lost(node.contact(name)) for name in awaited):
+                break
+            self._spoke.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(node.heartbeat):
+                    await self._spoke.wait()
+
+    def _why_silent(self, process: str) -> str:
+        return self._session.why_lost(self._session.node.contact(process)) or "too slow"
+
+    def _shortfall(self) -> str | None:
+        run, absences = self._session.run, self._absences()
+        enrolled, cohort = len(run.users), self._session.privacy.cohort or 0
+        able, quorum = enrolled - len(absences), run.needed(enrolled)
+        if able >= max(quorum, cohort):
+            return None
+        need = (
+            f"the quorum is {quorum}" if able < quorum else f"a sum needs {cohort} (--min-cohort)"
+        )
+        count = f"{able} of {enrolled} {run.noun}s can take part, and {need}"
+        return f"{count}; {name_absent(run, absences)}" if absences else count
+
+    def _absences(self) -> dict[int, Absence]:
+        absences: dict[int, Absence] = {}
+        for name, host in self._session.hosts.items():
+            if declined := self._declined.get(name):
+                absences |= dict.fromkeys(host.terminals, Absence(reason=declined, refused=True))
+            elif name not in self._declined or self._session.why_lost(
+                self._session.node.contact(name)
+            ):
+                absences |= dict.fromkeys(host.terminals, Absence(reason=self._why_silent(name)))
+            else:
+                for terminal, reason in self._unable[name].items():
+                    absences[terminal] = Absence(reason=reason, refused=True)
+        return absences
