@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 unexport PYTHONDONTWRITEBYTECODE
 
 LONG := docs-test install-test cluster-test kill-test audit-test partner-test fault-test fuzz \
-	namespace-test lies-test leakage-test
+	namespace-test lies-test leakage-test lowest-test newest-test
 TARGETS ?= lint cold-test $(LONG)
 
 .PHONY: install demo test lint suite wide-test cold-test release-check clean $(LONG)
@@ -85,6 +85,26 @@ lies-test: $(VENV)/.installed-dev
 
 leakage-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/sim/attacks/test_curious.py
+
+# TESTS picks tests, as in `make lowest-test TESTS=tests/peers`. Both fetch PyPI's CUDA torch.
+lowest-test: $(BIN)/uv
+	rm -rf build/lowest
+	$(BIN)/uv venv --quiet --python $(BIN)/python build/lowest
+	$(BIN)/uv pip compile --quiet --python build/lowest --resolution lowest-direct \
+		--extra dask --extra torch pyproject.toml > build/lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python build/lowest --constraint build/lowest/pins.txt \
+		--editable '.[dev,torch]'
+	build/lowest/bin/pytest --quiet $(TESTS)
+
+newest-test: $(BIN)/uv
+	rm -rf build/newest
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/newest --channel conda-forge python
+	$(BIN)/uv pip install --quiet --python build/newest/bin/python --editable '.[dev,torch]'
+	build/newest/bin/python --version
+	build/newest/bin/pytest --quiet -k 'not dp_accounting' $(TESTS)
+
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
 
 clean:
 	rm -rf $(VENV) build *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache

@@ -4,7 +4,7 @@ name: veilmesh
 
 x-confined: &confined
   image: ${COMPOSE_PROJECT_NAME:-veilmesh}:local
-  pull_policy: never
+  pull_policy: never  # `up` builds it once; a rebuild on every `up` could recreate the roles
   read_only: true
   tmpfs: ["/tmp:mode=1777"]
   cap_drop: [ALL]
@@ -30,7 +30,7 @@ x-peer: &peer
     veilmesh.budget: ${VEILMESH_BUDGET:-}
 
 x-health: &health
-  interval: 20s
+  interval: 60s
   timeout: 15s
   start_period: 30s
 
@@ -65,7 +65,6 @@ services:
       context: .
       args:
         BASE_IMAGE: ${VEILMESH_BASE_IMAGE:-python:3.11-slim}
-    pull_policy: build
     network_mode: none
     command:
       - python

@@ -80,8 +80,7 @@ def _watch(arguments: list[str], out: Path) -> Cost:
     ):
         while process.poll() is None:
             with suppress(psutil.Error):  # a process may end while it is weighed
-                sizes = (p.memory_full_info() for p in (process, *process.children(recursive=True)))
-                peak = max(peak, sum(getattr(size, "pss", size.uss) for size in sizes))
+                peak = max(peak, sum(map(_memory, (process, *process.children(recursive=True)))))
             time.sleep(_POLL_S)
     if process.returncode:
         lines = (out / "log").read_text().splitlines() or [f"exit code {process.returncode}"]
@@ -97,6 +96,14 @@ def _watch(arguments: list[str], out: Path) -> Cost:
         peak_memory_bytes=peak,
         wire_bytes=summary.traffic.wire_bytes,
     )
+
+
+def _memory(process: psutil.Process) -> int:
+    try:
+        size = process.memory_full_info()
+    except psutil.AccessDenied:  # macOS tells only root which pages are shared
+        return int(process.memory_info().rss)
+    return int(getattr(size, "pss", size.uss))
 
 
 def _children_cpu() -> float:

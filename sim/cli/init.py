@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.errors import InputError, listed
 from veilmesh.sim.cli.console import printable
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
 from veilmesh.sim.options.columns import COLUMNS_HELP
@@ -69,6 +69,7 @@ def init(
     allow: Allow = None,
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
+    from veilmesh.peers.policy import DEFAULT_BUDGET
     from veilmesh.sim.deploy.provision import Provisioner
     from veilmesh.sim.experiment.inputs import Inputs, follow_undirected
     from veilmesh.sim.experiment.prepare import side_inputs
@@ -109,6 +110,12 @@ def init(
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from None
 
+    if new := cluster.new_peers():
+        epsilon = f"{DEFAULT_BUDGET:g}, the default" if budget is None else f"{budget:g}"
+        print(
+            f"Each user of {listed(new)} has a lifetime budget of epsilon {epsilon}. "
+            "`--budget` sets it, for the peers that one `init` names."
+        )
     print(f"Keep {printable(str(folder / 'authority'))} secret, and off the running machines.")
     for name in written:
         path = printable(shlex.quote(str(folder / name)))

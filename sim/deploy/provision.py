@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.peers.host import USERS_FILE, Users
+from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
@@ -15,7 +15,7 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.runtime.folder import NodeConfig, read_toml
+from veilmesh.protocols.runtime.folder import NodeConfig, read_toml, sync_folder
 from veilmesh.protocols.runtime.identity import CERTIFICATE_FILE
 from veilmesh.protocols.runtime.machine import split_address
 from veilmesh.protocols.runtime.wire.plan import NAME_PATTERN, Member
@@ -165,7 +165,15 @@ class Provisioner:
         for folder in (self._root / AUTHORITY_FOLDER, self._root / "operator"):
             if folder.is_dir():
                 register.write(folder)
+        for name in (AUTHORITY_FOLDER, *written, *self._touched):
+            for folder in (self._root / name / DATA_FOLDER, self._root / name):
+                if folder.is_dir():
+                    sync_folder(folder)
+        sync_folder(self._root)
         return written + self._touched
+
+    def new_peers(self) -> list[str]:
+        return [name for name in self._touched if name not in self._issued]
 
     def _write_peer(self, issuer: Issuer, peer: Member, policy_changes: Mapping[str, Any]) -> None:
         folder = self._root / peer.name

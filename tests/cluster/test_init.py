@@ -1,8 +1,12 @@
+import os
 import shutil
 
 import pytest
 
+from tests.cluster.standing import succeeds
 from veilmesh.peers.host import Users
+from veilmesh.peers.outputs import write_outputs
+from veilmesh.peers.policy import Policy
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.protocols.core.errors import InputError
@@ -77,3 +81,20 @@ def test_bad_peers_are_refused(root, peer, cause):
     deal(root, ["p"], ["a,b"])
     with pytest.raises(InputError, match=cause):
         Provisioner(root, None, None).add_peer(*peer)
+
+
+def test_a_new_peer_is_told_its_budget(root):
+    first = succeeds("init", root, "--peer=ann", "--budget=3").stdout
+    assert "Each user of ann has a lifetime budget of epsilon 3." in first
+    second = succeeds("init", root, "--peer=ann", "--peer=gus").stdout
+    assert "Each user of gus has a lifetime budget of epsilon 16, the default." in second
+    budgets = [read_toml(root / name / "policy.toml", Policy).budget for name in ("ann", "gus")]
+    assert budgets == [3, 16]
+
+
+def test_every_file_and_folder_reaches_the_disk(root, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda handle: synced.add(os.fstat(handle).st_ino))
+    deal(root, ["p"], ["a,b"])
+    write_outputs(root / "p", "0" * 16, "cdmf", {"a": []})
+    assert [path for path in (root, *root.rglob("*")) if path.stat().st_ino not in synced] == []

@@ -98,9 +98,7 @@ def test_own_files_and_a_budget_that_outlives_the_containers(cluster):
     choices = own_graph(cluster.project, nodes=90) | {"epsilon": 6, "budget": 8}
     check_own_graph(cluster.up(**choices), nodes=90, epsilon=6)
     cluster.compose("down")
-    cluster.begin(**choices)
-    assert cluster.compose("wait", "experimenter", check=False).returncode == 3
-    check_out_of_budget(cluster.finish())
+    check_out_of_budget(cluster.up(**choices))
     check_own_graph(cluster.up(**choices | {"epsilon": 2}), nodes=90, epsilon=2)
 
 

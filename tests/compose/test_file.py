@@ -27,6 +27,7 @@ def test_every_name_in_the_file_is_declared():
     }
     assert len({service["image"] for service in SERVICES.values()}) == 1
     assert [name for name, service in SERVICES.items() if "build" in service] == ["init"]
+    assert {service["pull_policy"] for service in SERVICES.values()} == {"never"}
 
 
 def test_init_comes_first_and_the_experimenter_last():
