@@ -103,7 +103,8 @@ class Credentials:
         return SignedPlan(plan=body, certificate=certificate, signature=self.sign("plan", body))
 
     def sign_parts(self, plan: Plan, hosts: Iterable[Placement], indexed: bool) -> PartSignatures:
-        parts = Parts(plan, indexed=indexed)
+        # As the collector will read it: a limit given as 2 is then 2.0, which packs differently.
+        parts = Parts(decode(encode(plan), Plan), indexed=indexed)
         common = common_digest(parts.common)
         by_host = {
             host.name: self.sign("plan's part", part_to_sign(host.name, common, parts.own(host)))

@@ -63,6 +63,10 @@ def test_a_host_knows_itself_its_friends_and_the_size_of_the_roster():
             unknown()
 
 
+def test_the_operator_and_the_collector_cut_alike_when_a_limit_is_a_whole_number():
+    assert chain(limits={"deadline": 2}).published() == RELAYED
+
+
 def test_without_a_graph_everyone_is_a_neighbour():
     assert chain(friends=None).published() == RELAYED
 
