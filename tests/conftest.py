@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests import warm
+from tests.support import ROOT
 from veilmesh.sim.system.cpu import ONE_THREAD
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
@@ -24,11 +25,15 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def _start_cold_if_marked(request):
+def _short_cuts(request):
     marked = request.node.get_closest_marker
     with pytest.MonkeyPatch.context() as patch:
-        if request.config.getoption("--cold") or any(map(marked, ("cold", "long"))):
+        if request.config.getoption("--cold") or marked("cold") or marked("long"):
             patch.setattr(warm, "enabled", False)
             for name in ONE_THREAD:
                 patch.delenv(name)
+        elif marked("plain_links") or request.path.is_relative_to(ROOT / "tests" / "protocols"):
+            from tests import plain_links  # it imports NumPy, which must find ONE_THREAD set
+
+            plain_links.install(patch)
         yield

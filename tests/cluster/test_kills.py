@@ -17,6 +17,8 @@ from veilmesh.sim import generate, run
 from veilmesh.sim.cluster.operator import COLLECTING
 from veilmesh.sim.tasks import SideInputs, find_task
 
+pytestmark = pytest.mark.plain_links
+
 ROLES = ("collector", "keyserver", "host-1", "host-2", "host-3")
 SHORT_KEY = {"insecure_key_bits": 1024}
 CASES = {
@@ -116,7 +118,7 @@ def lose(hosts, at):
     return inject_faults
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", wide("tour"), wide("tree")])
+@pytest.mark.parametrize("case", [wide("dgc-ldp"), "tour", wide("tree")])
 def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
     midway = runner(case, hosts=10).reports.outcome.rounds[1].start_s / 2
     played = runner(case, hosts=10, inject_faults=lose([2, 5, 9], midway))

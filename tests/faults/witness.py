@@ -66,13 +66,13 @@ class Witness:
         patch.setattr(Node, "on_frame", watched)
 
     def _watch_rounds(self, patch):
-        call_roll = CollectorParty._call_roll
+        check_quorum = CollectorParty._check_quorum
 
         def watched(party, step, finished, *rest):
             self.absent[step] = finished.absences
-            call_roll(party, step, finished, *rest)
+            check_quorum(party, step, finished, *rest)
 
-        patch.setattr(CollectorParty, "_call_roll", watched)
+        patch.setattr(CollectorParty, "_check_quorum", watched)
 
     def _watch_sums(self, patch):
         upload, secure_sum = Uploader.upload, fesog_collector.secure_sum

@@ -16,7 +16,7 @@ from veilmesh.sim.options.fields import RunOptions
 HEAD = """
 from dataclasses import replace
 from veilmesh.protocols import kit
-from veilmesh.protocols.dpbias import DP_BIAS
+from veilmesh.protocols.builtin.dpbias import DP_BIAS
 """
 
 

@@ -32,6 +32,8 @@ from veilmesh.sim.attacks.curious.tally import (
 from veilmesh.sim.attacks.curious.unprotected import masks_reused, without_pads
 from veilmesh.sim.attacks.table import verdict
 
+pytestmark = pytest.mark.plain_links
+
 CURIOUS = [name for name, (location, _) in ATTACKS.items() if ".curious." in location]
 SURE, BLIND = Tally(400, 400), Tally(205, 400)
 

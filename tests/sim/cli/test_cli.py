@@ -20,7 +20,8 @@ def graph(tmp_path_factory):
 def test_one_seed_gives_the_same_bytes_for_any_engine_hosts_or_hash_seed(graph, tmp_path):
     outputs = set()
     for n, placement in enumerate(["--engine=virtual", "--hosts=1", "--hosts=7"]):
-        out, env = tmp_path / str(n), os.environ | {"PYTHONHASHSEED": str(n)}
+        # The first has a fixed hash seed, and the others a random one.
+        out, env = tmp_path / str(n), os.environ | ({} if n else {"PYTHONHASHSEED": "0"})
         arguments = ("--epsilon=2", "--seed=9", placement, "--out", out)
         succeeds("run", "dgc-ldp", graph.edges, *arguments, env=env)
         result = json.loads((out / "result.json").read_text())

@@ -83,7 +83,7 @@ def files(tmp_path, monkeypatch):
         Path(name).write_text(f"# {name}")
     Path("config.toml").write_text("quorum = 0.6")
     sources = list(fingerprint._sources())
-    assert {"experiment.py", "samplers.py", "host.py"} <= {path.name for path in sources}
+    assert {"launcher.py", "samplers.py", "host.py"} <= {path.name for path in sources}
     monkeypatch.setattr(fingerprint, "_sources", lambda: [Path("source.py")])
 
 

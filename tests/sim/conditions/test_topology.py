@@ -12,6 +12,8 @@ from veilmesh.sim.engines.launcher import Job, launch
 from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.options.fields import RunOptions
 
+pytestmark = pytest.mark.plain_links
+
 
 @pytest.fixture(scope="module")
 def towns(tmp_path_factory):

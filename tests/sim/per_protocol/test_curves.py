@@ -7,6 +7,8 @@ from veilmesh.sim.experiment import finish
 from veilmesh.sim.per_protocol.cdmf import replay as cdmf_replay
 from veilmesh.sim.results.pictures import Curve
 
+pytestmark = pytest.mark.plain_links
+
 
 @pytest.fixture
 def drawn(monkeypatch, tmp_path):

@@ -184,8 +184,10 @@ def test_a_group_below_the_floor_learns_alone(seen):
     assert largest_error(seen, only_itself) < TOLERANCE
 
 
-def test_180_encrypted_epochs_stay_with_floats_and_the_twin(seen):
-    town, settings = Town.of(users=2, places=6, visits=2), PAPER | {"walk_steps": 1}
+@pytest.mark.parametrize("epochs", [20, wide(PAPER["epochs"])])
+def test_many_encrypted_epochs_stay_with_floats_and_the_twin(seen, epochs):
+    town = Town.of(users=2, places=6, visits=2)
+    settings = PAPER | {"walk_steps": 1, "epochs": epochs}
     town.play(**settings)
     assert largest_error(seen, everyone(2)) < TOLERANCE
     scores = dict(seen.scores)

@@ -174,5 +174,5 @@ def test_the_number_of_queries_is_bounded():
     ("module", "heavy"), [("clustering", "numpy"), ("clustering.terminal", "scipy")]
 )
 def test_imports_stay_light(module, heavy):
-    code = f"import sys, veilmesh.protocols.{module}; sys.exit({heavy!r} in sys.modules)"
+    code = f"import sys, veilmesh.protocols.builtin.{module}; sys.exit({heavy!r} in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
