@@ -55,7 +55,9 @@ def own_arcs(party: Party, rows: Rows, undirected: bool) -> Integers:
     others = {target for source, target in pairs if source == me}
     if undirected:
         others |= {source for source, target in pairs if target == me}
-    return np.array(sorted(index[other] for other in others - {me} if other in index), np.int64)
+    # An unknown id can match any column by chance, even one that is taken. It must count once.
+    columns = {index[other] for other in others if other in index}
+    return np.array(sorted(columns - {party.me}), np.int64)
 
 
 class AdjacencyList:
