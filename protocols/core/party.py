@@ -12,12 +12,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from veilmesh.protocols.core.randomness import Random, derive_key
 from veilmesh.protocols.core.records import Message
+
+if TYPE_CHECKING:
+    from veilmesh.protocols.core.randomness import Random
 
 # Terminals are numbered from 0, in the order of `Run.users`.
 COLLECTOR = -1
@@ -56,8 +58,11 @@ class Run:
         """How many of `asked` terminals make a quorum."""
         return math.ceil(self.quorum * asked - 1e-9)
 
-    def random(self, secret: bytes, party: int, purpose: str, round: int) -> Random:
+    def random(self, secret: bytes, party: int, purpose: str, round: int) -> "Random":
         """Keyed by user id rather than host, so that the placement of terminals is immaterial."""
+        # Not at the top: it loads NumPy, and a health check loads this module.
+        from veilmesh.protocols.core.randomness import Random, derive_key
+
         user = self.users[party] if party >= 0 else ""
         return Random(derive_key(secret, role_of(party), user, purpose, int(round)))
 
@@ -247,7 +252,7 @@ class Party(ABC):
         """
 
     @abstractmethod
-    def random(self, purpose: str, round: int = 0) -> Random:
+    def random(self, purpose: str, round: int = 0) -> "Random":
         """This party's stream for a purpose and round, from its start.
 
         It is the same on every call and after a restart: never use one for two different secrets.

@@ -2,23 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, NotBegun, RunFailed, Unanswered
-from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
-from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
-from veilmesh.protocols.runtime.identity import Credentials
-from veilmesh.protocols.runtime.link import Link
-from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.wire.frames import (
     Finished,
-    Frame,
-    Progress,
     Roster,
     RosterQuery,
     StatsQuery,
@@ -27,9 +18,8 @@ from veilmesh.protocols.runtime.wire.frames import (
 )
 from veilmesh.protocols.runtime.wire.plan import Limits, Member, Placement, Plan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
+from veilmesh.sim.cluster.caller import Caller
 from veilmesh.sim.cluster.folders import in_roster_order
-
-F = TypeVar("F", bound=Frame)
 
 COLLECTING = "collecting each process's costs"  # the progress that follows the last round
 _ROSTER_POLL_S = 0.05
@@ -94,56 +84,7 @@ class RunReports:
     certificate: bytes  # the operator's, which every host was sent
 
 
-@dataclass(frozen=True)
-class _Call:
-    question: Frame
-    expect: type[Frame]
-    reply: asyncio.Future[Any]
-
-
-class Operator(Endpoint):
-    def __init__(
-        self, folder: Path, machine: Machine, patience: float, progress: Callable[[str], None]
-    ) -> None:
-        self.config = read_toml(folder / CONFIG_FILE, NodeConfig)
-        super().__init__(Credentials(folder), machine, self.config.heartbeat)
-        self.patience = patience
-        self._progress = progress
-        self._calls: dict[str, _Call] = {}
-
-    async def call(self, name: str, address: str, question: Frame, expect: type[F]) -> F:
-        """Ask until answered, across restarts of the other end."""
-        contact = self.keep_dialling(name, address)
-        call = self._calls[name] = _Call(question, expect, self.loop.create_future())
-        if contact.link:
-            contact.link.send(question)
-        try:
-            reply: F = await call.reply
-        finally:
-            del self._calls[name]
-        return reply
-
-    def on_connected(self, contact: Contact, link: Link) -> None:
-        if call := self._calls.get(contact.name):
-            link.send(call.question)
-
-    def on_frame(self, link: Link, frame: Frame) -> None:
-        call = self._calls.get(link.remote.name)
-        if isinstance(frame, Progress) and link.remote.role == "collector":
-            self._progress(frame.text)
-        elif call is None or not isinstance(frame, call.expect):
-            raise Invalid(f"{link.remote.name} sent {type(frame).__name__} unasked")
-        elif not call.reply.done():
-            call.reply.set_result(frame)
-
-    def on_beat(self, beat_bytes: int) -> None:
-        for name, call in self._calls.items():
-            contact = self.contact(name)
-            if self.is_lost(contact, self.patience) and not call.reply.done():
-                why = contact.trouble or "the link went quiet"
-                waited = f"the operator waited {self.patience:g} s for {call.expect.__name__}"
-                call.reply.set_exception(Unanswered(f"{waited} from the {name}: {why}"))
-
+class Operator(Caller):
     async def roster(self, expected: Collection[str], wait: float) -> list[Member]:
         """The enrolled hosts, once all of `expected` are among them or `wait` has passed."""
         give_up_at = self.loop.time() + wait

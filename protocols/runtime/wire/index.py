@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 import msgspec
-import numpy as np
 
 from veilmesh.protocols.core.errors import Refused
 
@@ -35,6 +34,8 @@ def _widths(users: int) -> tuple[int, int]:
 
 
 def pack_index(users: Sequence[str]) -> PackedIndex:
+    import numpy as np  # not at the top: a health check loads this module
+
     size, (place_bits, low_bits) = len(users), _widths(len(users))
     hashes = [_hash(user) for user in users]
     keys = np.array([int.from_bytes(each) % (size << low_bits) for each in hashes], np.int64)
@@ -53,6 +54,8 @@ class Index(Mapping[str, int]):
     """It can be asked about an id, and cannot list them."""
 
     def __init__(self, packed: PackedIndex, size: int) -> None:
+        import numpy as np
+
         place_bits, low_bits = _widths(size)
         bits = np.zeros((size, 32), np.uint8)
         stored = np.unpackbits(np.frombuffer(packed.entries, np.uint8), count=size * _ENTRY_BITS)

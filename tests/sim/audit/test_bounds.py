@@ -2,7 +2,6 @@
 
 import math
 
-import dp_accounting
 import numpy as np
 import pytest
 from scipy import stats
@@ -39,6 +38,7 @@ def test_an_event_chosen_for_its_luck_does_not_count():
 
 
 def test_the_gaussian_epsilon_is_dp_accountings():
+    dp_accounting = pytest.importorskip("dp_accounting")
     assert gaussian_epsilon(1 / dp_accounting.get_sigma_gaussian(1.5, 1e-5), 1e-5) == pytest.approx(
         1.5
     )

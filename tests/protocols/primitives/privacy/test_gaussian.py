@@ -1,6 +1,5 @@
 import math
 
-import dp_accounting
 import numpy as np
 import pytest
 from scipy import stats
@@ -39,10 +38,11 @@ def test_a_sigma_out_of_range_is_refused(sigma):
 
 @pytest.mark.parametrize("epsilon", [1e-3, 0.01, 1, 3, 100, 1e6])
 @pytest.mark.parametrize("delta", [1e-3, 1e-5, 1e-12, 1e-30])
-def test_the_collectors_calibration_spends_what_a_terminal_allows(epsilon, delta):
+def test_the_collectors_calibration_spends_what_a_terminal_and_dp_accounting_allow(epsilon, delta):
     rhos = split_budget(epsilon, delta, [1, 4, 4])
     assert rhos[1] == rhos[2] == pytest.approx(4 * rhos[0])
     assert (1 - 1e-9) * epsilon <= epsilon_of(sum(rhos), delta) <= epsilon
+    dp_accounting = pytest.importorskip("dp_accounting")
     reference = dp_accounting.rdp.RdpAccountant(ORDERS)
     for rho in rhos:
         reference.compose(dp_accounting.dp_event.ZCDpEvent(rho))
@@ -50,6 +50,7 @@ def test_the_collectors_calibration_spends_what_a_terminal_allows(epsilon, delta
 
 
 @pytest.mark.parametrize("rho", [0.001, 0.03, 1])
-def test_a_ledger_never_shows_less_than_the_exact_epsilon(rho):
+def test_a_ledger_never_shows_less_than_the_exact_epsilon_of_dp_accounting(rho):
+    dp_accounting = pytest.importorskip("dp_accounting")
     exact = dp_accounting.get_epsilon_gaussian(1 / math.sqrt(2 * rho), 1e-5)
     assert exact <= epsilon_of(rho, 1e-5) <= 1.15 * exact
