@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,7 @@ from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import split_rows
-from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table
+from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table, remarks
 from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
@@ -67,7 +68,7 @@ class _RunState:
         self.roles: dict[int, asyncio.Task[object]] = {}
 
 
-def _data_files(folder: Path) -> dict[str, Path]:
+def data_files(folder: Path) -> dict[str, Path]:
     """A file's data set is its name up to the first dot.
 
     Dealing deletes a data set's CSV file, so one that lies beside a shard is the newer of the two.
@@ -101,7 +102,7 @@ class Host(Follower):
         """
         self._policy = policy or read_toml(folder / POLICY_FILE, Policy)
         self._users = read_toml(folder / USERS_FILE, Users)
-        self._data = {**_data_files(folder / DATA_FOLDER), **(data or {})}
+        self._data = {**data_files(folder / DATA_FOLDER), **(data or {})}
         self._export = export
         self._runs: dict[Session, _RunState] = {}
         super().__init__(folder, machine, seed)
@@ -197,9 +198,13 @@ class Host(Follower):
 
     def _read(self, dataset: str, schema: Schema, *, allow_empty: bool) -> Table:
         source = self._data[dataset]
+        if not isinstance(source, Source):
+            source = Source(source, str(source))
+        # Terminals take what they know of items from the run's catalogue.
+        source = replace(source, options=replace(source.options, has_catalogue=True))
         table = read_table(source, schema, allow_empty=allow_empty)
-        if isinstance(source, Source):  # not a shard. Like a problem, the account can quote it
-            text = "\n".join([*describe(table), *table.notes, ""])
+        if not source.name.endswith(SHARD_SUFFIX):  # like a problem, the account can quote a row
+            text = "\n".join([*describe(table), *remarks(table.notes, table.warnings), ""])
             with suppress(OSError):
                 write_private(self.folder / UNDERSTOOD_FILE, text.encode(errors="replace"))
                 self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))

@@ -6,15 +6,20 @@ decimal, or whether the day comes first. Times are Unix seconds, and UTC if they
 
 import math
 import re
+import shlex
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import filterfalse
 
 from dateutil import parser
 
-from veilmesh.peers.tables.source import ParseError, show
+from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, show
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Column, Rows, Table
+
+Causes = dict[str, str]  # why each cell that cannot be read cannot, to follow the cell in a message
 
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 
@@ -32,8 +37,10 @@ _MONTHS = (
 _RESPELLINGS = (
     (r"(?<=\d)(st|nd|rd|th)\b|(?<=[ap])\.(?=m\b)|(?<![a-ln-z])(z|utc|gmt)(?![a-z])", ""),
     (r"\b((mon|tue|wed|thu|fri|sat|sun)[a-z]*|at|of)\b|[^\w:.,/+-]|_", " "),
+    (r"(?<=/\d{4}):", " "),
     (r"(?<![\d:])((1[3-9]|2\d):[\d:.,]+) *pm", r"\1"),
 )
+_PAST_THE_HOUR = re.compile(r"(?<=\d):([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?(?![\d:])")
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 _COUNT = re.compile(r"@?-?[0-9]{1,20}([.,][0-9]+)?(e-[0-9]+)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
@@ -60,10 +67,8 @@ def is_number(cell: str) -> bool:
 
 def parse_numbers(
     cells: Sequence[str], lines: Sequence[int], column: Column, separator: str
-) -> list[float | None]:
-    def refuse(cell: str, cause: str) -> ParseError:
-        return ParseError(lines[cells.index(cell)], f"{column.name} {show(cell)} {cause}")
-
+) -> tuple[list[float | None], Causes]:
+    bad: Causes = {}
     values: dict[str, float | None] = {}
     doubtful = []  # such as 1,234, which is read as the rest of its column shows
     points: set[str] = set()
@@ -83,7 +88,7 @@ def parse_numbers(
         elif not column.required and bare.lower() in BLANKS:
             values[cell] = None
         else:
-            raise refuse(cell, "is not a number")
+            bad[cell] = "is not a number"
 
     for cell in doubtful:
         mark = "," if "," in cell else "."
@@ -93,17 +98,17 @@ def parse_numbers(
         elif len(points) == 1:
             values[cell] = _to_float(cell.replace(mark, ""))
         else:
-            whole = cell.replace(mark, "")
-            raise refuse(cell, f"is ambiguous; write {whole} or {cell.replace(',', '.')}0")
+            cause = f"is ambiguous; write {cell.replace(mark, '')} or {cell.replace(',', '.')}0"
+            raise ParseError(lines[cells.index(cell)], f"{column.name} {show(cell)} {cause}")
 
     low, high = column.bounds or (-math.inf, math.inf)
     for cell, value in values.items():
         if value is not None and not math.isfinite(value):
-            raise refuse(cell, "is too large")
-        if value is not None and not low <= value <= high:
+            bad[cell] = "is too large"
+        elif value is not None and not low <= value <= high:
             where = f"below {low:g}" if high == math.inf else f"outside {low:g} to {high:g}"
-            raise refuse(cell, f"is {where}")
-    return [values[cell] for cell in cells]
+            bad[cell] = f"is {where}"
+    return list(map(values.get, cells)), bad
 
 
 def _to_float(cell: str) -> float:
@@ -117,7 +122,9 @@ def is_date(cell: str) -> bool:
     return any(_spelled(cell, day_first) is not None for day_first in (True, False))
 
 
-def parse_times(cells: Sequence[str], lines: Sequence[int], name: str) -> list[float | None]:
+def parse_times(
+    cells: Sequence[str], lines: Sequence[int], name: str, order: str | None
+) -> tuple[list[float | None], Causes]:
     def refuse(cell: str, cause: str) -> ParseError:
         return ParseError(lines[cells.index(cell)], f"{name} {show(cell)} {cause}")
 
@@ -129,20 +136,34 @@ def parse_times(cells: Sequence[str], lines: Sequence[int], name: str) -> list[f
         raise refuse(next(iter(counts)), "may count days or seconds; write it as YYYY-MM-DD")
 
     dates = [cell for cell in distinct if cell not in counts]
-    year_last = [match for cell in dates if (match := _YEAR_LAST.search(cell))]
-    day_first = any(int(match[1]) > 12 or match[2] == "." for match in year_last)
-    if not day_first and not any(int(match[3]) > 12 for match in year_last):
-        for match in year_last:
-            if int(match[1]) != int(match[3]):
-                cause = "may have the day or the month first; write it as YYYY-MM-DD"
-                raise refuse(match.string, cause)
-
+    day_first = order == "dmy" if order else _has_day_first(dates, refuse)
     values = dict(counts)
+    bad: Causes = {}
+    cause = (
+        f"is not a date{f' in the order {order}' if order else ''}; write it as YYYY-MM-DD HH:MM:SS"
+    )
     for cell in dates:
-        if (seconds := _spelled(cell, day_first)) is None:
-            raise refuse(cell, "is not a date; write it as YYYY-MM-DD HH:MM:SS")
-        values[cell] = seconds
-    return [values.get(cell) for cell in cells]
+        hopeless = len(bad) > SAMPLE_ROWS and not values  # failing is slow
+        if hopeless or (seconds := _spelled(cell, day_first)) is None:
+            bad[cell] = cause
+        else:
+            values[cell] = seconds
+    return list(map(values.get, cells)), bad
+
+
+def _has_day_first(dates: Sequence[str], refuse: Callable[[str, str], ParseError]) -> bool:
+    found = [match for cell in dates if (match := _YEAR_LAST.search(cell))]
+    days = [match.string for match in found if int(match[1]) > 12 >= int(match[3])]
+    months = [match.string for match in found if int(match[3]) > 12 >= int(match[1])]
+    advice = "say which with --date-order dmy or --date-order mdy"
+    if days and months:
+        raise refuse(months[0], f"has the month first, and {show(days[0])} the day; {advice}")
+    if days or months or any(match[2] == "." for match in found):
+        return not months
+    for match in found:
+        if 12 >= int(match[1]) != int(match[3]):
+            raise refuse(match.string, f"may have the day or the month first; {advice}")
+    return False
 
 
 def _counted(cell: str) -> float:
@@ -171,8 +192,15 @@ def _written_by_hand(text: str, day_first: bool) -> datetime:
         raise ValueError(text)
     for pattern, replacement in _RESPELLINGS:
         text = re.sub(pattern, replacement, text)
+    if not (past := _PAST_THE_HOUR.search(text)):
+        return _whole_hour(text, day_first)
+    hour = _whole_hour(f"{text[: past.start()]}:00{text[past.end() :]}", day_first)
+    return hour + timedelta(minutes=int(past[1]), seconds=_to_float(past[2] or "0"))
+
+
+@lru_cache(1 << 16)  # dateutil is slow, and a log has far fewer hours than rows
+def _whole_hour(text: str, day_first: bool) -> datetime:
     text = re.sub(r"[-./]*([a-z]+)[-./]*(?:(\d\d?)[-./](?=\d))?", _month_in_full, text)
-    text, leap = re.subn(r"(?<=:\d\d:)60", "59", text)
     day_first &= not _YEAR_FIRST.search(text)
     # What the text leaves out comes from the default, so two defaults expose a partial date.
     moment: datetime
@@ -183,7 +211,7 @@ def _written_by_hand(text: str, day_first: bool) -> datetime:
         raise ValueError(text)
     if str(moment.year) not in text:  # dateutil's century depends on today's date
         moment = moment.replace(year=1969 + (moment.year - 1969) % 100)
-    return moment + timedelta(seconds=leap)
+    return moment
 
 
 def _month_in_full(word: re.Match[str]) -> str:
@@ -191,25 +219,31 @@ def _month_in_full(word: re.Match[str]) -> str:
     return f" {months[0]} {word[2] or ''} " if len(months) == 1 else word[0]
 
 
-def check_ids(cells: list[str], lines: Sequence[int], name: str) -> Iterator[tuple[int, str]]:
-    """Refuses ids that have been lost. Yields the lines of doubtful ones, with the doubt."""
+def lost_ids(cells: Iterable[str]) -> Causes:
+    """Ids that a spreadsheet has destroyed."""
+    bad = {}
+    for cell in filterfalse(str.isdigit, cells):
+        if SPREADSHEET_ERROR.fullmatch(cell):
+            bad[cell] = "is a spreadsheet's error; correct it"
+        elif (rounded := _ROUNDED.fullmatch(cell)) and len(rounded[1] or "") < int(rounded[2]):
+            bad[cell] = (
+                "has been rounded by a spreadsheet, so different ids may have become one; export "
+                "it again from the original, with the column as text"
+            )
+    return bad
+
+
+def doubtful_ids(
+    cells: Sequence[str], lines: Sequence[int], name: str
+) -> Iterator[tuple[int, str]]:
+    """Ids that a program or a typist may have changed: their lines, with the doubt."""
     distinct = dict.fromkeys(cells)
     words = [cell for cell in distinct if cell and not (cell.isdigit() and cell.isascii())]
 
     def line(cell: str) -> int:
         return lines[cells.index(cell)]
 
-    for cell in filter(SPREADSHEET_ERROR.fullmatch, words):
-        raise ParseError(line(cell), f"{name} {show(cell)} is a spreadsheet's error; correct it")
-    reformatted = list(filter(_REFORMATTED.fullmatch, words))
-    for cell in reformatted:
-        if (rounded := _ROUNDED.fullmatch(cell)) and len(rounded[1] or "") < int(rounded[2]):
-            raise ParseError(
-                line(cell),
-                f"{name} {show(cell)} has been rounded by a spreadsheet, so different ids may have "
-                "become one; export it again from the original, with the column as text",
-            )
-    if reformatted:
+    if reformatted := list(filter(_REFORMATTED.fullmatch, words)):
         yield (
             line(reformatted[0]),
             f"{name} {show(reformatted[0])} looks like a reformatted number. Ids are text, so it "
@@ -223,21 +257,32 @@ def check_ids(cells: list[str], lines: Sequence[int], name: str) -> Iterator[tup
                 f"{show(cell)} was read as the {name}, though the others are numbers. If it "
                 f"{cause}, delete the row",
             )
-    else:
-        seen: dict[str, str] = {}
-        for word in words:
-            folded = unicodedata.normalize("NFKC", word).casefold().strip(" .")
-            if (other := seen.setdefault(folded, word)) != word:
-                cause = f"is not spelled as {show(other)} is, so they count as two"
-                yield line(word), f"{name} {show(word)} {cause}"
-                break
+    elif twins := spelled_two_ways(words):
+        yield line(twins[1]), f"{name} {two_spellings(*twins)}"
 
 
-def typed_features(table: Table) -> Rows:
-    """Every column but `user` holds floats or text, and None for a blank."""
+def spelled_two_ways(ids: Iterable[str]) -> tuple[str, str] | None:
+    """The first two ids that a person would take for one."""
+    seen: dict[str, str] = {}
+    for word in ids:
+        folded = unicodedata.normalize("NFKC", word).casefold().strip(" .")
+        if (other := seen.setdefault(folded, word)) != word:
+            return other, word
+    return None
+
+
+def two_spellings(first: str, second: str) -> str:
+    return f"{show(second)} is not spelled as {show(first)} is, so they count as two"
+
+
+def typed_features(table: Table, prefix: str = "") -> Rows:
+    """Every column but `user` holds floats or text, and None for a blank.
+
+    `prefix` is what `--columns` needs before a name to mean this table.
+    """
     try:
         return {
-            name: cells if name == "user" else _typed(name, cells, table.lines)
+            name: cells if name == "user" else _typed(name, cells, table.lines, prefix)
             for name, cells in table.columns.items()
         }
     except ParseError as problem:
@@ -245,11 +290,16 @@ def typed_features(table: Table) -> Rows:
 
 
 def _typed(
-    name: str, column: Sequence[str | None], lines: Sequence[int]
+    name: str, column: Sequence[str | None], lines: Sequence[int], prefix: str
 ) -> Sequence[float | str | None]:
     cells = [(cell or "").strip() for cell in column]
     cells = ["" if cell.lower() in _BLANKS else cell for cell in cells]
     filled = list(filter(None, cells))
     if sum(map(is_number, filled)) > _NUMERIC_SHARE * len(filled):
-        return parse_numbers(cells, lines, Column(name, "number", required=False), ",")
+        values, bad = parse_numbers(cells, lines, Column(name, "number", required=False), ",")
+        for cell, cause in bad.items():
+            advice = f"leave the column out with --columns {shlex.quote(f'{prefix}{name}=')}"
+            cause = f"{name} {show(cell)} {cause}, unlike most; correct it, or {advice}"
+            raise ParseError(lines[cells.index(cell)], cause)
+        return values
     return [cell or None for cell in cells]

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import islice
 
-from veilmesh.peers.tables import headers, limits
-from veilmesh.peers.tables.cells import is_number
+from veilmesh.peers.tables import headers, layouts, limits
 from veilmesh.peers.tables.headers import ColumnSpec
+from veilmesh.peers.tables.plausibility import TRANSPOSED
 from veilmesh.peers.tables.rows import COMMENT_MARKS, SPACES, filled_width, is_comment, split_rows
 from veilmesh.peers.tables.sniffing import (
     Dialect,
@@ -15,7 +15,7 @@ from veilmesh.peers.tables.sniffing import (
     sniff_dialect,
     starts_with_header,
 )
-from veilmesh.peers.tables.source import ParseError, RawTable, show
+from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, RawTable, counted, show
 from veilmesh.protocols.core.schemas import EDGES
 
 _TOTAL = re.compile(
@@ -24,29 +24,25 @@ _TOTAL = re.compile(
 )
 _RULE = re.compile(r"[-+|:= \t]{5,}")  # under the header of a Markdown or SQL table
 _ARROWS = frozenset({"->", "-->", "--", "<->", "=>", "→"})
-_FEWEST_COUNTED = 10  # rows numbered 1, 2, 3... that are no accident
 
-_MATRIX = re.compile(r"%%?MatrixMarket matrix +(\w+)(.*)", re.IGNORECASE)
-_SIZES = re.compile(r"(?:[ \t]*+(?:%[^\r\n]*+)?[\r\n])*+[ \t]*(\d+[ \t]+\d+[ \t]+(\d{1,18}))\s")
-_REMARKS = {
-    r"% *sym\b|#.*\bundirected\b": "its comments call the graph undirected; a "
-    "row is a friendship with --undirected, and otherwise one arc",
-    r"% *bip\b": "its comments call the graph bipartite, but one id in both columns is one node",
-}
+_MATRIX = re.compile(r"\s*%%?MatrixMarket\s+matrix\s+(\w+)(.*)", re.IGNORECASE)
+_THREE_SIZES = r"(\d{1,18})[ \t]+(\d{1,18})[ \t]+(\d{1,18})"
+_SIZES = re.compile(rf"(?:[ \t]*+(?:%[^\r\n]*+)?[\r\n])*+[ \t]*({_THREE_SIZES})\s")
+_COMMENTED_SIZES = re.compile(rf"(?:\s*+%[^\r\n]*+)*?\s*+(%[ \t]*{_THREE_SIZES})[ \t]*[\r\n]\s*+\d")
+_ENTRY = re.compile(r"^[ \t]*+\d", re.MULTILINE)
+_MOST_LONE_NODES = 100  # for each that has an edge, so that one number cannot fill the memory
+_SAYS_UNDIRECTED = re.compile(r"^(% *sym|#.*\bundirected)\b", re.IGNORECASE | re.MULTILINE)
+_UNDIRECTED = (
+    ": its comments call the graph undirected; a row is a friendship with --undirected, and "
+    "otherwise one arc"
+)
+_SAYS_BIPARTITE = re.compile(r"^% *bip\b", re.IGNORECASE | re.MULTILINE)
+_BIPARTITE = "bipartite, but one id in both columns is one node"
+_SPACED_NAMES = re.compile(r"^(?!#)(?:[^\s{]++ ++){3,}+\{", re.MULTILINE)
 _FIRST_ROW = re.compile(r"(?:\s++|#[^\r\n]*+)*+([^\r\n]*+)")
 _ENDS_IN_A_DICT = re.compile(r"[^{]*[ \t,;]\{('.*)?\}")
 _DICTS = re.compile(r"^([^{\r\n]*+)\{[^\r\n]*\}(?=\r?$)", re.MULTILINE)
 _TUPLES = re.compile(r"\([^(),]*+,[^()]*+\)[ ,]\(")
-
-
-@dataclass(frozen=True)
-class _Grid:
-    """The rows below the header, or all rows if no header is known, as text."""
-
-    columns: list[list[str]]
-    lines: list[int]
-    dropped: Counter[str]
-    notes: list[str]
 
 
 def check_lines(data: bytes) -> None:
@@ -64,100 +60,54 @@ def read_text(text: str, spec: ColumnSpec) -> RawTable | None:
     """None if the text holds nothing but comments and blank lines."""
     if banner := _MATRIX.match(text[:200]):
         return _matrix_market(text, banner, spec)
-    raw = _raw_table(_without_edge_data(text) if spec.is_graph else text, spec)
-    if raw and spec.schema == EDGES:
-        top = text[:1000].lower().splitlines()[:3]
-        remarks = [
-            f": {says}" for mark, says in _REMARKS.items() if any(map(re.compile(mark).match, top))
-        ]
-        return replace(raw, notes=[*raw.notes, *remarks])
-    return raw
+    limits.check_shape(max(text.count("\n"), text.count("\r")), 1)
+    text = _without_edge_data(text) if spec.is_graph else text
+    raw = layouts.read_text(text, spec) or _raw_table(text, spec)
+    if not raw or spec.schema != EDGES:
+        return raw
+    top = "\n".join(text[:1000].splitlines()[:3])
+    return replace(
+        raw,
+        notes=[*raw.notes, *[_UNDIRECTED] * bool(_SAYS_UNDIRECTED.search(top))],
+        warnings=[
+            *raw.warnings,
+            *[f": its comments call the graph {_BIPARTITE}"] * bool(_SAYS_BIPARTITE.search(top)),
+        ],
+    )
 
 
 def _raw_table(text: str, spec: ColumnSpec) -> RawTable | None:
-    line_count = max(text.count("\n"), text.count("\r"))
-    limits.check_shape(line_count, 1)
     dialect = sniff_dialect(text, spec)
     if dialect is None:
         return None
     line, _, first = dialect.first
-    limits.check_shape(line_count, len(first))  # short rows are padded to this width
-    notes = [f": the lines above line {line} were taken for a title"] * bool(dialect.titles)
-    grid = _collect(text, dialect, spec)
-    if not dialect.named and starts_with_header(
-        dialect.first, [cells[1:] for cells in grid.columns], spec
-    ):
+    if len(first) > limits.MAX_COLUMNS and len(text.strip().split("\n", 2)) == 2:
+        raise ParseError(None, TRANSPOSED)
+    # Short rows are padded to this width.
+    limits.check_shape(max(text.count("\n"), text.count("\r")), len(first))
+    raw = _collect(text, dialect, spec)
+    below = [raw.texts(at)[1:] for at in range(len(raw.names))] if not dialect.named else []
+    if below and line not in raw.bad_rows and starts_with_header(dialect.first, below, spec):
         dialect = replace(dialect, named=True)
-        grid = _collect(text, dialect, spec)
-
-    width = len(grid.columns)
-    indexed = dialect.named and not first[0] and headers.is_numbering(first[1:])
-    unnamed = indexed or (headers.is_numbering(first) and width > 1)
-    if dialect.named and not unnamed:
-        names: Sequence[str | int] = first
-        positions, assumed = headers.by_header(first, line, spec)
-        notes += [f", line {line}: {assumed}"] * bool(assumed)
-    else:
-        if spec.given_names and not dialect.named:  # say which name is not on the first line
-            headers.by_header(first, line, spec)
-        names = range(1, width + 1)
-        if spec.is_graph and not spec.given and _is_matrix(grid.columns):
-            raise ParseError(
-                None,
-                "this looks like an adjacency matrix; give one row for each edge, or if it is "
-                f"that, {spec.advice(value='POSITION')}",
-            )
-        skipped = [0] if indexed else [1] if width > 2 and _are_arrows(grid.columns[1]) else []
-        positions = headers.by_position(grid.columns.__getitem__, width, skipped, line, spec)
-        notes += [] if dialect.named else _doubts(grid, positions, spec)
-    return RawTable(
-        names=names,
-        positions=positions,
-        cells=lambda at, _: grid.columns[at],
-        lines=grid.lines,
-        header_line=line,
-        unit="line",
-        separator=dialect.separator,
-        dropped=grid.dropped,
-        notes=[*notes, *grid.notes],
-    )
-
-
-def _are_arrows(cells: list[str]) -> bool:
-    return bool(cells) and all(cell in _ARROWS for cell in cells)
-
-
-def _is_matrix(columns: list[list[str]]) -> bool:
-    size = len(columns)
-    if size < 3 or len(columns[0]) != size:
-        return False
-    cells = {cell for column in columns[:3] for cell in column}
-    return cells <= {"0", "1", "0.0", "1.0"} or (size > 5 and all(map(is_number, cells)))
-
-
-def _doubts(grid: _Grid, positions: headers.Positions, spec: ColumnSpec) -> list[str]:
-    """Numbers of rows or of columns, which only a header tells from ids."""
-    doubts = []
-    first, name = grid.columns[0], spec.required[0].name
-    if len(grid.columns) > 2 and headers.is_numbering([cells[0] for cells in grid.columns]):
-        doubts.append(f", line {grid.lines[0]} was read as a row; delete it if it numbers columns")
-    if len(first) > _FEWEST_COUNTED and grid.columns[-1][0] == str(len(first) - 1):
-        doubts.append(f", line {grid.lines[0]} was read as a row; delete it if it counts the rest")
-    if (
-        len(grid.columns) > len(spec.required)
-        and len(first) >= _FEWEST_COUNTED
-        and positions.get(name) == 0
-        and name not in spec.given
-        and headers.counts_rows(first)
-    ):
-        doubts.append(
-            f": column 1 was read as the {name}, though it counts the rows; if that is wrong, "
-            f"{spec.advice(value='POSITION')}"
+        raw = _collect(text, dialect, spec)
+    if dialect.titles:
+        raw = replace(
+            raw, notes=[f": the lines above line {line} were taken for a title", *raw.notes]
         )
-    return doubts
+
+    width = len(raw.names)
+    if dialect.named and not first[0] and headers.is_numbering(first[1:]):
+        return replace(raw, fillers=[0])
+    if dialect.named and not (headers.is_numbering(first) and width > 1):
+        return replace(raw, names=first)
+    if spec.given_names and not dialect.named:  # say which name is not on the first line
+        headers.by_header(first, line, spec)
+    has_arrows = width > 2 and bool(raw.lines) and _ARROWS.issuperset(raw.texts(1))
+    return replace(raw, fillers=[1] * has_arrows)
 
 
-def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> _Grid:
+def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
+    """The rows below the header, or all rows if no header is known."""
     first_line, first_text, first_cells = dialect.first
     needed = len(spec.required)
     width = max(len(first_cells), needed)
@@ -166,17 +116,20 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> _Grid:
     flat: list[str] = []  # one list, because a million small ones keep the collector busy
     lines: list[int] = []
     dropped: Counter[str] = Counter()
+    bad: dict[int, str] = {}
+    widths: set[int] = set()
     notes = []
     # Quoted, the word would be an id for certain.
     last = text[-limits.MAX_LINE_BYTES :].rstrip("\r\n\t ,;")
     last = last[max(last.rfind("\n"), last.rfind("\r")) + 1 :].strip()
     total = last if _TOTAL.match(last.lstrip(",;|")) else None
-    for row in split_rows(text, dialect.separator):
+    has_hashtags = _has_hashtags(text, dialect, spec)
+    for row in split_rows(text, dialect.separator, bad):
         line, bare, cells = row
-        if bare.startswith(COMMENT_MARKS):
+        if bare.startswith(COMMENT_MARKS) and not (has_hashtags and _is_hashtag(bare)):
             has_shape_of_row = needed <= filled_width(cells) <= width and not is_comment(bare)
             if has_shape_of_row and (line >= start or not dialect.named):
-                raise comment_or_row(row)
+                bad[line] = comment_or_row(row).cause
         elif line < start:
             continue
         elif bare == header:
@@ -184,7 +137,7 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> _Grid:
         elif not lines and "---" in bare and _RULE.fullmatch(bare):
             continue
         elif not lines and bare[0] == "-" and set(cells[:needed]) == {"-"}:
-            raise ParseError(line, "this looks like a row of units or dashes; delete it")
+            bad[line] = "this looks like a row of units or dashes; delete it"
         else:
             if total and lines and bare.rstrip("\t ,;") == total:
                 total = None
@@ -195,11 +148,49 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> _Grid:
                         continue
                     notes.append(f", line {line}: {show(word)} was read as a row, not as a total")
             if len(cells) != width:
+                count = filled_width(cells)
+                widths |= {count, filled_width(first_cells)}
                 cut_off = len(cells) < filled_width(first_cells) and text.endswith(bare)
-                cells = _fit(cells, width, line, dialect, needed, cut_off)
+                if cause := _misfit(count, width, dialect, needed, cut_off and line != first_line):
+                    bad[line] = cause
+                    continue
+                cells = cells[:count] + [""] * (width - count)
             flat += cells
             lines.append(line)
-    return _Grid([flat[at::width] for at in range(width)], lines, dropped, notes)
+    columns = [flat[at::width] for at in range(width)]
+    return RawTable(
+        names=range(1, width + 1),
+        cells=lambda at, _: columns[at],
+        lines=lines,
+        bad_rows=bad,
+        widths=widths,
+        header_line=first_line,
+        unit="line",
+        separator=dialect.separator,
+        dropped=dropped,
+        notes=notes,
+    )
+
+
+def _is_hashtag(cell: str) -> bool:
+    return cell.startswith("#") and not is_comment(cell)
+
+
+def _has_hashtags(text: str, dialect: Dialect, spec: ColumnSpec) -> bool:
+    """Whether a # starts ids: below a header, in most rows or in a second column of nodes."""
+    top = text[: limits.MAX_LINE_BYTES]
+    if not dialect.named or "#" not in top or dialect.first[1].startswith(COMMENT_MARKS):
+        return False
+    below = (
+        cells
+        for line, _, cells in split_rows(top, dialect.separator, {})
+        if line > dialect.first[0]
+    )
+    rows = [cells for cells in islice(below, SAMPLE_ROWS) if len(cells) == len(dialect.first[2])]
+    if spec.is_graph and any(_is_hashtag(cell) for cells in rows for cell in cells[1:2]):
+        return True
+    words = [cells[0] for cells in rows if _is_hashtag(cells[0]) and not cells[0][1:].isdigit()]
+    return 2 * len(words) > len(rows) or all(_is_hashtag(cells[0]) for cells in rows)
 
 
 def _is_total(cells: list[str], above: list[str], spec: ColumnSpec) -> bool:
@@ -208,38 +199,52 @@ def _is_total(cells: list[str], above: list[str], spec: ColumnSpec) -> bool:
     return too_few or (len(above) > 1 and all(map(str.isdigit, above[1:])))
 
 
-def _fit(
-    cells: list[str], width: int, line: int, dialect: Dialect, needed: int, at_end: bool
-) -> list[str]:
+def _misfit(count: int, width: int, dialect: Dialect, needed: int, cut_off: bool) -> str | None:
     """Spreadsheets add or leave out blank cells at a row's end. Nothing else is mended."""
-    count = filled_width(cells)
-    found = f"has {count} {'cell' if count == 1 else 'cells'}"
+    found = f"has {counted(count, 'cell')}"
     expected = f"line {dialect.first[0]} has {len(dialect.first[2])}"
     if count > width:
-        raise ParseError(line, f"{found}, but {expected}; quote any cell that holds the separator")
-    if at_end and line != dialect.first[0]:
-        raise ParseError(line, f"{found}, but {expected}; the file seems to be cut off")
+        return f"{found}, but {expected}; quote any cell that holds the separator"
+    if cut_off:
+        return f"{found}, but {expected}; the file seems to be cut off"
     if count < needed:
-        raise ParseError(line, f"{found}, but {needed} are needed")
-    if dialect.separator == SPACES:
-        raise ParseError(line, f"{found}, but {expected}")
-    return cells[:count] + [""] * (width - count)
+        return f"{found}, but {needed} are needed"
+    return f"{found}, but {expected}" if dialect.separator == SPACES else None
 
 
 def _matrix_market(text: str, banner: re.Match[str], spec: ColumnSpec) -> RawTable | None:
     if banner[1].lower() != "coordinate":
         raise ParseError(1, "this is a dense Matrix Market array; save it in coordinate form")
-    if not (sizes := _SIZES.match(text)):
+    sizes = _COMMENTED_SIZES.match(text)
+    if not sizes or int(sizes[4]) != sum(1 for _ in _ENTRY.finditer(text)):
+        sizes = _SIZES.match(text)
+    if not sizes:
         raise ParseError(1, "this Matrix Market file lacks its line of rows, columns and entries")
-    raw = _raw_table(text[: sizes.start(1)] + text[sizes.end(1) :], spec)
-    if raw and (found := len(raw.lines)) != (entries := int(sizes[2])):
-        raise ParseError(
-            None, f"declares {entries:,} entries, but has {found:,}; it may be cut off"
-        )
+    height, width, entries = map(int, sizes.groups()[1:])
     symmetric = "symmetric" in banner[2].lower()
     if symmetric and not spec.is_graph:
         raise ParseError(1, f"a symmetric matrix is no table of {spec.schema.name}")
-    return raw and replace(raw, undirected=symmetric)
+    raw = _raw_table(text[: sizes.start(1)] + text[sizes.end(1) :], spec)
+    if raw is None:
+        return None
+    if (found := len(raw.lines) + len(raw.bad_rows)) != entries:
+        raise ParseError(
+            None, f"declares {entries:,} entries, but has {found:,}; it may be cut off"
+        )
+    raw = replace(raw, undirected=symmetric, is_table=True)
+    if not spec.is_graph:
+        return raw
+    if height != width:
+        return replace(raw, warnings=[f": a matrix of {height:,} by {width:,} is {_BIPARTITE}"])
+    named = {*raw.texts(0), *raw.texts(1)}
+    if not len(named) < height <= _MOST_LONE_NODES * len(named):
+        lone = height - len(named)
+        return replace(
+            raw, notes=[f": the {lone:,} nodes without an edge were left out"] * (lone > 0)
+        )
+    first = 0 if "0" in named else 1
+    nodes = [str(node) for node in range(first, first + height)]
+    return replace(raw, nodes=nodes) if named.issubset(nodes) else raw
 
 
 def _without_edge_data(text: str) -> str:
@@ -249,4 +254,11 @@ def _without_edge_data(text: str) -> str:
     if _TUPLES.match(first[1]):
         cause = "its nodes are tuples, which hold the separator; separate them with tabs"
         raise ParseError(None, cause)
-    return _DICTS.sub(r"\1", text) if _ENDS_IN_A_DICT.fullmatch(first[1]) else text
+    if not _ENDS_IN_A_DICT.fullmatch(first[1]):
+        return text
+    if not set(first[1].partition("{")[0]) & set('\t,;"') and (
+        spaced := _SPACED_NAMES.search(text)
+    ):
+        line = text.count("\n", 0, spaced.start()) + 1
+        raise ParseError(line, "the names of its nodes hold spaces; separate the nodes with tabs")
+    return _DICTS.sub(r"\1", text)

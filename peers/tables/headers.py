@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from veilmesh.peers.tables.cells import BLANKS, is_date, is_number
@@ -15,17 +15,28 @@ Positions = dict[str, int]
 # A unit in brackets, a type after a colon (`user_id:token`), and punctuation.
 _DECORATION = re.compile(r"\(.*\)$|\[.*\]$|:(token|float)$|[\W_]")
 _ROW_COUNTERS = ("", "unnamed0", "index")
+_MOST_TRIED = 50  # columns that are sampled for an optional meaning
 _POSITION = re.compile(r"[0-9]{1,9}")
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
     schema: Schema
-    choices: ReadOptions
+    options: ReadOptions
 
     @cached_property
     def required(self) -> list[Column]:
-        return [column for column in self.schema.columns if column.required]
+        return [column for column in self.columns if column.required]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The schema's. One that holds lists is often named in the plural."""
+        columns = list(self.schema.columns)
+        if self.options.layout == "lists" and len(columns) > 1:
+            names = (columns[1].name, *columns[1].synonyms, *columns[1].fallbacks)
+            plurals = tuple(f"{name}s" for name in names)
+            columns[1] = replace(columns[1], fallbacks=columns[1].fallbacks + plurals)
+        return columns
 
     @property
     def is_graph(self) -> bool:
@@ -37,7 +48,7 @@ class ColumnSpec:
 
     @cached_property
     def given(self) -> dict[str, str]:
-        given = self.choices.given
+        given = self.options.given
         return {c.name: given[c.name] for c in self.schema.columns if c.name in given}
 
     @cached_property
@@ -45,8 +56,22 @@ class ColumnSpec:
         return [name for name in self.given.values() if name and not _POSITION.fullmatch(name)]
 
     def advice(self, columns: Sequence[Column] = (), value: str = "NAME") -> str:
-        pairs = [f"{self.choices.prefix}{c.name}={value}" for c in columns or self.required]
+        pairs = [f"{self.options.prefix}{c.name}={value}" for c in columns or self.required]
         return f"say which is which with --columns {','.join(pairs)}"
+
+    def layout_flag(self, layout: str) -> str:
+        return f"--layout {self.options.prefix.replace('.', '=')}{layout}"
+
+    def ignores(self, column: Column) -> bool:
+        return column.ignored and not self.options.keeps_ignored
+
+    def holds_ids(self, column: Column) -> bool:
+        """A city groups rows, as an id does."""
+        return column.kind == "id" or (column.name == "city" and not self.schema.attributes)
+
+    def is_placed(self, name: str) -> bool:
+        """Whether the owner has said where a column is, here or in the data."""
+        return name in self.given or name in self.options.hints
 
     def count_named(self, cells: Sequence[str]) -> int:
         """How many required columns these cells name."""
@@ -55,7 +80,7 @@ class ColumnSpec:
             bool(_candidates(column, names))
             or any(
                 isinstance(name, str) and not name.isdecimal() and _called(name, cells)
-                for name in (self.given.get(column.name), self.choices.hints.get(column.name))
+                for name in (self.given.get(column.name), self.options.hints.get(column.name))
             )
             for column in self.required
         )
@@ -119,9 +144,9 @@ def _chosen(
     """The columns that the owner placed, and those that are left to find."""
     positions: Positions = {}
     left = []
-    for column in spec.schema.columns:
-        given, hint = spec.given.get(column.name), spec.choices.hints.get(column.name)
-        choice = f"--columns {spec.choices.prefix}{column.name}={given}"
+    for column in spec.columns:
+        given, hint = spec.given.get(column.name), spec.options.hints.get(column.name)
+        choice = f"--columns {spec.options.prefix}{column.name}={given}"
         if given is None and hint != "":
             if header is None and isinstance(hint, int) and hint <= width:
                 positions[column.name] = hint - 1
@@ -167,7 +192,7 @@ def by_header(cells: Sequence[str], line: int | None, spec: ColumnSpec) -> tuple
             found = [position for position in found if cells[position] == column.name] or found
         if len(found) == 1:
             positions[column.name] = found[0]
-        elif found and not column.advisory:
+        elif found and not column.ignored:
             both = " and ".join(show(cells[position]) for position in found[:2])
             value = "POSITION" if cells[found[0]] == cells[found[1]] else "NAME"
             cause = f"{both} could each be the {column.name} column"
@@ -220,8 +245,8 @@ def by_position(
     if len(rest) < len(needed):
         raise ParseError(line, f"has too few columns; {spec.header} are needed")
     for column, at in zip(needed, rest, strict=False):
-        kind = _kind_of(sample(at))
-        if kind == "date" or (kind == "unix" and column.kind == "number"):
+        kind = kind_of(sample(at))
+        if kind == "time" or (kind == "unix" and column.kind == "number"):
             raise ParseError(
                 line,
                 f"there is no header, and column {at + 1} holds times, not the {column.name}; "
@@ -229,22 +254,27 @@ def by_position(
             )
         positions[column.name] = at
     optional = [] if spec.schema.attributes else [c for c in left if not c.required]
-    for at in rest[len(needed) :]:
-        if not optional:
-            break
-        kind = _kind_of(sample(at))
-        kind = "time" if kind in ("date", "unix") else kind
+    kinds = {
+        at: kind_of(sample(at)).replace("unix", "time")
+        for at in rest[len(needed) :][:_MOST_TRIED]
+        if optional
+    }
+    for at, kind in kinds.items():
+        # An owner who has placed columns would have said which of several was meant.
+        if any(spec.given.values()) and list(kinds.values()).count(kind) > 1:
+            continue
         if fitting := next((c for c in optional if kind in (c.kind, "blank")), None):
             positions[fitting.name] = at
             optional.remove(fitting)
     return positions
 
 
-def _kind_of(cells: Sequence[str]) -> str:
+def kind_of(cells: Sequence[str]) -> str:
+    """What most of a column's top holds: "unix" times, a "number", a "time", "text" or "blank"."""
     sample = [cell for cell in cells[:200] if cell.lower() not in BLANKS]
     if not sample:
         return "blank"
-    for kind, fits in (("unix", _is_unix_time), ("number", is_number), ("date", is_date)):
+    for kind, fits in (("unix", _is_unix_time), ("number", is_number), ("time", is_date)):
         if 2 * sum(map(fits, sample)) > len(sample):
             return kind
     return "text"

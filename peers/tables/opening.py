@@ -10,7 +10,7 @@ import sys
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import charset_normalizer
 
@@ -18,7 +18,7 @@ from veilmesh.peers.tables import delimited, limits
 from veilmesh.peers.tables.headers import ColumnSpec
 from veilmesh.peers.tables.shard_file import SHARD_MAGIC, SHARD_SUFFIX, read_shard
 from veilmesh.peers.tables.source import ParseError, RawTable
-from veilmesh.peers.tables.typed import read_frame
+from veilmesh.peers.tables.typed import read_frame, read_json_lines
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 
@@ -50,7 +50,10 @@ _BINARY = (
 )
 _TEXT = (
     (r"(<\?xml.*?)?<gexf\b", "a GEXF graph", _REDRAW),
-    (r"\*(vertices|network)\s", "a Pajek graph", _REDRAW),
+    (r"(?:[%#][^\r\n]*+\s*+)*+\*(vertices|network)\s", "a Pajek graph", _REDRAW),
+    (r"nodedef>", "a GDF graph", _REDRAW),
+    (r"dl[\s,]+n\s*=", "a UCINET graph", _REDRAW),
+    (r"(?:%[^\r\n]*+\s*+)*+@relation\s", "an ARFF file", _EXPORT),
     (r"(strict\s+)?(di)?graph(\s+[\w\"]+)?\s*\{\s*[^\s}']", "a Graphviz graph", _REDRAW),
     (r"<(!doctype html|html[\s>]|table[\s>])", "a web page", f"download the table, or {_SAVE}"),
     (r"<\?xml", "XML, but not GraphML", _EXPORT),
@@ -58,10 +61,20 @@ _TEXT = (
     (
         r"[\[\s]*+\{\s*\"|\[\s*\[\s*[\d\"-]|\[\s*\]\s*\Z",
         "JSON",
-        f"{_EXPORT}, as pandas.read_json can",
+        f"{_EXPORT}, as pandas.read_json can, or write one record on each line",
+    ),
+    (
+        r"[\[\s]*+\{\s*u?'[^']*+'\s*:",
+        "JSON with single quotes, as Python prints it",
+        f"{_EXPORT}, or write each record on a line with json.dumps",
     ),
     (r"version https://git-lfs", "a Git LFS pointer", "fetch the file with `git lfs pull`"),
 )
+# A line that is one record, and then another, or the end if nothing is nested in it.
+_JSON_LINES = re.compile(
+    r'\s*+\{[ \t]*"(?:[^\r\n]*+(?<=[} \t])\s++\{|[^{\[\r\n]*+(?<=[} \t])\s*+\Z)'
+)
+_LONE_HASH = re.compile(r"\n#\r?\n")
 _GRAPHML = re.compile(r"(<[?!].*?)?<graphml[\s>]", re.DOTALL)
 GML_OPENING = re.compile(
     r'(?:\s++|#[^\r\n]*+|(?!graph\b)\w++[ \t]++(?:"[^"]*+"|[\d.]++))*+'
@@ -69,13 +82,24 @@ GML_OPENING = re.compile(
 )
 
 
+class _File(NamedTuple):
+    data: bytes
+    is_shard: bool  # by its name, which is all that an emptied one has
+
+
+def load(content: object) -> object:
+    """What `open_table` takes. It may be opened twice, and a pipe can be read only once."""
+    if isinstance(content, Path):
+        return _File(_load_bytes(content), content.suffix == SHARD_SUFFIX)
+    return content
+
+
 def open_table(content: Any, spec: ColumnSpec) -> RawTable | None:
     """networkx and pyarrow are imported only when their formats are met."""
-    if isinstance(content, Path):
-        data = load_bytes(content)
-        if content.suffix == SHARD_SUFFIX or data.startswith(SHARD_MAGIC):
-            return read_shard(data, spec)
-        return _open_file(data, spec)
+    if isinstance(content, _File):
+        if content.is_shard or content.data.startswith(SHARD_MAGIC):
+            return read_shard(content.data, spec)
+        return _open_file(content.data, spec)
     if _is_a(content, "pandas", "DataFrame"):
         return read_frame(content, spec)
     if _is_a(content, "networkx", "Graph"):
@@ -111,9 +135,9 @@ def _open_file(data: bytes, spec: ColumnSpec) -> RawTable | None:
         raise ParseError(None, "this is not text in a known encoding; save it as UTF-8")
     text = str(match)
     notes = [" is not UTF-8, so it was read as Windows-1252"] * (match.encoding == "cp1252")
-    if (kind := text_format(text)) == "delimited":
+    if (kind := _text_format(text)) in ("delimited", "json"):
         delimited.check_lines(data)
-        raw = delimited.read_text(text, spec)
+        raw = read_json_lines(text) if kind == "json" else delimited.read_text(text, spec)
     else:
         limits.check_bytes(len(data), "this graph file", limits.MAX_GRAPH_BYTES)
         from veilmesh.peers.tables.graphs import parse_graph, read_graph
@@ -124,7 +148,7 @@ def _open_file(data: bytes, spec: ColumnSpec) -> RawTable | None:
     return raw and replace(raw, notes=[*notes, *raw.notes])
 
 
-def load_bytes(path: Path) -> bytes:
+def _load_bytes(path: Path) -> bytes:
     try:
         if path.is_dir():
             raise ParseError(None, "this is a folder, not a file")
@@ -146,13 +170,35 @@ def load_bytes(path: Path) -> bytes:
     return data
 
 
-def text_format(text: str) -> Literal["graphml", "gml", "delimited"]:
+def _text_format(text: str) -> Literal["graphml", "gml", "json", "delimited"]:
     top = text[:_TOP].lstrip()
     if _GRAPHML.match(top):
         return "graphml"
     if GML_OPENING.match(top):
         return "gml"
+    if _JSON_LINES.match(text):
+        return "json"
+    if _is_trivial_graph_format(text):
+        raise ParseError(1, f"this is a TGF graph; {_REDRAW}")
     for pattern, kind, advice in _TEXT:
         if re.match(pattern, top, re.DOTALL | re.IGNORECASE):
             raise ParseError(1, f"this is {kind}; {advice}")
     return "delimited"
+
+
+def _is_trivial_graph_format(text: str) -> bool:
+    """Nodes with their captions, a lone #, and edges among those nodes."""
+    if text.startswith("#") or not (mark := _LONE_HASH.search(text)):
+        return False
+    listed = [line.split(None, 1) for line in text[: mark.start()].splitlines() if line.strip()]
+    nodes = {cells[0] for cells in listed}
+    edges = [
+        line.split()[:2] for line in text[mark.end() :][:_TOP].split("\n")[:-1] if line.strip()
+    ]
+    captions = {caption.strip() for cells in listed for caption in cells[1:]}
+    is_list = len(nodes) == len(listed) and (
+        nodes.isdisjoint(captions) or all(cells[0] == cells[-1] for cells in listed)
+    )
+    return (
+        is_list and bool(edges) and all(len(ends) == 2 and nodes.issuperset(ends) for ends in edges)
+    )

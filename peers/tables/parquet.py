@@ -40,10 +40,12 @@ def read_parquet(data: bytes, spec: ColumnSpec) -> RawTable:
         limits.check_bytes(sum(group.total_byte_size for group in groups), "the unpacked file")
         # pandas stores its index as columns, or as a range that only its own metadata holds.
         index = (fields.pandas_metadata or {}).get("index_columns", [])
+        levels = [level for level in index if isinstance(level, dict)]
+        counted = [range(level["start"], level["stop"], level["step"]) for level in levels]
         ranges = {
-            str(level["name"]): range(level["start"], level["stop"], level["step"])
-            for level in index
-            if isinstance(level, dict) and level["name"] not in (None, *fields.names)
+            str(level["name"]): numbers
+            for level, numbers in zip(levels, counted, strict=True)
+            if level["name"] not in (None, *fields.names)
         }
         stored = [name for name in fields.names if not name.startswith("__index_level_")]
         names = [*ranges, *sorted(stored, key=lambda name: name not in index)]
@@ -73,9 +75,9 @@ def read_parquet(data: bytes, spec: ColumnSpec) -> RawTable:
     unnamed = None
     if index == [_UNNAMED] and _UNNAMED in leaves:
         is_text = metadata.schema.column(leaves[_UNNAMED]).physical_type == "BYTE_ARRAY"
-        unnamed = UnnamedIndex(partial(cells, _UNNAMED) if is_text else None)
-    elif not ranges and any(isinstance(level, dict) for level in index):
-        unnamed = UnnamedIndex(None)
+        unnamed = UnnamedIndex(partial(cells, _UNNAMED), is_text)
+    elif counted and not ranges:
+        unnamed = UnnamedIndex(partial(as_cells, counted[0][: rows + 1]), is_text=False)
     return read_typed(names, rows, lambda at, column: cells(names[at], column), spec, unnamed)
 
 

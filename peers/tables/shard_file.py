@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from veilmesh.peers.tables.headers import ColumnSpec, by_header
-from veilmesh.peers.tables.source import ParseError, RawTable
+from veilmesh.peers.tables.source import ParseError, RawTable, ReadOptions
 from veilmesh.protocols.core.tables import Column, Schema, Table
 from veilmesh.protocols.runtime.folder import write_private
 
@@ -57,7 +57,7 @@ def read_shard(data: bytes, spec: ColumnSpec) -> RawTable:
         shared: dict[object, object] = {}  # equal ids become one object
         return list(map(shared.setdefault, values, values)) if column.kind == "id" else values
 
-    positions, _ = by_header(names, None, spec)
+    positions, _ = by_header(names, None, ColumnSpec(spec.schema, ReadOptions()))
     return RawTable(names=names, positions=positions, parsed=parsed, lines=range(1, rows + 1))
 
 

@@ -55,7 +55,7 @@ def sniff_dialect(text: str, spec: ColumnSpec) -> Dialect | None:
     samples, problems, headed = [], [], []
     top = text[:_SAMPLE_CHARACTERS]
     for separator in SEPARATORS:
-        sample, problem = _sample(top, separator)
+        sample, problem = _sample(top, separator, spec)
         if header := _above_row_names(sample, spec):
             return Dialect(separator, header, named=True)
         if header := _known_header(sample, spec):
@@ -95,11 +95,11 @@ def comment_or_row(row: Row) -> ParseError:
     )
 
 
-def _sample(text: str, separator: str) -> tuple[_Sample, ParseError | None]:
+def _sample(text: str, separator: str, spec: ColumnSpec) -> tuple[_Sample, ParseError | None]:
     rows: list[Row] = []
     comment = problem = None
     try:
-        for row in split_rows(text, separator):
+        for row in split_rows(text, separator, {} if spec.options.skip_bad_rows else None):
             if row[1].startswith(COMMENT_MARKS):
                 comment = comment if rows else row
             elif rows or not _SEPARATOR_HINT.fullmatch(row[1]):
@@ -115,7 +115,9 @@ def _known_header(sample: _Sample, spec: ColumnSpec) -> Row | None:
     needed = len(spec.required)
 
     def heads(header: Row, below: Sequence[Row]) -> bool:
-        if not spec.is_header(header[2]):
+        if not spec.is_header(header[2]) or _starts_as_rows_do(
+            header[2], [row[2][0] for row in below], spec
+        ):
             return False
         if sample.separator == SPACES:  # any title splits into words, so ask for more
             return 2 * sum(len(row[2]) == len(header[2]) for row in below) >= len(below)
@@ -202,6 +204,12 @@ def _likeliest(samples: Sequence[_Sample], spec: ColumnSpec, problems: list[Pars
             list(fitting) != [",", SPACES] or fitting[SPACES].usual_width()[0] > 2
         ):
             del fitting[","]
+    if (
+        "\t" in fitting
+        and SPACES in fitting
+        and _mixes_spaces_and_tabs(fitting["\t"], fitting[SPACES])
+    ):
+        del fitting["\t"]
     if fitting.keys() & {",", ";"}:
         fitting.pop(SPACES, None)  # padding, or spaces within ids
     first, *rivals = fitting
@@ -212,6 +220,12 @@ def _likeliest(samples: Sequence[_Sample], spec: ColumnSpec, problems: list[Pars
             f"{spec.header}",
         )
     return fitting[first]
+
+
+def _mixes_spaces_and_tabs(by_tabs: _Sample, by_spaces: _Sample) -> bool:
+    """Whether some cells between tabs are several numbers, and there are only numbers."""
+    tabbed, spaced = ([c for row in s.rows for c in row[2] if c] for s in (by_tabs, by_spaces))
+    return all(map(is_number, spaced)) and not all(map(is_number, tabbed))
 
 
 def _is_title(row: Row, sample: _Sample) -> bool:
@@ -230,6 +244,8 @@ def starts_with_header(first: Row, columns: Sequence[Sequence[str]], spec: Colum
     pairs = list(zip(cells, below, strict=False))
     if not columns[0]:
         return spec.count_named(cells) > 0
+    if _starts_as_rows_do(cells, below[0], spec):
+        return False
     if any(map(is_number, cells)):
         if spec.count_named(cells) > 1:  # its other columns may be years
             return True
@@ -249,6 +265,17 @@ def starts_with_header(first: Row, columns: Sequence[Sequence[str]], spec: Colum
         line,
         f"{show(bare)} may be a header or a row; if it is a header, {spec.advice()}, and if "
         f"not, put the header {spec.header} above it",
+    )
+
+
+def _starts_as_rows_do(cells: Sequence[str], firsts: Sequence[str], spec: ColumnSpec) -> bool:
+    """One word is too little to make a header: `book` and `student` are values too."""
+    if len(spec.required) > 1 or spec.given_names or not any(map(str.isdigit, cells[0])):
+        return False
+    return (
+        not firsts
+        or _pattern(cells[0]) in map(_pattern, firsts)
+        or _looks_like_a_value(cells[0], firsts)
     )
 
 

@@ -1,7 +1,9 @@
-"""DataFrames, and what Parquet shares with them: values become the text of a clean file."""
+"""DataFrames, JSON lines, and what Parquet shares with them: values become a clean file's text."""
 
 import datetime
 import decimal
+import io
+import json
 import numbers
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -10,9 +12,8 @@ from functools import partial
 from typing import Any
 
 from veilmesh.peers.tables import headers, limits
-from veilmesh.peers.tables.cells import is_number
 from veilmesh.peers.tables.headers import ColumnSpec
-from veilmesh.peers.tables.source import ParseError, RawTable, show
+from veilmesh.peers.tables.source import ParseError, RawTable
 from veilmesh.protocols.core.tables import Column
 
 Cells = Callable[[int, Column], list[str]]
@@ -24,7 +25,8 @@ EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # whole numbers in a float of s
 class UnnamedIndex:
     """Text in pandas' index is there on purpose. Numbers may only count the rows."""
 
-    text: Callable[[Column], list[str]] | None
+    cells: Callable[[Column], list[str]]
+    is_text: bool
 
 
 def read_typed(
@@ -32,15 +34,19 @@ def read_typed(
 ) -> RawTable:
     limits.check_shape(rows, len(names))
     first = spec.required[0]
-    if index is None or not names or not _lacks(first, names, spec):
-        return _raw_table(names, rows, cells, spec)
-    if text := index.text:
+    if index is None or not names:
+        return _raw_table(names, rows, cells)
 
-        def with_index(at: int, column: Column) -> list[str]:
-            return cells(at - 1, column) if at else text(column)
+    def with_index(at: int, column: Column) -> list[str]:
+        return cells(at - 1, column) if at else index.cells(column)
 
-        raw = _raw_table([first.name, *names], rows, with_index, spec)
-        return replace(raw, notes=[f": took the index as {first.name}", *raw.notes])
+    if spec.options.layout == "matrix" and not spec.count_named(names):
+        return _raw_table(["", *names], rows, with_index)
+    if not _lacks(first, names, spec):
+        return _raw_table(names, rows, cells)
+    if index.is_text:
+        raw = _raw_table([first.name, *names], rows, with_index)
+        return replace(raw, notes=[f": took the index as {first.name}"])
     if spec.schema.attributes or len(names) < len(spec.required):
         advice = spec.advice([first])
         if len(names) == 1 and set(names[0]) & set(",;|\t "):
@@ -50,7 +56,7 @@ def read_typed(
             f"no column is called {first.name}; if the index holds it, name that with "
             f".rename_axis({first.name!r}), and otherwise {advice}",
         )
-    return _raw_table(names, rows, cells, spec)
+    return _raw_table(names, rows, cells)
 
 
 def _lacks(column: Column, names: Sequence[str], spec: ColumnSpec) -> bool:
@@ -62,26 +68,39 @@ def _lacks(column: Column, names: Sequence[str], spec: ColumnSpec) -> bool:
     return len(names) <= others or spec.count_named(names) == others
 
 
-def _raw_table(names: Sequence[str], rows: int, cells: Cells, spec: ColumnSpec) -> RawTable:
-    lines = range(1, rows + 1)
-    if headers.is_numbering(names) and len(names) > 1:
+def _raw_table(names: Sequence[str], rows: int, cells: Cells) -> RawTable:
+    unnamed = headers.is_numbering(names) and len(names) > 1
+    return RawTable(
+        names=range(1, len(names) + 1) if unnamed else names, cells=cells, lines=range(1, rows + 1)
+    )
 
-        def sample(at: int) -> list[str]:
-            return cells(at, Column(f"value in column {at + 1}", "text"))
 
-        positions = headers.by_position(sample, len(names), (), None, spec)
-        return RawTable(
-            names=range(1, len(names) + 1), positions=positions, cells=cells, lines=lines
-        )
-    positions, assumed = headers.by_header(names, None, spec)
-    if assumed and any(is_number(names[at]) for at in positions.values()):
-        raise ParseError(
-            None,
-            f"the names of the columns look like a row ({', '.join(map(show, names[:4]))}); load "
-            f"the file with header=None, or {spec.advice(value='POSITION')}",
-        )
-    notes = [f": {assumed}"] * bool(assumed)
-    return RawTable(names=names, positions=positions, cells=cells, lines=lines, notes=notes)
+def read_json_lines(text: str) -> RawTable:
+    """A record on each line. Its keys are the header, and a key that it lacks is a blank."""
+    limits.check_shape(text.count("\n"), 1)
+    records, lines, bad = [], [], {}
+    keys: dict[str, str] = {}  # each once, since a record's own copies would outweigh its values
+    for number, line in enumerate(io.StringIO(text, newline=""), 1):
+        try:
+            record = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError):
+            record = line
+        if isinstance(record, dict):
+            records.append({keys.setdefault(key, key): value for key, value in record.items()})
+            lines.append(number)
+        elif record is not None:
+            bad[number] = "is not one whole JSON record"
+    names = [key.encode(errors="replace").decode() for key in keys]
+    limits.check_shape(len(records), len(names))
+
+    def cells(at: int, column: Column) -> list[str]:
+        key = list(keys)[at]
+        try:
+            return as_cells((record.get(key) for record in records), column)
+        except ParseError as problem:
+            raise ParseError(problem.line and lines[problem.line - 1], problem.cause) from None
+
+    return RawTable(names=names, cells=cells, lines=lines, bad_rows=bad, unit="line")
 
 
 def as_cells(values: Iterable[object], column: Column, float_bits: int = 64) -> list[str]:
@@ -90,6 +109,8 @@ def as_cells(values: Iterable[object], column: Column, float_bits: int = 64) -> 
     size = 0
     for value in values:
         try:
+            if isinstance(value, list | set) and column.kind == "text":
+                value = "|".join(_spell(part, EXACT_BELOW[64]) for part in value)
             cell = value if type(value) is str else _spell(value, exact_below)
             if not cell.isascii():
                 cell.encode()
@@ -129,7 +150,8 @@ def _spell(value: object, exact_below: int | None) -> str:
         return repr(tuple(map(_native, value)))
     if (native := _native(value)) is not value:
         return _spell(native, exact_below)
-    raise ValueError(f"is of type {type(value).__name__}; give text or a number")
+    advice = ", or --layout lists" * (isinstance(value, list | set) and bool(exact_below))
+    raise ValueError(f"is of type {type(value).__name__}; give text or a number{advice}")
 
 
 def _native(value: object) -> object:
@@ -155,7 +177,7 @@ def read_frame(frame: Any, spec: ColumnSpec) -> RawTable:
         number = int(given) if given.isdecimal() and len(given) < 10 else None
         if number in labels and labels.index(number) + len(levels) + 1 != number:
             cause = f"{given} may be a label or a position from 1; give the columns names"
-            raise ParseError(None, f"--columns {spec.choices.prefix}{name}={given}: {cause}")
+            raise ParseError(None, f"--columns {spec.options.prefix}{name}={given}: {cause}")
 
     def cells(at: int, column: Column) -> list[str]:
         if at < len(levels):
@@ -165,7 +187,7 @@ def read_frame(frame: Any, spec: ColumnSpec) -> RawTable:
     index = None
     if frame.index.names == [None]:
         is_text = frame.index.inferred_type in ("string", "categorical")
-        index = UnnamedIndex(partial(_cells, frame.index.to_series()) if is_text else None)
+        index = UnnamedIndex(partial(_cells, frame.index.to_series()), is_text)
     return read_typed(names, len(frame), cells, spec, index)
 
 

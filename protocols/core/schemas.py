@@ -38,7 +38,9 @@ _LISTED_ITEM = replace(_ITEM, fallbacks=(*_ITEM.fallbacks, "id"))
 _LAT = Column("lat", "number", ("latitude",), bounds=(-90, 90), fallbacks=("y",))
 _LON = Column("lon", "number", _words("longitude lng long"), bounds=(-180, 180), fallbacks=("x",))
 _CITY = Column("city", "text", _words("city_name city_id town"), required=False)
-_RATING = Column("rating", "number", _words("ratings score stars overall"), fallbacks=("value",))
+_RATING = Column(
+    "rating", "number", _words("ratings score stars overall"), fallbacks=("value", "book_rating")
+)
 _TIME = Column(
     "time",
     "time",
@@ -76,7 +78,8 @@ FRIENDS = Schema(
     ),
 )
 
-CHECKINS = Schema("check-ins", (_USER, _ITEM, _LAT, _LON, replace(_TIME, advisory=True), _CITY))
+_SPOT = (replace(_LAT, in_catalogue=True), replace(_LON, in_catalogue=True))
+CHECKINS = Schema("check-ins", (_USER, _ITEM, *_SPOT, replace(_TIME, ignored=True), _CITY))
 PLACES = Schema("places", (_LISTED_ITEM, _LAT, _LON, _CITY))
 PAIRS = Schema("user-item pairs", (_USER, _ITEM))
 
@@ -97,6 +100,10 @@ FEEDBACK = Schema(
 )
 ACTIVITY = "activity"  # what a cluster calls such a log
 SEQUENCES = Schema("sequences", (_USER, _ITEM, _TIME, replace(_RATING, required=False)))
+# The same files, for a protocol that needs only who has which item.
+UNORDERED = Schema(
+    SEQUENCES.name, (_USER, _ITEM, *(replace(c, ignored=True) for c in SEQUENCES.columns[2:]))
+)
 
 ITEMS = Schema(
     "items",
@@ -107,6 +114,12 @@ ITEMS = Schema(
     ),
     key=("item",),
     attributes=True,
+)
+# The same files, for a protocol that needs only the items and their courses.
+CATALOGUE = replace(
+    ITEMS,
+    columns=tuple(replace(column, ignored=column.name == "name") for column in ITEMS.columns),
+    ignores_attributes=True,
 )
 PARTNER = Schema("partner", (_LISTED_USER,), key=("user",), attributes=True)
 
@@ -120,6 +133,8 @@ SCHEMAS = (
     RATINGS,
     FEEDBACK,
     SEQUENCES,
+    UNORDERED,
     ITEMS,
+    CATALOGUE,
     PARTNER,
 )

@@ -18,7 +18,8 @@ class Column:
     required: bool = True  # blanks in an optional column are None
     bounds: tuple[float, float] | None = None
     fallbacks: tuple[str, ...] = ()  # vague headers, such as "id", used if no synonym is there
-    advisory: bool = False  # nothing depends on it: if unreadable it is left out, with a note
+    ignored: bool = False  # files often have it, but the protocol has no use for it
+    in_catalogue: bool = False  # the rows may lack it if there is a catalogue of items
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Schema:
     key: tuple[str, ...] = ()  # one row is kept for each value of these columns
     on_conflict: Literal["last", "refuse"] = "refuse"  # when rows with one key differ
     attributes: bool = False  # keep every other column as text, under its own header
+    ignores_attributes: bool = False  # the table has them, and they are not read
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Table:
     unused: Sequence[str | int] = ()  # the file's other columns, likewise
     nodes: Sequence[str] = ()  # all of a graph's, even those that no row names
     undirected: bool = False  # the file itself says that each row is a friendship
+    warnings: Sequence[str] = ()  # those of the notes that say it may have been misread
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -15,6 +15,7 @@ from veilmesh.sim.options.fields import FIXED_BY_PARTNER, Options, flag
 from veilmesh.sim.tasks import SideInputs, friends_option, task_kind
 
 _SEVERAL = "NAME..."
+_OWN_METAVARS = {"columns": "NAME=COLUMN,...", "layout": "table|lists|matrix"}
 _METAVARS = {types.IntType: "N", types.FloatType: "X", types.CustomType: "PATH"}
 
 
@@ -89,7 +90,7 @@ def _parameters(
             help_text += f"  [default: {field.default}]"
         several = isinstance(leaves[-1], types.ListType)
         metavar = _SEVERAL if several else "|".join(map(_metavar, leaves))
-        metavar = "NAME=COLUMN,..." if field.name == "columns" else metavar
+        metavar = _OWN_METAVARS.get(field.name, metavar)
         option = typer.Option(
             name, metavar=metavar, help=help_text, show_default=False, hidden=field.name in hidden
         )

@@ -12,6 +12,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, listed
 from veilmesh.sim.cli.console import printable
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
+from veilmesh.sim.cli.reading_flags import DateOrder, Layout, SkipBadRows
 from veilmesh.sim.options.columns import COLUMNS_HELP
 from veilmesh.sim.options.fields import RunOptions
 from veilmesh.sim.options.resolve import resolve
@@ -64,6 +65,9 @@ def init(
     columns: Annotated[
         str | None, typer.Option(metavar="NAME=COLUMN,...", help=COLUMNS_HELP)
     ] = None,
+    layout: Layout = None,
+    skip_bad_rows: SkipBadRows = False,
+    date_order: DateOrder = None,
     budget: Budget = None,
     accept: Accept = None,
     allow: Allow = None,
@@ -76,9 +80,16 @@ def init(
     from veilmesh.sim.tasks import task_kind
 
     changes = policy_changes(budget, accept, allow)
-    if (data is None) != (protocol is None) or (
-        not data and (dataset or items or scale or undirected or columns)
-    ):
+    given = {
+        "undirected": undirected or None,
+        "items": items,
+        "scale": scale,
+        "columns": columns,
+        "layout": layout,
+        "skip_bad_rows": skip_bad_rows or None,
+        "date_order": date_order and date_order.value,
+    }
+    if (data is None) != (protocol is None) or (not data and (dataset or any(given.values()))):
         raise InputError("--data and --protocol go together, and the flags about --data need them")
     if user and (data or len(peer or ()) != 1):
         raise InputError("--user needs exactly one --peer, and no --data")
@@ -89,15 +100,9 @@ def init(
         cluster.add_peer(name, address or None, user or own_name)
     if data and protocol:
         description = registry.find(protocol)
-        given = {
-            "undirected": undirected or None,
-            "items": items,
-            "scale": scale,
-            "columns": columns,
-        }
         options, settings = resolve(description, RunOptions, given)
         dataset = dataset or re.sub(r"[^A-Za-z0-9_-]", "-", data.name.partition(".")[0])
-        inputs = Inputs(options)
+        inputs = Inputs(options, to_deal=True)
         table, settings = follow_undirected(inputs.read_data(data, description.schema), settings)
         undirected = getattr(settings, "undirected", False)
         side = side_inputs(description, options, inputs)

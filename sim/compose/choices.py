@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,12 @@ DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon
 
 _FILES = ("data", "labels", "items", "test")
 _SETTINGS = ("epsilon", "undirected")
+_READING = ("columns", "layout", "date_order")
 _SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def variable(name: str) -> str:
-    return f"VEILMESH_{name.upper()}"
+    return f"VEILMESH_{name.upper().replace('-', '_')}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Experiment:
     protocol: Protocol[Any]
     settings: Any
     dataset: str
+    reading: Mapping[str, Any] = field(default_factory=dict)  # options on how to read its tables
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +44,14 @@ class Choices:
 
 def read_choices(environment: Mapping[str, str]) -> Choices:
     """Compose passes a variable that is not set as empty text."""
-    names = (*_FILES, *_SETTINGS, "protocol", "dataset", "budget")
+    names = (*_FILES, *_SETTINGS, *_READING, "skip_bad_rows", "protocol", "dataset", "budget")
     given = {name: text for name in names if (text := environment.get(variable(name)))}
     files = {name: Path(given[name]) for name in _FILES if name in given}
     if "data" in given:
         if "protocol" not in given:
             offered = ", ".join(registry.LOCATIONS)
             raise InputError(f"VEILMESH_DATA needs VEILMESH_PROTOCOL: one of {offered}")
-    elif strays := [name for name in (*_FILES, "dataset") if name in given]:
+    elif strays := [name for name in (*_FILES, *_READING, "dataset") if name in given]:
         raise InputError(f"{variable(strays[0])} needs VEILMESH_DATA")
     if "dataset" in given and not re.fullmatch(NAME_PATTERN, given["dataset"]):
         raise InputError("VEILMESH_DATASET must be 1 to 63 letters, digits, '-' or '_'")
@@ -97,7 +99,11 @@ def _experiment(
         resolved = resolve(protocol, SubmitOptions, own)[1]
     except InputError as error:
         raise InputError(f"{' or '.join(map(variable, own))}: {error}") from None
-    return Experiment(protocol=protocol, settings=resolved, dataset=dataset)
+    reading: dict[str, object] = {name: given[name] for name in _READING if name in given}
+    if _switch("skip_bad_rows", given.get("skip_bad_rows", "false")):
+        reading["skip_bad_rows"] = True
+    resolve(protocol, SubmitOptions, reading)
+    return Experiment(protocol=protocol, settings=resolved, dataset=dataset, reading=reading)
 
 
 def _number(name: str, text: str) -> float:
@@ -121,5 +127,9 @@ def flags_as_variables() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        flag = rf"(?<!\S)--({'|'.join((*_FILES, *_SETTINGS))})\b"
-        raise InputError(re.sub(flag, lambda found: variable(found[1]), str(error))) from None
+        text = str(error).replace("--skip-bad-rows", "VEILMESH_SKIP_BAD_ROWS=true")
+        text = re.sub(
+            r"--(columns|layout|date-order) (?=\S+=|lists|matrix|table|dmy|mdy)", r"--\1=", text
+        )
+        flag = rf"(?<!\S)--({'|'.join((*_FILES, *_SETTINGS, *_READING)).replace('_', '-')})\b"
+        raise InputError(re.sub(flag, lambda found: variable(found[1]), text)) from None

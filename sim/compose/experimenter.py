@@ -75,7 +75,7 @@ def _submit(
                 operator,
                 experiment.protocol,
                 experiment.dataset,
-                submit_options(tables, out),
+                submit_options(experiment, tables, out),
                 experiment.settings,
                 without=(),
                 peer_folders=[root / name for name in register.peers],

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.compose.tables import Tables, submit_options
 from veilmesh.sim.deploy.provision import Provisioner
+from veilmesh.sim.experiment.inputs import Inputs
 from veilmesh.sim.experiment.prepare import side_inputs
 from veilmesh.sim.tasks import SideInputs, find_task
 
@@ -30,16 +30,18 @@ def initialise(
     for experiment, tables in work:
         protocol, settings = experiment.protocol, experiment.settings
         # Read the files for scoring too, so that a bad one stops `up` before any role starts.
-        side = side_inputs(protocol, submit_options(tables))
-        find_task(protocol)(read_table(tables["data"], protocol.schema), side, settings, None)
-        cluster.deal(
-            experiment.dataset, tables["data"], protocol, settings, SideInputs(items=side.items)
-        )
+        options = submit_options(experiment, tables)
+        inputs = Inputs(options)
+        table = inputs.read_data(tables["data"], protocol.schema)
+        side = side_inputs(protocol, options, inputs)
+        find_task(protocol)(table, side, settings, None)
+        inputs.check_columns_used()
+        cluster.deal(experiment.dataset, table, protocol, settings, SideInputs(items=side.items))
     try:
         # The volumes may be older than the image, and than some of its protocols.
         cluster.apply({"budget": budget, "protocols": list(registry.LOCATIONS)})
         for experiment, tables in work:
-            _forget_runs_on_other_data(root / "operator", experiment.dataset, tables["data"])
+            _forget_runs_on_other_data(root / "operator", experiment, tables["data"])
     except OSError as error:
         raise InputError(f"{error.filename or root}: {error.strerror}") from None
     for experiment, _ in work:
@@ -47,10 +49,11 @@ def initialise(
         print(f"Dealt {experiment.dataset}: {sum(shares):,} users among {len(peers)} peers.")
 
 
-def _forget_runs_on_other_data(operator: Path, dataset: str, data: Path) -> None:
+def _forget_runs_on_other_data(operator: Path, experiment: Experiment, data: Path) -> None:
     """An interrupted run is taken up by the next `up`, but must not pass for a run on new data."""
-    record = operator / f"{dataset}.sha256"
-    digest = hashlib.sha256(data.read_bytes()).hexdigest().encode()
+    record = operator / f"{experiment.dataset}.sha256"
+    reading = repr(experiment.reading).encode() if experiment.reading else b""
+    digest = hashlib.sha256(data.read_bytes() + reading).hexdigest().encode()
     if record.exists() and record.read_bytes() != digest:
         for pending in operator.glob("pending-*.msgpack"):
             pending.unlink()

@@ -26,11 +26,14 @@ def generated(experiment: Experiment) -> Tables:
     return find_task(experiment.protocol).sample(Path("generated"))
 
 
-def submit_options(tables: Tables, out: Path | None = None) -> SubmitOptions:
+def submit_options(
+    experiment: Experiment, tables: Tables, out: Path | None = None
+) -> SubmitOptions:
     return SubmitOptions(
         score_with=tables["data"],
         labels=tables.get("labels"),
         items=tables.get("items"),
         test=tables.get("test"),
         out=out,
+        **experiment.reading,
     )

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.peers.tables import Source, count_ids, describe, read_table
+from veilmesh.peers.tables import Source, count_ids, describe, first_rows, read_table, remarks
 from veilmesh.peers.tables.source import ReadOptions
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema, Table
-from veilmesh.sim.options.columns import parse_columns, split_columns
+from veilmesh.sim.options.columns import parse_columns, parse_layouts, split_columns
 from veilmesh.sim.options.fields import Options, RunOptions
 from veilmesh.sim.results.summary import Data
 from veilmesh.sim.tasks import SideInputs
@@ -42,8 +42,19 @@ def split_in_memory(given: Mapping[str, object]) -> tuple[dict[str, object], dic
 
 
 class Inputs:
-    def __init__(self, options: Options, in_memory: Mapping[str, object] | None = None) -> None:
-        """`in_memory` holds the tables that are not files, in place of those options' paths."""
+    def __init__(
+        self,
+        options: Options,
+        in_memory: Mapping[str, object] | None = None,
+        *,
+        to_deal: bool = False,
+    ) -> None:
+        """`in_memory` holds the tables that are not files, in place of those options' paths.
+
+        Data that is read `to_deal` keeps the columns that only other protocols use.
+        """
+        self._to_deal = to_deal
+        self._layouts = parse_layouts(options.layout)
         self._options = options
         self._in_memory = in_memory or {}
         self._chosen = parse_columns(options.columns)
@@ -60,17 +71,28 @@ class Inputs:
     def _source(self, option: str, given: object) -> Source:
         if isinstance(given, str | os.PathLike):
             given = Path(os.path.expanduser(os.fsdecode(given)))
-            name = str(given)
+            name = os.fsencode(given).decode(errors="backslashreplace")
         else:
             kind = "DataFrame" if hasattr(given, "iloc") and hasattr(given, "columns") else "table"
             kind = "graph" if hasattr(given, "is_directed") else kind
             name = f"the {kind}" if option == DATA else f"the {option} {kind}"
-        return Source(given, name, self._choices(option), partial(self._record, option))
+        return Source(given, name, self._read_options(option), partial(self._record, option))
 
-    def _choices(self, option: str) -> ReadOptions:
+    def _read_options(self, option: str) -> ReadOptions:
         general, own = split_columns(self._chosen, option)
+        shared = ReadOptions(
+            layout=self._layouts.get(option, self._layouts.get("")),
+            skip_bad_rows=self._options.skip_bad_rows,
+            date_order=self._options.date_order,
+        )
         if option == DATA:
-            return ReadOptions(general | own)
+            return replace(
+                shared,
+                given=general | own,
+                holds_everyone=True,
+                has_catalogue=self._options.items is not None,
+                keeps_ignored=self._to_deal,
+            )
         hints: dict[str, str | int] = {}
         if DATA in self._read:
             data, schema = self._read[DATA]
@@ -79,7 +101,13 @@ class Inputs:
                 # Only a test file is laid out like the data, so only it inherits positions.
                 if isinstance(column := data.taken.get(name, ""), str) or option == "test":
                     hints[name] = column
-        return ReadOptions(general | own, hints, f"{option}.")
+        return replace(
+            shared,
+            given=general | own,
+            hints=hints,
+            prefix=f"{option}.",
+            layout_is_hint=option not in self._layouts,
+        )
 
     def _record(self, option: str, table: Table, schema: Schema) -> None:
         self._read[option] = table, schema
@@ -99,6 +127,10 @@ class Inputs:
                     f"--columns: {key!r} is no column of a table that is read here"
                     + (f" ({tables})" if tables else "; each peer takes its own --columns")
                 )
+        for option in self._layouts:
+            if not (option in known if option else known):
+                cause = f"no table {option!r} is read here" if option else "each peer takes its own"
+                raise InputError(f"--layout: {cause}")
 
     def _tables(self, kept: Table | None) -> dict[str, Table]:
         tables = {option: table for option, (table, _) in self._read.items()}
@@ -106,26 +138,35 @@ class Inputs:
             tables[DATA] = replace(kept, taken=tables[DATA].taken, unused=tables[DATA].unused)
         return tables
 
-    @property
-    def assumed(self) -> list[str]:
-        """What the reader had to assume of the side tables."""
-        return [
-            n for option, (table, _) in self._read.items() if option != DATA for n in table.notes
-        ]
+    def warnings(self, kept: Table | None) -> list[str]:
+        found = (text for table in self._tables(kept).values() for text in table.warnings)
+        return list(dict.fromkeys(found))
 
-    def understood(
+    def notes(
         self, kept: Table | None, of_task: Sequence[str] = (), others: Sequence[str] = ()
     ) -> list[str]:
-        """Lines to print. `kept` is the data as terminals get it; the rest are notes.
-
-        A task's notes wait for the summary unless they are about a table.
-        """
-        lines: list[str] = []
+        """A task's notes wait for the summary unless they are about a table."""
         notes: list[str] = []
         for table in self._tables(kept).values():
-            lines += describe(table)
             notes += [*table.notes, *(note for note in of_task if table.source in note)]
-        return [*lines, *dict.fromkeys([*notes, *others])]
+        return list(dict.fromkeys([*notes, *others]))
+
+    def understood(
+        self,
+        kept: Table | None,
+        of_task: Sequence[str] = (),
+        others: Sequence[str] = (),
+        rows: int = 0,
+    ) -> list[str]:
+        """Lines to print, with the first `rows` of each table.
+
+        `kept` is the data as terminals get it, and the other arguments are notes.
+        """
+        lines: list[str] = []
+        for option, table in self._tables(kept).items():
+            lines += describe(table)
+            lines += first_rows(table, self._read[option][1], rows) if rows else []
+        return [*lines, *remarks(self.notes(kept, of_task, others), self.warnings())]
 
     def figures(self, kept: Table) -> Data:
         found = {option: figures_of(table) for option, table in self._tables(kept).items()}

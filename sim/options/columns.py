@@ -1,4 +1,4 @@
-"""`--columns`, as text and as pairs. It is kept as text, so that a command can repeat it."""
+"""The options that say how to read tables. They are kept as text, so a command can repeat them."""
 
 import csv
 import io
@@ -10,6 +10,25 @@ COLUMNS_HELP = (
     "Which column is which, by header or by position from 1: user=uid,item=3. "
     "test.user=id is for one table; time= leaves a column out."
 )
+LAYOUT_HELP = (
+    "table: a record on each line. lists: an id and then its list, or a community, on each line. "
+    "matrix: a grid. labels=lists is for one table."
+)
+SKIP_HELP = "Drop and count the rows that cannot be read."
+DATE_ORDER_HELP = "Whether 01/02/2024 has the day or the month first."
+LAYOUTS = ("table", "lists", "matrix")
+
+
+def parse_layouts(text: str | None) -> dict[str, str]:
+    """By the table's name, and under "" for a layout that names no table."""
+    chosen: dict[str, str] = {}
+    for pair in filter(None, (text or "").split(",")):
+        table, _, layout = map(str.strip, pair.rpartition("="))
+        if layout not in LAYOUTS:
+            raise InputError(f"--layout must be table, lists or matrix, not {layout[:60]!r}")
+        if chosen.setdefault(table, layout) != layout:
+            raise InputError(f"--layout gives {table or 'the data'} two layouts")
+    return chosen
 
 
 def parse_columns(text: str | None) -> dict[str, str]:

@@ -8,7 +8,14 @@ import msgspec
 from msgspec import Meta
 
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.sim.options.columns import COLUMNS_HELP, parse_columns
+from veilmesh.sim.options.columns import (
+    COLUMNS_HELP,
+    DATE_ORDER_HELP,
+    LAYOUT_HELP,
+    SKIP_HELP,
+    parse_columns,
+    parse_layouts,
+)
 
 LONGEST_WAIT_S = 1e6
 MOST_CORES = 4096
@@ -40,6 +47,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     labels: Annotated[Path | None, Meta(description="True clusters to score against.")] = None
     test: Annotated[Path | None, Meta(description="Held-out rows to score against.")] = None
     columns: Annotated[str | None, Meta(description=COLUMNS_HELP)] = None
+    layout: Annotated[str | None, Meta(description=LAYOUT_HELP)] = None
+    skip_bad_rows: Annotated[bool, Meta(description=SKIP_HELP)] = False
+    date_order: Annotated[Literal["dmy", "mdy"] | None, Meta(description=DATE_ORDER_HELP)] = None
     preset: Annotated[
         str | None, Meta(description="'paper': the published settings, not the tuned defaults.")
     ] = None
@@ -59,6 +69,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     def __post_init__(self) -> None:
         parse_columns(self.columns)
+        parse_layouts(self.layout)
         if not 0 < self.quorum <= 1:
             raise InputError(f"--quorum must be above 0 and at most 1, not {self.quorum:g}")
         for name in ("deadline", "patience", "timeout"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from veilmesh.peers.tables import Readable, read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import LARGEST_RATING, Items
-from veilmesh.protocols.core.schemas import ITEMS
+from veilmesh.protocols.core.schemas import CATALOGUE
 from veilmesh.protocols.core.tables import Table
 
 
@@ -18,7 +18,7 @@ def listed_courses(path: Readable | None, notes: list[str]) -> dict[str, str]:
     """Each item of `--items`, with its course."""
     if path is None:
         raise InputError("give the catalogue of items with --items")
-    listed = read_table(path, ITEMS)
+    listed = read_table(path, CATALOGUE)
     notes += listed.notes
     courses = listed.columns.get("course", [None] * len(listed))
     return {item: name or "" for item, name in zip(listed.columns["item"], courses, strict=True)}

@@ -123,7 +123,7 @@ class PlacesTask(Task):
         columns = {**data.columns, "lat": [places.lat[i] for i in at]}
         columns["lon"] = [places.lon[i] for i in at]
         moved = np.zeros(len(data), bool)
-        for axis in ("lat", "lon"):
+        for axis in data.columns.keys() & {"lat", "lon"}:
             moved |= np.abs(np.subtract(columns[axis], data.columns[axis])) > _SAME_SPOT_DEGREES
         columns.pop("city", None)
         if any(places.city):

@@ -58,7 +58,7 @@ class SequencesTask(TopNTask):
         if not rows:
             raise InputError(
                 f"{table.source}: no rating is above {self._above:g}, so no row counts; give a "
-                "lower --rating-above"
+                "lower --rating-above, or if these are no ratings, --columns rating="
             )
         return table.take(rows)
 

@@ -7,7 +7,7 @@ from msgspec import Meta
 from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
-from veilmesh.protocols.core.schemas import SEQUENCES
+from veilmesh.protocols.core.schemas import UNORDERED
 from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings, sum_privacy
 
 MOST_POPULAR = 2000  # an upload is then 8 MB
@@ -37,7 +37,7 @@ DP_COOCCURRENCE = Protocol(
     summary="Recommend items that go together, counted by secure aggregation with noise",
     task="top-n",
     settings=CooccurrenceSettings,
-    schema=SEQUENCES,
+    schema=UNORDERED,
     owners=lambda _: ("user",),
     privacy=_privacy,
     roster="own",

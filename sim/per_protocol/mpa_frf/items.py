@@ -75,7 +75,7 @@ def _attributes(name: str, cells: Cells, table: Table, notes: list[str]) -> list
         return []
     if all(map(_DATE.fullmatch, filter(None, cells))):
         return _number(name, [float(cell[:4]) if cell else None for cell in cells])
-    typed = typed_features(replace(table, columns={name: cells}))[name]
+    typed = typed_features(replace(table, columns={name: cells}), "items.")[name]
     if any(isinstance(cell, float) for cell in typed):
         return _number(name, typed)
     lists = _lists(cells)

@@ -53,7 +53,7 @@ def _some(ids: Collection[str]) -> str:
 
 
 def _check_columns(table: Table, settings: MpaFrfSettings, notes: list[str]) -> None:
-    columns = chosen_columns(typed_features(table), settings)
+    columns = chosen_columns(typed_features(table, "partner."), settings)
     idle = [name for name, cells in columns.items() if not feature_of(cells, settings.buckets)]
     if len(idle) == len(columns):
         cause = f"the values of {', '.join(idle)} never differ or never repeat"

@@ -144,7 +144,6 @@ def test_the_last_of_a_repeated_rating_wins_and_is_counted(tmp_path: Path) -> No
         ("9 12\n" + "1 2\n" * 12, EDGES, "delete it if it counts the rest"),
         ("".join(f"{n},7,8\n" for n in range(12)), EDGES, "though it counts the rows"),
         ("1.0,2.0\n", EDGES, "reformatted number"),
-        ("user,item,lat,lon,time\nu,p,1,2,01/02/2024\n", CHECKINS, "time is not needed"),
     ],
 )
 def test_assumptions_are_noted(

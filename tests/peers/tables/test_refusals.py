@@ -62,7 +62,7 @@ from veilmesh.protocols.core.tables import Schema
         ("user,item,time\n1,2,May 2024\n", SEQUENCES, 2, "is not a date"),
         ("user,item,time\n1,2,May 4 15:05\n", SEQUENCES, 2, "is not a date"),
         ("user,item,time\n1,2,4 May 2024 15:05 EST\n", SEQUENCES, 2, "is not a date"),
-        ("user,item,time\n1,2,13/01/2024\n1,2,01/13/2024\n", SEQUENCES, 3, "is not a date"),
+        ("user,item,time\n1,2,13/01/2024\n1,2,01/13/2024\n", SEQUENCES, 3, "has the month first"),
         ("1 a\n2 a\n1 b\n", LABELS, 3, "also on line 1, with another label"),
         ("user,age\na,1\na,2\n", PARTNER, 3, "also on line 2, with another age"),
         ("user,age,age\na,1,2\n", PARTNER, 1, "two columns are called 'age'"),

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from veilmesh.peers.host import _data_files
+from veilmesh.peers.host import data_files
 from veilmesh.peers.tables import read_table, write_shard
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import CHECKINS, EDGES, PARTNER, SCHEMAS
@@ -47,7 +47,7 @@ def round_trip(folder: Path, columns: dict[str, list[Any]], schema: Schema) -> N
 def test_any_table(
     tmp_path_factory: pytest.TempPathFactory, schema: Schema, data: st.DataObject
 ) -> None:
-    kept = [c for c in schema.columns if c.required or data.draw(st.booleans())]
+    kept = [c for c in schema.columns if c.required or (not c.ignored and data.draw(st.booleans()))]
     row = st.tuples(*map(values_of, kept))
     rows = data.draw(st.lists(row, max_size=4, unique_by=lambda cells: cells[0]))
     columns = {column.name: [cells[at] for cells in rows] for at, column in enumerate(kept)}
@@ -88,9 +88,9 @@ def test_a_deal_replaces_a_csv_file_and_a_later_one_replaces_the_deal(tmp_path: 
     (data := tmp_path / "data").mkdir()
     (data / "edges.csv").write_text('source,target\n"a","b"\n')
     write_data(tmp_path, "edges", Table("", {"source": ["c"], "target": ["d"]}, [1]), EDGES)
-    assert list(data.iterdir()) == [data / "edges.shard"] == [_data_files(data)["edges"]]
+    assert list(data.iterdir()) == [data / "edges.shard"] == [data_files(data)["edges"]]
     (data / "edges.csv").write_text("e,f\n")
-    assert _data_files(data) == {"edges": data / "edges.csv"}
+    assert data_files(data) == {"edges": data / "edges.csv"}
 
 
 def test_ids_that_look_like_a_spreadsheets_slips_survive_a_run(tmp_path: Path) -> None:

@@ -62,7 +62,8 @@ def read(request: pytest.FixtureRequest, tmp_path: Path) -> Read:
 def test_the_same_table_however_it_is_typed(read: Read, frame: Any) -> None:
     before = frame.copy(deep=True)
     table = read(frame, SEQUENCES)
-    assert (table.columns, table.notes) == (CLEAN, ())
+    guesses = 2 if list(frame.columns) == [0, 1, 2, 3] else 0  # the time and the rating
+    assert (table.columns, len(table.notes)) == (CLEAN, guesses)
     pd.testing.assert_frame_equal(frame, before)
 
 

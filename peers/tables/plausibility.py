@@ -1,0 +1,481 @@
+"""Whether a table that could be read was likely meant to be read that way.
+
+Every table comes here, whatever its format. `of_shape` looks for another layout before the columns
+are placed, and `of_columns` looks at what was read. A table is refused only if it can hardly be
+what it was taken for. Otherwise it is read, with a warning that names the flag which settles the
+doubt, and giving that flag ends the warning.
+"""
+
+import math
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from veilmesh.peers.tables import headers
+from veilmesh.peers.tables.cells import (
+    BLANKS,
+    doubtful_ids,
+    is_number,
+    spelled_two_ways,
+    two_spellings,
+)
+from veilmesh.peers.tables.headers import ColumnSpec, kind_of
+from veilmesh.peers.tables.rows import SPACES, filled_width
+from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, RawTable, show
+from veilmesh.protocols.core.errors import listed
+from veilmesh.protocols.core.schemas import LABELS
+from veilmesh.protocols.core.tables import Table
+
+Columns = Sequence[Sequence[str]]
+
+TRANSPOSED = (
+    "this looks like one line for each column, as in a saved edge_index; transpose it, so that "
+    "each "
+    "line is one pair"
+)
+
+_SAMPLE_COLUMNS = 30
+_FEW_ROWS = 3  # below it, any pattern is an accident
+_MANY_ROWS = 10
+_FEW_VALUES = 11  # as on a scale of ratings
+_FRACTION = re.compile(r"-?\d+\.\d*[1-9]\d*")
+_SEVERAL_IDS = re.compile(r"\[?[^\s,;|]*\d[^\s,;|]*+(?:[\s,;|]++(?=[^\s,;|]*\d)[^\s,;|]++)+")
+_UNIX_YEARS = (6e8, 2.2e9)  # 1989 to 2039
+
+
+def of_shape(raw: RawTable, spec: ColumnSpec) -> list[str]:
+    """The other layout that a table may have, if any. Refuses one that surely has."""
+    is_settled = spec.options.layout == "table" or any(
+        spec.is_placed(c.name) for c in spec.required
+    )
+    if (
+        is_settled
+        or raw.is_table
+        or raw.positions is not None
+        or spec.required[-1:] == spec.required[:1]
+    ):
+        return []
+    if spec.required[1].kind != "id":
+        return []
+    names = [str(name) for name in raw.names]
+    lists = f"give {spec.layout_flag('lists')}"
+    if len(raw.widths) > 2 and 4 * len(raw.bad_rows) > len(raw.lines):
+        span = f"{min(raw.widths):,} to {max(raw.widths):,}"
+        return [f"its lines have {span} cells, so it looks like one list to a line; if so, {lists}"]
+    if (raw.has_header and spec.is_header(names)) or len(names) <= 2 or not raw.lines:
+        return []
+    kept = [at for at in range(len(names)) if at not in raw.fillers]
+    columns = [raw.sample(at) for at in kept[:_SAMPLE_COLUMNS]]
+    otherwise = f"If it is a table of {spec.header}, give {spec.layout_flag('table')}"
+    matrix = f"give {spec.layout_flag('matrix')}"
+
+    if spec.is_graph and _is_adjacency_matrix(raw, columns, len(kept)):
+        raise ParseError(None, f"this looks like an adjacency matrix; {matrix}. {otherwise}")
+    if raw.has_header:
+        is_grid = len(names) > 3 and _is_grid(columns[1:])
+        return [
+            f"it looks like a grid, with a column for each {_second(spec)}; if so, {matrix}"
+        ] * is_grid
+    if len(raw.lines) == 2 and _is_transposed(columns, spec):
+        raise ParseError(None, f"{TRANSPOSED}. {otherwise}")
+    if spec.schema == LABELS:
+        if len(raw.lines) > 1 and _are_alike(columns) and _are_distinct(columns[1]):
+            raise ParseError(None, f"this looks like one community to a line; {lists}. {otherwise}")
+        return []
+    what = (
+        "an adjacency list"
+        if spec.is_graph
+        else f"a {spec.required[0].name} and all their {_second(spec)}s on each line"
+    )
+    if evidence := _evidence_of_lists(columns):
+        if evidence > 1:
+            raise ParseError(None, f"this looks like {what}; {lists}. {otherwise}")
+        return [f"it looks like {what}; if so, {lists}. {otherwise}"]
+    spare = [
+        cells
+        for cells in columns[len(spec.required) :]
+        if kind_of(cells) not in ("unix", "time", "blank")
+    ]
+    if (
+        spare
+        and len(columns) > 3
+        and not spec.is_graph
+        and (_is_grid(columns) or _is_grid([cells[1:] for cells in columns[1:]]))
+    ):
+        return [
+            f"it looks like a grid, with a column for each {_second(spec)}; if so, {matrix}. "
+            f"{otherwise}"
+        ]
+    are_words = (
+        raw.separator == SPACES
+        and spec.is_graph
+        and len(spare) > 1
+        and all(kind_of(cells) == "text" for cells in columns[:4])
+    )
+    if are_words:
+        return [
+            "only the first two words of each line were read; if names hold spaces, separate the "
+            f"nodes with tabs. {otherwise}"
+        ]
+    if len(spare) >= max(3, len(spec.required)):
+        return [
+            f"it has no header, and most of its {len(names):,} columns are not used. If each line "
+            f"is a list or a row of a grid, {lists} or {spec.layout_flag('matrix')}; otherwise "
+            f"{spec.advice(value='POSITION')}"
+        ]
+    return []
+
+
+def _second(spec: ColumnSpec) -> str:
+    return "node" if spec.is_graph else spec.required[1].name
+
+
+def _are_distinct(cells: Sequence[str]) -> bool:
+    filled = list(filter(None, cells))
+    return len(set(filled)) == len(filled)
+
+
+def _are_alike(columns: Columns) -> bool:
+    """Whether the columns after the second hold ids that are spelled like those in it."""
+    spellings = [{_spelling(cell) for cell in cells if cell} for cells in columns[1:]]
+    return any(spellings[1:]) and all(own <= spellings[0] for own in spellings[1:])
+
+
+def _spelling(cell: str) -> str:
+    if cell.isdigit():
+        return "time" if _is_time(cell) else "whole"
+    return "number" if is_number(cell) else "code" if any(map(str.isdigit, cell)) else "word"
+
+
+def _is_time(cell: str) -> bool:
+    low, high = _UNIX_YEARS
+    return cell.isdecimal() and len(cell) in (9, 10, 13) and low < int(cell[:10]) < high
+
+
+def _is_adjacency_matrix(raw: RawTable, columns: Columns, width: int) -> bool:
+    labels = (
+        [str(name) for name in raw.names] if raw.has_header else [cells[0] for cells in columns]
+    )
+    firsts = list(columns[0][not raw.has_header :])
+    named = labels[1:][: len(firsts)]
+    if (
+        len(named) >= _FEW_ROWS
+        and len(firsts) >= len(named)
+        and named == firsts[: len(named)]
+        and len(raw.lines) + raw.has_header == width
+    ):
+        return _are_distinct(named) or not raw.has_header
+    if width < _FEW_ROWS or len(raw.lines) != width:
+        return False
+    cells = {cell for own in columns for cell in own}
+    if not all(map(is_number, cells)):
+        return False
+    size = len(columns)
+    symmetric = all(columns[i][j] == columns[j][i] for i in range(size) for j in range(i))
+    return (
+        cells <= {"0", "1", "0.0", "1.0"}
+        or width > 5
+        or (symmetric and len({columns[i][i] for i in range(size)}) == 1)
+    )
+
+
+def _is_transposed(columns: Columns, spec: ColumnSpec) -> bool:
+    """Two long lines of ids, and not two rows with a few measures each."""
+    first, second = ({cells[row] for cells in columns} for row in (0, 1))
+    if (
+        len(columns) < 5
+        or len({_spelling(cell) for cell in first}) > 1
+        or len({_spelling(cell) for cell in second}) > 1
+    ):
+        return False
+    if spec.is_graph and len(columns) < _MANY_ROWS:
+        return min(len(first), len(second)) >= _FEW_ROWS and 2 * len(first & second) >= len(second)
+    return len(columns) >= _MANY_ROWS and spec.schema != LABELS
+
+
+def _evidence_of_lists(columns: Columns) -> int:
+    """0 for none. Otherwise 1, or 2 if the lines also differ in length as only lists do."""
+    rows = [list(cells[1:]) for cells in zip(*columns, strict=True)]
+    if len(rows) < 2 or not (_are_distinct(columns[0]) and _are_alike(columns)):
+        return 0
+    if not all(_are_distinct(row) and all(row[: filled_width(row)]) for row in rows):
+        return 0
+    later = {cell for cells in columns[2:] for cell in cells if cell}
+    shared = later & {*columns[0], *columns[1]}
+    lengths = len({filled_width(row) for row in rows})
+    if lengths > 2:
+        return 2
+    if len(columns) > 3:
+        return int(bool(shared))
+    # One further column of a few small numbers is a weight or a rating.
+    return int(len(later) > _FEW_VALUES and 2 * len(shared) > len(later))
+
+
+def _is_grid(columns: Columns) -> bool:
+    """Whether all columns hold numbers from one scale, the first ones too."""
+    values = [{cell for cell in cells if cell.lower() not in BLANKS} for cells in columns]
+    everywhere = set().union(*values)
+    if not everywhere or len(columns[0]) < 2 or not all(map(is_number, everywhere)):
+        return False
+    fractional = [any(map(_FRACTION.fullmatch, own)) for own in values]
+    return len(everywhere) <= _FEW_VALUES or all(fractional[1:3])
+
+
+def edge_types(raw: RawTable, spec: ColumnSpec) -> set[str]:
+    """What a column of Gephi's says that the edges are: directed, undirected or both."""
+    named = [at for at, name in enumerate(raw.names) if str(name).lower() == "type"]
+    if not (spec.is_graph and named and raw.lines) or raw.sample(named[0])[0].lower() not in (
+        "directed",
+        "undirected",
+    ):
+        return set()
+    return {cell.lower() for cell in set(raw.texts(named[0]))}
+
+
+def of_ids(table: Table, spec: ColumnSpec) -> list[str]:
+    """Notes on single ids. Any text is a valid id, so these are no warnings."""
+    if table.nodes:  # a graph declares its nodes, so none is an accident
+        return []
+    names = [c.name for c in spec.schema.columns if spec.holds_ids(c) and c.name in table.columns]
+    doubts = [
+        doubt for name in names for doubt in doubtful_ids(table.columns[name], table.lines, name)
+    ]
+    if spec.is_graph and not doubts:
+        tails, heads = (table.columns[name] for name in names)
+        if twins := spelled_two_ways(dict.fromkeys([*tails, *heads])):
+            doubts.append(
+                (table.lines[heads.index(twins[1])], f"{names[1]} {two_spellings(*twins)}")
+            )
+    return [f", {table.unit} {line}: {doubt}" for line, doubt in doubts]
+
+
+def of_columns(
+    table: Table, raw: RawTable, positions: Mapping[str, int], spec: ColumnSpec
+) -> list[str]:
+    """Warnings, each to follow the table's name."""
+    if not table:
+        return []
+    warnings = [*_swallowed_rows(raw), *_numbers_of_rows(raw, positions, spec)]
+    doubts = [
+        *_guessed_meanings(table, raw, spec),
+        *_other_ends(raw, positions, spec),
+        *_unlikely_ids(table, raw, spec),
+        *_unlikely_counts(table, spec),
+        *_unused_times(table, raw, positions, spec),
+    ]
+    if len(edge_types(raw, spec)) > 1:
+        doubts.append(
+            "its Type column mixes directed and undirected edges; every row is one arc, or with "
+            "--undirected one friendship"
+        )
+    return [*warnings, *(f": {doubt}" for doubt in doubts)]
+
+
+def _flag(spec: ColumnSpec, name: str, value: object = "") -> str:
+    return "--columns " + shlex.quote(f"{spec.options.prefix}{name}={value}")
+
+
+def _swallowed_rows(raw: RawTable) -> Iterator[str]:
+    """A stray quote makes one cell of everything up to the next quote."""
+    width = len(raw.names)
+    if raw.header_line is None or width < 2 or raw.separator == SPACES or raw.positions is not None:
+        return
+    is_unbroken = raw.lines[-1] - raw.lines[0] < len(raw.lines)
+    if is_unbroken and not any("\n" in raw.texts(at)[-1] for at in range(width)):
+        return
+    for at in range(width):
+        for line, cell in zip(raw.lines, raw.texts(at), strict=True):
+            if "\n" in cell and _holds_rows(cell, raw.separator, width):
+                yield (
+                    f", lines {line} to {line + cell.count(chr(10))}: one cell holds what look "
+                    "like "
+                    f"whole rows, which were not read. If the quote on line {line} is part of the "
+                    "text, double it and put the cell in quotes"
+                )
+                return
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    counts = [line.count(separator) for line in cell.split("\n")]
+    whole = sum(count >= width - 1 for count in counts[1:-1] or [counts[0] + counts[-1]])
+    return sum(counts) == (width - 1) * (len(counts) - 1) or (
+        whole > 1 and whole == len(counts) - 2
+    )
+
+
+def _numbers_of_rows(
+    raw: RawTable, positions: Mapping[str, int], spec: ColumnSpec
+) -> Iterator[str]:
+    """Numbers of rows or of columns, which only a header tells from ids."""
+    if raw.has_header or raw.is_table or raw.header_line != raw.lines[0]:
+        return
+    width, name = len(raw.names), spec.required[0].name
+    top = [raw.texts(at)[0] for at in range(width)]
+    if width > 2 and headers.is_numbering(top):
+        yield f", line {raw.lines[0]} was read as a row; delete it if it numbers columns"
+    if len(raw.lines) > _MANY_ROWS and top[-1] == str(len(raw.lines) - 1):
+        yield f", line {raw.lines[0]} was read as a row; delete it if it counts the rest"
+    if (
+        width > len(spec.required)
+        and len(raw.lines) >= _MANY_ROWS
+        and positions.get(name) == 0
+        and not spec.is_placed(name)
+        and spec.schema != LABELS
+        and headers.counts_rows(raw.texts(0))
+    ):
+        yield (
+            f": column 1 was read as the {name}, though it counts the rows; if that is wrong, "
+            f"{spec.advice(value='POSITION')}"
+        )
+
+
+def _guessed_meanings(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str]:
+    for column in () if raw.has_header else spec.schema.columns:
+        name, at = column.name, table.taken.get(column.name)
+        if (
+            at
+            and not (column.required or column.ignored or spec.is_placed(name))
+            and any(value is not None for value in table.columns[name])
+        ):
+            yield (
+                f"there is no header, so column {at} as the {name} is a guess: "
+                f"{_flag(spec, name, at)} confirms it, and {_flag(spec, name)} leaves it out"
+            )
+
+
+def _other_ends(raw: RawTable, positions: Mapping[str, int], spec: ColumnSpec) -> Iterator[str]:
+    """Times, or the kind of each edge, in a column that was taken for ids by its position."""
+    ids = [column.name for column in spec.required if column.kind == "id"]
+    if (
+        raw.has_header
+        or len(raw.names) < 3
+        or sorted(positions[name] for name in ids) != [0, 1]
+        or any(map(spec.is_placed, ids))
+    ):
+        return
+    columns = [raw.sample(at) for at in range(3)]
+    for at, name in enumerate(ids):
+        own, other, third = set(columns[at]), set(columns[1 - at]), set(columns[2])
+        if _are_times(columns[at]) and not _are_times(columns[1 - at]):
+            what = "times"
+        elif (
+            spec.is_graph
+            and own.isdisjoint(other)
+            and len(own) < len(third)
+            and 2 * len(third & other) > min(len(third), len(other))
+        ):
+            what = "the kind of each edge"
+        else:
+            continue
+        meant = ",".join(
+            f"{spec.options.prefix}{n}={p}" for n, p in zip(ids, (2 - at, 3), strict=True)
+        )
+        yield (
+            f"column {at + 1} was read as the {name}, but looks like {what}; if it is, give "
+            f"--columns {meant}"
+        )
+        return
+
+
+def _are_times(cells: Sequence[str]) -> bool:
+    """Unix times, or a clock's ticks in order, as logs of contacts have them."""
+    if not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+        return False
+    numbers = list(map(int, cells))
+    ticks = (
+        len(set(numbers)) >= _FEW_ROWS and numbers == sorted(numbers) and math.gcd(*numbers) >= 5
+    )
+    return ticks or all(map(_is_time, cells))
+
+
+def _unlikely_ids(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str]:
+    for column in spec.required:
+        if (
+            column.kind != "id"
+            or spec.is_placed(column.name)
+            or column.name == "label"
+            or spec.options.layout == "table"
+        ):
+            continue
+        cells = table.columns[column.name][:SAMPLE_ROWS]
+        several = [
+            c for c in cells if len(c) < 10_000 and _SEVERAL_IDS.fullmatch(c) and not is_number(c)
+        ]
+        fractions = list(filter(_FRACTION.fullmatch, cells))
+        if 2 * len(several) > len(cells):
+            yield (
+                f"{column.name} {show(several[0])} looks like several cells in one. If it is a "
+                f"list, give {spec.layout_flag('lists')}; otherwise use one separator throughout"
+            )
+        elif 2 * len(fractions) > len(cells) and not raw.has_header:
+            yield (
+                f"{column.name} {show(fractions[0])} looks like a measure, not an id; "
+                f"{spec.advice(value='POSITION')}"
+            )
+
+
+def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:
+    rows = len(table)
+    if rows < _FEW_ROWS:
+        return
+    for column in spec.required:
+        name = column.name
+        is_owner = column is spec.required[0] and not spec.options.holds_everyone
+        if spec.is_placed(name) or is_owner or column.kind != "id":
+            continue
+        values = table.columns[name]
+        distinct = len(set(values))
+        advice = f"if that is the wrong column, give {_flag(spec, name, 'NAME')} or a position"
+        if distinct == 1:
+            yield f"every row has the {name} {show(values[0])}; {advice}"
+        elif name == "label" and 10 * distinct > 9 * rows:
+            others = listed([show(other) for other in table.unused if isinstance(other, str)])
+            options = f". Its other columns are {others}" * bool(others)
+            yield (
+                "nearly every node has a label of its own, as if these were captions; "
+                f"{advice}{options}"
+            )
+        elif (
+            name == "user"
+            and "item" in table.columns
+            and rows >= 2 * _MANY_ROWS
+            and 20 * distinct > 19 * rows
+        ):
+            yield (
+                f"nearly every row has a new user ({distinct:,} in {rows:,} rows), which leaves "
+                f"little to learn from; {advice}"
+            )
+    if spec.options.layout == "matrix" and "rating" in table.columns:
+        (usual, _), *rest = Counter(table.columns["rating"]).most_common()
+        if rest and abs(usual) > 5 * max(abs(value) for value, _ in rest):
+            yield (
+                f"the commonest rating, {usual:g}, is far from all others; if it means that there "
+                "is none, make those cells blank"
+            )
+
+
+def _unused_times(
+    table: Table, raw: RawTable, positions: Mapping[str, int], spec: ColumnSpec
+) -> Iterator[str]:
+    for column in spec.schema.columns:
+        if (
+            column.kind != "time"
+            or column.ignored
+            or column.name in positions
+            or spec.is_placed(column.name)
+        ):
+            continue
+        for at, name in enumerate(raw.names[:_SAMPLE_COLUMNS]):
+            if (
+                at not in positions.values()
+                and (cells := raw.sample(at))
+                and (kind_of(cells) == "time" or all(map(_is_time, cells)))
+            ):
+                yield (
+                    f"{show(name) if isinstance(name, str) else f'column {name}'} looks like "
+                    "times, "
+                    f"but was not used: {_flag(spec, column.name, name or at + 1)} uses it, "
+                    f"and {_flag(spec, column.name)} keeps the file's order"
+                )
+                break
