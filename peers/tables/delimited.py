@@ -82,7 +82,7 @@ def _raw_table(text: str, spec: ColumnSpec) -> RawTable | None:
         return None
     line, _, first = dialect.first
     if len(first) > limits.MAX_COLUMNS and len(text.strip().split("\n", 2)) == 2:
-        raise ParseError(None, TRANSPOSED)
+        raise ParseError(None, f"this looks like {'; '.join(TRANSPOSED)}")
     # Short rows are padded to this width.
     limits.check_shape(max(text.count("\n"), text.count("\r")), len(first))
     raw = _collect(text, dialect, spec)

@@ -43,6 +43,11 @@ class ColumnSpec:
         return self.schema in (EDGES, FRIENDS)
 
     @property
+    def is_of_pairs(self) -> bool:
+        """Whether a row starts with two ids, so that the table may come as lists or a matrix."""
+        return [column.kind for column in self.required[:2]] == ["id", "id"]
+
+    @property
     def header(self) -> str:
         return ",".join(column.name for column in self.required)
 

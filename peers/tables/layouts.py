@@ -67,8 +67,7 @@ def _applies(spec: ColumnSpec) -> bool:
     layout = spec.options.layout
     if layout not in ("lists", "matrix"):
         return False
-    has_pairs = [column.kind for column in spec.required[:2]] == ["id", "id"]
-    if has_pairs and not (layout == "matrix" and spec.schema == LABELS):
+    if spec.is_of_pairs and not (layout == "matrix" and spec.schema == LABELS):
         return True
     if spec.options.layout_is_hint:
         return False
@@ -96,19 +95,18 @@ def _reshaped(rows: list[Line], spec: ColumnSpec) -> RawTable | None:
         and (bool(spec.count_named(first)) or (_are_coded(rows[1][1]) and not _has_digit(first)))
     )
     rows = _split_further(rows[has_header:])
-    repeated = 1 if spec.schema == LABELS else 0  # the column that repeats in a table
-    width = max((len(cells) for _, cells in rows), default=0)
-    is_even = width > 1 and all(len(cells) == width for _, cells in rows)
-    repeats = is_even and len({cells[repeated] for _, cells in rows}) < len(rows)
-    if spec.options.layout_is_hint and (repeats or (is_even and width == 2)):
-        return None
+    widths = {len(cells) for _, cells in rows}
+    is_even = len(widths) == 1 and 1 not in widths
     if spec.schema == LABELS:
-        return _communities(rows, has_header, spec)
-    raw = _metis(rows, spec) or _lists(rows, spec)
-    if repeats and width > 2:
-        advice = "if the layout is another table's, name it, as in --layout labels=lists"
-        return replace(raw, warnings=[f": was read as lists, but looks like a table; {advice}"])
-    return raw
+        is_table = is_even and (2 in widths or len({cells[1] for _, cells in rows}) < len(rows))
+        return (
+            None
+            if spec.options.layout_is_hint and is_table
+            else _communities(rows, has_header, spec)
+        )
+    if spec.options.layout_is_hint and is_even:
+        return None
+    return _metis(rows, spec) or _lists(rows, spec)
 
 
 def _has_digit(cells: Iterable[str]) -> bool:
@@ -165,6 +163,13 @@ def _lists(rows: list[Line], spec: ColumnSpec) -> RawTable:
         (n, head, cell) for head, (n, cells) in zip(heads, rows, strict=True) for cell in cells[1:]
     )
     raw = replace(_pairs(pairs, spec), notes=notes)
+    if 10 * len(set(heads)) < 9 * len(heads) and any(len(cells) > 2 for _, cells in rows):
+        doubt = (
+            f": each line was read as a {spec.required[0].name} and a list, though many start "
+            "alike. If the lines have no id, add one; if the layout is another table's, name that, "
+            "as in --layout labels=lists"
+        )
+        raw = replace(raw, warnings=[doubt])
     if not (lone := sum(len(cells) == 1 for _, cells in rows)):
         return raw
     return (
@@ -257,12 +262,10 @@ def _exploded(raw: RawTable, names: Sequence[str], spec: ColumnSpec) -> RawTable
 def _matrix(rows: list[Line], spec: ColumnSpec) -> RawTable:
     limits.check_shape(len(rows), max(len(cells) for _, cells in rows))
     column_ids, row_ids, rows = _labelled(rows, spec)
-    notes = [
-        f": its {what} have no names, so they were numbered from 0"
-        for what, ids in (("rows", row_ids), ("columns", column_ids))
-        if not ids and not (spec.is_graph and (column_ids or row_ids))
-    ]
-    width = len(column_ids) or max(len(cells) for _, cells in rows)
+    unnamed = [what for what, ids in (("rows", row_ids), ("columns", column_ids)) if not ids]
+    notes = [f": its {' and '.join(unnamed)} have no names, so they were numbered from 0"]
+    notes *= len(unnamed) > spec.is_graph
+    width = len(column_ids) or max((len(cells) for _, cells in rows), default=0)
     if spec.is_graph:
         column_ids, row_ids = column_ids or row_ids, row_ids or column_ids
         if width != len(rows):
@@ -296,49 +299,33 @@ def _matrix(rows: list[Line], spec: ColumnSpec) -> RawTable:
     return replace(_pairs(arcs, spec), notes=notes, nodes=row_ids if spec.is_graph else ())
 
 
+def _is_name(cell: str) -> bool:
+    return not is_number(cell) and cell.lower() not in _GAPS | _TICKS
+
+
 def _labelled(rows: list[Line], spec: ColumnSpec) -> tuple[list[str], list[str], list[Line]]:
     """The ids of a matrix's columns and rows, where it has them, and the rest of it."""
-
-    def is_name(cell: str) -> bool:
-        return not is_number(cell) and cell.lower() not in _GAPS | _TICKS
-
-    (top, first), below = rows[0], rows[1:]
-    firsts = [cells[0] for _, cells in below]
-    short = bool(below) and all(len(cells) == len(first) + 1 for _, cells in below)  # as R writes
-    corner = not first[0] and all(
-        len(set(ids)) == len(ids) and all(ids) for ids in (first[1:], firsts)
-    )
-    names_rows = is_name(first[0]) and len(set(first[1:])) < len(first[1:])
-    has_header = (
-        bool(below)
-        and not names_rows
-        and (
-            top == 0
-            or short
-            or corner
-            or any(map(is_name, first[1:]))
-            or (
-                is_name(first[0])
-                and (bool(spec.count_named(first[:1])) or not any(map(is_name, firsts)))
-            )
-            or (len(first) > 2 and headers.is_numbering(first))
-        )
-    )
-    body = below if has_header else rows
-    has_row_ids = any(is_name(cells[0]) for _, cells in body) or (
-        has_header
-        and (
-            short
-            or corner
-            or bool(spec.count_named(first[:1]))
-            or first[0].lower() in ("", "id")
-            or (is_name(first[0]) and not any(map(is_name, first[1:])))
-            or (spec.is_graph and len(first) == len(body) + 1)
-        )
-    )
-    column_ids = first[has_row_ids and not short : filled_width(first)] if has_header else []
-    row_ids = [cells[0] for _, cells in body] if has_row_ids else []
-    return column_ids, row_ids, [(line, cells[has_row_ids:]) for line, cells in body]
+    (top, (corner, *across)), *below = rows
+    down = [cells[0] for _, cells in below]
+    across = across[: filled_width(across)]
+    if below and all(len(cells) == len(rows[0][1]) + 1 for _, cells in below):  # as R writes it
+        return rows[0][1], down, [(line, cells[1:]) for line, cells in below]
+    names_rows = any(map(_is_name, down))
+    names_columns = top == 0 or any(map(_is_name, across))
+    could_be_ids = all(all(ids) and len(set(ids)) == len(ids) for ids in (across, down))
+    # The corner of a matrix with both kinds of ids is blank, or says what its rows are.
+    is_corner = corner.lower() in ("", "id") or bool(spec.count_named([corner]))
+    if names_columns:
+        is_corner |= names_rows or (spec.is_graph and len(across) == len(below))
+    else:
+        is_corner = could_be_ids and (is_corner or (_is_name(corner) and not names_rows))
+    if is_corner:
+        return across, down, [(line, cells[1:]) for line, cells in below]
+    if names_columns or (len(across) > 1 and headers.is_numbering([corner, *across])):
+        return [corner, *across], [], below
+    if names_rows:
+        return [], [corner, *down], [(line, cells[1:]) for line, cells in rows]
+    return [], [], rows
 
 
 def _pairs(

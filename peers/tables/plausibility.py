@@ -30,9 +30,8 @@ from veilmesh.protocols.core.tables import Table
 Columns = Sequence[Sequence[str]]
 
 TRANSPOSED = (
-    "this looks like one line for each column, as in a saved edge_index; transpose it, so that "
-    "each "
-    "line is one pair"
+    "one line for each column, as in a saved edge_index",
+    "transpose it, so that each line is one pair",
 )
 
 _SAMPLE_COLUMNS = 30
@@ -41,94 +40,77 @@ _MANY_ROWS = 10
 _FEW_VALUES = 11  # as on a scale of ratings
 _FRACTION = re.compile(r"-?\d+\.\d*[1-9]\d*")
 _SEVERAL_IDS = re.compile(r"\[?[^\s,;|]*\d[^\s,;|]*+(?:[\s,;|]++(?=[^\s,;|]*\d)[^\s,;|]++)+")
+_STARS = frozenset("012345")
 _UNIX_YEARS = (6e8, 2.2e9)  # 1989 to 2039
 
 
 def of_shape(raw: RawTable, spec: ColumnSpec) -> list[str]:
     """The other layout that a table may have, if any. Refuses one that surely has."""
-    is_settled = spec.options.layout == "table" or any(
-        spec.is_placed(c.name) for c in spec.required
-    )
-    if (
-        is_settled
-        or raw.is_table
-        or raw.positions is not None
-        or spec.required[-1:] == spec.required[:1]
-    ):
+    if _is_settled(raw, spec) or not spec.is_of_pairs:
         return []
-    if spec.required[1].kind != "id":
-        return []
-    names = [str(name) for name in raw.names]
-    lists = f"give {spec.layout_flag('lists')}"
     if len(raw.widths) > 2 and 4 * len(raw.bad_rows) > len(raw.lines):
         span = f"{min(raw.widths):,} to {max(raw.widths):,}"
-        return [f"its lines have {span} cells, so it looks like one list to a line; if so, {lists}"]
-    if (raw.has_header and spec.is_header(names)) or len(names) <= 2 or not raw.lines:
-        return []
-    kept = [at for at in range(len(names)) if at not in raw.fillers]
-    columns = [raw.sample(at) for at in kept[:_SAMPLE_COLUMNS]]
-    otherwise = f"If it is a table of {spec.header}, give {spec.layout_flag('table')}"
-    matrix = f"give {spec.layout_flag('matrix')}"
-
-    if spec.is_graph and _is_adjacency_matrix(raw, columns, len(kept)):
-        raise ParseError(None, f"this looks like an adjacency matrix; {matrix}. {otherwise}")
-    if raw.has_header:
-        is_grid = len(names) > 3 and _is_grid(columns[1:])
         return [
-            f"it looks like a grid, with a column for each {_second(spec)}; if so, {matrix}"
-        ] * is_grid
-    if len(raw.lines) == 2 and _is_transposed(columns, spec):
-        raise ParseError(None, f"{TRANSPOSED}. {otherwise}")
-    if spec.schema == LABELS:
-        if len(raw.lines) > 1 and _are_alike(columns) and _are_distinct(columns[1]):
-            raise ParseError(None, f"this looks like one community to a line; {lists}. {otherwise}")
-        return []
-    what = (
-        "an adjacency list"
-        if spec.is_graph
-        else f"a {spec.required[0].name} and all their {_second(spec)}s on each line"
-    )
-    if evidence := _evidence_of_lists(columns):
-        if evidence > 1:
-            raise ParseError(None, f"this looks like {what}; {lists}. {otherwise}")
-        return [f"it looks like {what}; if so, {lists}. {otherwise}"]
-    spare = [
-        cells
-        for cells in columns[len(spec.required) :]
-        if kind_of(cells) not in ("unix", "time", "blank")
-    ]
+            f"its lines have {span} cells, like lists; if they are, give "
+            f"{spec.layout_flag('lists')}"
+        ]
     if (
-        spare
-        and len(columns) > 3
-        and not spec.is_graph
-        and (_is_grid(columns) or _is_grid([cells[1:] for cells in columns[1:]]))
+        len(raw.names) <= 2
+        or not raw.lines
+        or (raw.has_header and spec.is_header(list(map(str, raw.names))))
     ):
-        return [
-            f"it looks like a grid, with a column for each {_second(spec)}; if so, {matrix}. "
-            f"{otherwise}"
-        ]
-    are_words = (
-        raw.separator == SPACES
-        and spec.is_graph
-        and len(spare) > 1
-        and all(kind_of(cells) == "text" for cells in columns[:4])
+        return []
+    kept = [at for at in range(len(raw.names)) if at not in raw.fillers]
+    columns = [raw.sample(at) for at in kept[:_SAMPLE_COLUMNS]]
+    if not (likely := _likely_layout(raw, columns, len(kept), spec)):
+        return []
+    what, remedy, is_certain = likely
+    remedy = f"give {spec.layout_flag(remedy)}" if remedy in ("lists", "matrix") else remedy
+    advice = f"{remedy}. If it is a table of {spec.header}, give {spec.layout_flag('table')}"
+    if is_certain:
+        raise ParseError(None, f"this looks like {what}; {advice}")
+    return [f"it looks like {what}; if so, {advice}"]
+
+
+def _is_settled(raw: RawTable, spec: ColumnSpec) -> bool:
+    is_placed = any(spec.is_placed(column.name) for column in spec.required)
+    return is_placed or spec.options.layout == "table" or raw.is_table or raw.positions is not None
+
+
+def _likely_layout(
+    raw: RawTable, columns: Columns, width: int, spec: ColumnSpec
+) -> tuple[str, str, bool] | None:
+    """What the table looks like, the layout or other remedy for that, and whether it surely is."""
+    first, second = (column.name for column in spec.required[:2])
+    lists = (
+        "an adjacency list" if spec.is_graph else f"a {first} and all their {second}s on each line"
     )
-    if are_words:
-        return [
-            "only the first two words of each line were read; if names hold spaces, separate the "
-            f"nodes with tabs. {otherwise}"
-        ]
-    if len(spare) >= max(3, len(spec.required)):
-        return [
-            f"it has no header, and most of its {len(names):,} columns are not used. If each line "
-            f"is a list or a row of a grid, {lists} or {spec.layout_flag('matrix')}; otherwise "
-            f"{spec.advice(value='POSITION')}"
-        ]
-    return []
-
-
-def _second(spec: ColumnSpec) -> str:
-    return "node" if spec.is_graph else spec.required[1].name
+    grid = f"a grid, with a column for each {'node' if spec.is_graph else second}"
+    if spec.schema == LABELS:
+        is_lists = len(raw.lines) > 1 and _are_alike(columns) and _are_distinct(columns[1])
+        return ("one community to a line", "lists", not raw.has_header) if is_lists else None
+    if spec.is_graph and _is_adjacency_matrix(raw, columns, width):
+        return "an adjacency matrix", "matrix", True
+    if not raw.has_header and len(raw.lines) == 2 and _is_transposed(columns, spec):
+        return *TRANSPOSED, True
+    if evidence := _evidence_of_lists(columns):
+        return lists, "lists", evidence > 1 and not raw.has_header
+    if width <= max(3, len(spec.required)):
+        return None
+    inner = columns[1:] if raw.has_header else [cells[1:] for cells in columns[1:]]
+    if _is_grid(columns) or (width > 4 and _is_grid(inner)):
+        return None if spec.is_graph and not raw.has_header else (grid, "matrix", False)
+    if (
+        spec.is_graph
+        and raw.separator == SPACES
+        and all(kind_of(cells) == "text" for cells in columns[:4])
+    ):
+        return (
+            "names of several words, of which only one was read",
+            "separate the nodes with tabs",
+            False,
+        )
+    return None
 
 
 def _are_distinct(cells: Sequence[str]) -> bool:
@@ -154,30 +136,22 @@ def _is_time(cell: str) -> bool:
 
 
 def _is_adjacency_matrix(raw: RawTable, columns: Columns, width: int) -> bool:
-    labels = (
-        [str(name) for name in raw.names] if raw.has_header else [cells[0] for cells in columns]
-    )
-    firsts = list(columns[0][not raw.has_header :])
-    named = labels[1:][: len(firsts)]
-    if (
-        len(named) >= _FEW_ROWS
-        and len(firsts) >= len(named)
-        and named == firsts[: len(named)]
-        and len(raw.lines) + raw.has_header == width
-    ):
-        return _are_distinct(named) or not raw.has_header
-    if width < _FEW_ROWS or len(raw.lines) != width:
-        return False
+    """A square of numbers, or one whose first row and column name the same nodes."""
+    top = list(map(str, raw.names)) if raw.has_header else [cells[0] for cells in columns]
+    side = [top[0], *columns[0]] if raw.has_header else list(columns[0])
+    height = len(raw.lines) + raw.has_header
+    shown = min(len(top), len(side))
+    if height == width > _FEW_ROWS and top[1:shown] == side[1:shown]:
+        return True
+    if height == width + 1 and width > _FEW_ROWS and headers.is_numbering(top):
+        return True
     cells = {cell for own in columns for cell in own}
-    if not all(map(is_number, cells)):
+    if width < _FEW_ROWS or len(raw.lines) != width or not all(map(is_number, cells)):
         return False
     size = len(columns)
-    symmetric = all(columns[i][j] == columns[j][i] for i in range(size) for j in range(i))
-    return (
-        cells <= {"0", "1", "0.0", "1.0"}
-        or width > 5
-        or (symmetric and len({columns[i][i] for i in range(size)}) == 1)
-    )
+    is_symmetric = all(columns[i][j] == columns[j][i] for i in range(size) for j in range(i))
+    has_one_diagonal = len({columns[i][i] for i in range(size)}) == 1
+    return cells <= {"0", "1", "0.0", "1.0"} or width > 5 or (is_symmetric and has_one_diagonal)
 
 
 def _is_transposed(columns: Columns, spec: ColumnSpec) -> bool:
@@ -219,7 +193,9 @@ def _is_grid(columns: Columns) -> bool:
     if not everywhere or len(columns[0]) < 2 or not all(map(is_number, everywhere)):
         return False
     fractional = [any(map(_FRACTION.fullmatch, own)) for own in values]
-    return len(everywhere) <= _FEW_VALUES or all(fractional[1:3])
+    uses = Counter(value for own in values for value in own)
+    is_shared = all(any(uses[value] > 1 for value in own) for own in values if own)
+    return (is_shared and len(everywhere) <= _FEW_VALUES) or all(fractional[1:3])
 
 
 def edge_types(raw: RawTable, spec: ColumnSpec) -> set[str]:
@@ -261,6 +237,7 @@ def of_columns(
         *_guessed_meanings(table, raw, spec),
         *_other_ends(raw, positions, spec),
         *_unlikely_ids(table, raw, spec),
+        *_mostly_unused(table, raw, spec),
         *_unlikely_counts(table, spec),
         *_unused_times(table, raw, positions, spec),
     ]
@@ -321,6 +298,7 @@ def _numbers_of_rows(
         and len(raw.lines) >= _MANY_ROWS
         and positions.get(name) == 0
         and not spec.is_placed(name)
+        and spec.is_of_pairs
         and spec.schema != LABELS
         and headers.counts_rows(raw.texts(0))
     ):
@@ -402,17 +380,35 @@ def _unlikely_ids(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str
         several = [
             c for c in cells if len(c) < 10_000 and _SEVERAL_IDS.fullmatch(c) and not is_number(c)
         ]
-        fractions = list(filter(_FRACTION.fullmatch, cells))
+        is_scale = (
+            column.name == "item" and len(cells) >= 4 * _MANY_ROWS and _STARS.issuperset(cells)
+        )
+        measures = (
+            cells if is_scale and len(raw.names) > 2 else list(filter(_FRACTION.fullmatch, cells))
+        )
         if 2 * len(several) > len(cells):
             yield (
                 f"{column.name} {show(several[0])} looks like several cells in one. If it is a "
                 f"list, give {spec.layout_flag('lists')}; otherwise use one separator throughout"
             )
-        elif 2 * len(fractions) > len(cells) and not raw.has_header:
+        elif 2 * len(measures) > len(cells) and not raw.has_header:
             yield (
-                f"{column.name} {show(fractions[0])} looks like a measure, not an id; "
+                f"{column.name} {show(measures[0])} looks like a measure, not an id; "
                 f"{spec.advice(value='POSITION')}"
             )
+
+
+def _mostly_unused(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str]:
+    if raw.has_header or _is_settled(raw, spec) or spec.schema.attributes:
+        return
+    unused = [int(name) - 1 for name in table.unused[:_SAMPLE_COLUMNS]]
+    kinds = [kind_of(raw.sample(at)) for at in unused if at not in raw.fillers]
+    if kinds.count("number") + kinds.count("text") >= max(3, len(spec.required)):
+        yield (
+            f"there is no header, and {len(table.unused):,} of its {len(raw.names):,} columns were "
+            f"not used. If it is lists or a grid, give {spec.layout_flag('lists')} or "
+            f"{spec.layout_flag('matrix')}; otherwise {spec.advice(value='POSITION')}"
+        )
 
 
 def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:

@@ -124,7 +124,9 @@ def _table(name: str, raw: RawTable, spec: ColumnSpec, suspicions: Sequence[str]
         )
         table = table.take([row for row in range(len(table)) if row not in bad])
         if not (spec.options.skip_bad_rows and table):
-            raise ParseError(line, cause + _way_out(count, len(table), raw, spec))
+            raise ParseError(
+                line, cause + ("" if suspicions else _way_out(count, len(table), raw, spec))
+            )
         table = replace(table, dropped={**table.dropped, _BAD_ROW: count})
         skipped = f": skipped {counted(count, 'row')}, the first on {raw.unit} {line}: {cause}"
         (warnings if 10 * count > len(table) + count else notes).append(skipped)
@@ -181,8 +183,10 @@ def _parse(
     size = 0
     for column, at in placed.items():
         flag = f"--columns {spec.options.prefix}{column.name}="
-        is_spare = not column.required and column.kind in ("time", "number")
-        advice = f". {flag}NAME takes another column, and {flag} leaves it out" * is_spare
+        advice = ""
+        if not column.required:
+            advice = f". {flag}NAME takes another column, and {flag} leaves it out"
+            advice = advice if column in spec.columns else f". {flag} leaves the column out"
         try:
             cells = raw.cells(at, column)
             values, causes = _convert(cells, raw, column, spec)

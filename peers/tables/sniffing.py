@@ -194,7 +194,10 @@ def _likeliest(samples: Sequence[_Sample], spec: ColumnSpec, problems: list[Pars
         if problems:
             raise problems[0]
         # Too few columns: the separator that gives the most makes the clearest message.
-        return max(samples, key=lambda sample: (bool(sample.rows), sample.usual_width()[0]))
+        return max(
+            samples,
+            key=lambda s: (bool(s.rows), s.usual_width()[0], sum(len(row[2]) for row in s.rows)),
+        )
     fitting = {sample.separator: sample for sample in samples if fit(sample) == best}
     chosen = next(iter(fitting.values()))
     lines = [bare for _, bare, _ in chosen.rows]

@@ -110,7 +110,7 @@ def as_cells(values: Iterable[object], column: Column, float_bits: int = 64) -> 
     for value in values:
         try:
             if isinstance(value, list | set) and column.kind == "text":
-                value = "|".join(_spell(part, EXACT_BELOW[64]) for part in value)
+                value = "|".join(_spell(part, EXACT_BELOW[64]) for part in _flattened(value))
             cell = value if type(value) is str else _spell(value, exact_below)
             if not cell.isascii():
                 cell.encode()
@@ -152,6 +152,11 @@ def _spell(value: object, exact_below: int | None) -> str:
         return _spell(native, exact_below)
     advice = ", or --layout lists" * (isinstance(value, list | set) and bool(exact_below))
     raise ValueError(f"is of type {type(value).__name__}; give text or a number{advice}")
+
+
+def _flattened(values: Iterable[object]) -> list[object]:
+    """Amazon's categories are lists of lists."""
+    return [part for value in values for part in (value if isinstance(value, list) else [value])]
 
 
 def _native(value: object) -> object:
