@@ -31,13 +31,12 @@ _SIZES = re.compile(rf"(?:[ \t]*+(?:%[^\r\n]*+)?[\r\n])*+[ \t]*({_THREE_SIZES})\
 _COMMENTED_SIZES = re.compile(rf"(?:\s*+%[^\r\n]*+)*?\s*+(%[ \t]*{_THREE_SIZES})[ \t]*[\r\n]\s*+\d")
 _ENTRY = re.compile(r"^[ \t]*+\d", re.MULTILINE)
 _MOST_LONE_NODES = 100  # for each that has an edge, so that one number cannot fill the memory
-_SAYS_UNDIRECTED = re.compile(r"^(% *sym|#.*\bundirected)\b", re.IGNORECASE | re.MULTILINE)
-_UNDIRECTED = (
-    ": its comments call the graph undirected; a row is a friendship with --undirected, and "
-    "otherwise one arc"
-)
-_SAYS_BIPARTITE = re.compile(r"^% *bip\b", re.IGNORECASE | re.MULTILINE)
 _BIPARTITE = "bipartite, but one id in both columns is one node"
+_COMMENTS = {
+    r"(?im)^(% *sym|#.*\bundirected)\b": ": its comments call the graph undirected; a row is a "
+    "friendship with --undirected, and otherwise one arc",
+    r"(?im)^% *bip\b": f": its comments call the graph {_BIPARTITE}",
+}
 _SPACED_NAMES = re.compile(r"^(?!#)(?:[^\s{]++ ++){3,}+\{", re.MULTILINE)
 _FIRST_ROW = re.compile(r"(?:\s++|#[^\r\n]*+)*+([^\r\n]*+)")
 _ENDS_IN_A_DICT = re.compile(r"[^{]*[ \t,;]\{('.*)?\}")
@@ -66,14 +65,8 @@ def read_text(text: str, spec: ColumnSpec) -> RawTable | None:
     if not raw or spec.schema != EDGES:
         return raw
     top = "\n".join(text[:1000].splitlines()[:3])
-    return replace(
-        raw,
-        notes=[*raw.notes, *[_UNDIRECTED] * bool(_SAYS_UNDIRECTED.search(top))],
-        warnings=[
-            *raw.warnings,
-            *[f": its comments call the graph {_BIPARTITE}"] * bool(_SAYS_BIPARTITE.search(top)),
-        ],
-    )
+    said = [warning for comment, warning in _COMMENTS.items() if re.search(comment, top)]
+    return replace(raw, warnings=[*raw.warnings, *said])
 
 
 def _raw_table(text: str, spec: ColumnSpec) -> RawTable | None:
@@ -118,7 +111,7 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
     dropped: Counter[str] = Counter()
     bad: dict[int, str] = {}
     widths: set[int] = set()
-    notes = []
+    warnings = []
     # Quoted, the word would be an id for certain.
     last = text[-limits.MAX_LINE_BYTES :].rstrip("\r\n\t ,;")
     last = last[max(last.rfind("\n"), last.rfind("\r")) + 1 :].strip()
@@ -146,7 +139,9 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
                     if _is_total(cells, flat[cells.index(word) :: width], spec):
                         dropped["row of totals"] += 1
                         continue
-                    notes.append(f", line {line}: {show(word)} was read as a row, not as a total")
+                    warnings.append(
+                        f", line {line}: {show(word)} was read as a row, not as a total"
+                    )
             if len(cells) != width:
                 count = filled_width(cells)
                 widths |= {count, filled_width(first_cells)}
@@ -168,7 +163,7 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
         unit="line",
         separator=dialect.separator,
         dropped=dropped,
-        notes=notes,
+        warnings=warnings,
     )
 
 

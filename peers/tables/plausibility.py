@@ -210,7 +210,7 @@ def edge_types(raw: RawTable, spec: ColumnSpec) -> set[str]:
 
 
 def of_ids(table: Table, spec: ColumnSpec) -> list[str]:
-    """Notes on single ids. Any text is a valid id, so these are no warnings."""
+    """Warnings about single ids, each to follow the table's name. Any text is a valid id."""
     if table.nodes:  # a graph declares its nodes, so none is an accident
         return []
     names = [c.name for c in spec.schema.columns if spec.holds_ids(c) and c.name in table.columns]

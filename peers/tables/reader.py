@@ -131,7 +131,7 @@ def _table(name: str, raw: RawTable, spec: ColumnSpec, suspicions: Sequence[str]
         skipped = f": skipped {counted(count, 'row')}, the first on {raw.unit} {line}: {cause}"
         (warnings if 10 * count > len(table) + count else notes).append(skipped)
     if not raw.parsed:
-        notes += plausibility.of_ids(table, spec)
+        warnings += plausibility.of_ids(table, spec)
         warnings += plausibility.of_columns(table, raw, positions, spec)
     told = [f"{name}{text}." for text in (*notes, *warnings)]
     table = replace(table, notes=tuple(told), warnings=tuple(told[len(notes) :]))

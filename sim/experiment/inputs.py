@@ -166,7 +166,7 @@ class Inputs:
         for option, table in self._tables(kept).items():
             lines += describe(table)
             lines += first_rows(table, self._read[option][1], rows) if rows else []
-        return [*lines, *remarks(self.notes(kept, of_task, others), self.warnings())]
+        return [*lines, *remarks(self.notes(kept, of_task, others), self.warnings(kept))]
 
     def figures(self, kept: Table) -> Data:
         found = {option: figures_of(table) for option, table in self._tables(kept).items()}
@@ -175,7 +175,10 @@ class Inputs:
 
 def follow_undirected(data: Table, settings: Any) -> tuple[Table, Any]:
     """A graph that says it is undirected is run as friendships, whatever the settings said."""
-    if not data.undirected or getattr(settings, "undirected", True):
+    if getattr(settings, "undirected", True):
+        unheeded = [text for text in data.warnings if "with --undirected" not in text]
+        return replace(data, warnings=unheeded), settings
+    if not data.undirected:
         return data, settings
     note = (
         f"{data.source} is undirected, so each edge is a friendship, as with --undirected: epsilon "

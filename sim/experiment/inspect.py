@@ -41,6 +41,6 @@ def inspect_tables(
     return Inspection(
         data=inputs.figures(task.table),
         notes=inputs.notes(task.table, others=others),
-        warnings=inputs.warnings(),
+        warnings=inputs.warnings(task.table),
         lines=inputs.understood(task.table, others=others, rows=SHOWN_ROWS),
     )

@@ -49,13 +49,13 @@ def summarise(
         total.add(account.meter)
     outcome, alarming = reports.outcome, hooks_of(protocol).warning_words
     warnings = [
-        *(table.notes if table else ()),
-        *(inputs.assumed if inputs else ()),
+        *(inputs.warnings(table) if inputs else table.warnings if table else ()),
         *(note for note in outcome.notes if any(words in note for words in alarming)),
         *scores.warnings,
         *_gaps(reports),
         *_zeroed(total),
     ]
+    of_tables = inputs.notes(table) if inputs else table.notes if table else ()
     notes = [*conditions.topology.notes, *outcome.notes, *scores.notes]
     return result.Summary(
         protocol=protocol.name,
@@ -79,7 +79,7 @@ def summarise(
         work={"examples": 0} | dict(sorted(total.work.items())),
         data=None if table is None else inputs.figures(table) if inputs else figures_of(table),
         conditions=conditions.describe(reports.plan),
-        notes=list(dict.fromkeys([*(table.notes if table else ()), *notes, *warnings])),
+        notes=list(dict.fromkeys([*of_tables, *notes, *warnings])),
         warnings=list(dict.fromkeys(warnings)),
         versions=_versions(protocol),
         about=protocol.summary,
@@ -92,7 +92,7 @@ def summarise_central(
 ) -> result.Summary:
     """Its terminals are the users whom it served, and it has no rounds or bytes."""
     job, users = run.job, len(run.run.users)
-    warnings = [*job.table.notes, *inputs.assumed, *scores.warnings]
+    warnings = [*inputs.warnings(job.table), *scores.warnings]
     return result.Summary(
         protocol=job.protocol.name,
         engine=result.CENTRAL,
@@ -116,7 +116,7 @@ def summarise_central(
         time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[], finished=_now()),
         work=run.work,
         data=inputs.figures(job.table),
-        notes=list(dict.fromkeys([*job.table.notes, *run.notes, *scores.notes, *warnings])),
+        notes=list(dict.fromkeys([*inputs.notes(job.table), *run.notes, *scores.notes, *warnings])),
         warnings=warnings,
         versions=_versions(job.protocol),
         about=job.protocol.summary,

@@ -96,52 +96,242 @@ def figures(data):
 
 
 READ = {
-    "kinds of venue are no cities": ("cdmf --columns user=1,item=2,lat=5,lon=6,time=8", VENUES, {"rows": 5, "items": 4}),
-    "stray quotes between tabs": ("dp-cooccurrence", 'user\titem\tsong\na\t1\t"Run\nb\t2\tSun\nc\t1\tDub 7"\nd\t2\t"Fog\n', {"rows": 4, "users": 4}),
-    "a quoted cell of two lines between tabs": ("dp-cooccurrence", 'user\titem\tsong\na\t1\t"Run\non"\nb\t2\tSun\n', {"rows": 2}),
-    "backslashes before quotes": ("dp-bias", '"user";"item";"rating"\n"1";"LP 12\\"";"2"\n"2";"a\\";"4"\n"3";"LP 12\\"";"1"\n', {"rows": 3, "items": 2}),
-    "spaces and then a tab": ("dp-cooccurrence", "1 21 4\t70\n1 22 5\t71\n2 21 3\t72\n", {"users": 2, "items": 2}),
-    "Gephi's undirected edges": ("dgc-ldp", "Source,Target,Type\nIo,Lu,Undirected\nLu,Mo,Undirected\nMo,Oz,Undirected\n", {"friendships": 3}),
-    "nodes that only the sizes declare": ("dgc-ldp", f"{BANNER} symmetric\n7 7 3\n2 1\n3 2\n4 1\n", {"nodes": 7, "friendships": 3}),
-    "an indented banner": ("dgc-ldp", f"  {BANNER} symmetric\n 4 4 3\n 2 1\n 3 2\n 4 1\n", {"nodes": 4, "friendships": 3}),
-    "sizes in a comment": ("dgc-ldp", f"{BANNER} symmetric\n% 4 4 3\n2 1 1\n3 2 1\n4 1 1\n", {"nodes": 4, "friendships": 3}),
-    "hashtags": ("dgc-ldp", "Source,Target\n# tags\n#ski,#ice\n#ice,#fun\n#fun,#ski\n", {"nodes": 3, "arcs": 3}),
-    "a value that could be a header": ("dp-bias --columns items.item=1", {"data": RATED, "items": "21,Emma,book\n22,Yoyo,toy\n23,Pan,home\n"}, {"items.items": 3}),
-    "such a value further down": ("dp-bias --columns items.item=1", {"data": RATED, "items": "22|Yoyo|toy\n23|Pan|home\n21|Emma|book\n"}, {"items.items": 3}),
-    "coordinates only in the catalogue": ("cdmf", {"data": "user,item\n1,x\n1,y\n2,z\n", "items": PLACES}, {"rows": 3, "users": 2, "items": 3}),
-    "the same with counts and no header": ("cdmf", {"data": "1\tx\t200\n1\ty\t1\n2\tz\t3\n", "items": PLACES}, {"rows": 3}),
+    "kinds of venue are no cities": (
+        "cdmf --columns user=1,item=2,lat=5,lon=6,time=8",
+        VENUES,
+        {"rows": 5, "items": 4},
+    ),
+    "stray quotes between tabs": (
+        "dp-cooccurrence",
+        'user\titem\tsong\na\t1\t"Run\nb\t2\tSun\nc\t1\tDub 7"\nd\t2\t"Fog\n',
+        {"rows": 4, "users": 4},
+    ),
+    "a quoted cell of two lines between tabs": (
+        "dp-cooccurrence",
+        'user\titem\tsong\na\t1\t"Run\non"\nb\t2\tSun\n',
+        {"rows": 2},
+    ),
+    "backslashes before quotes": (
+        "dp-bias",
+        '"user";"item";"rating"\n"1";"LP 12\\"";"2"\n"2";"a\\";"4"\n"3";"LP 12\\"";"1"\n',
+        {"rows": 3, "items": 2},
+    ),
+    "spaces and then a tab": (
+        "dp-cooccurrence",
+        "1 21 4\t70\n1 22 5\t71\n2 21 3\t72\n",
+        {"users": 2, "items": 2},
+    ),
+    "Gephi's undirected edges": (
+        "dgc-ldp",
+        "Source,Target,Type\nIo,Lu,Undirected\nLu,Mo,Undirected\nMo,Oz,Undirected\n",
+        {"friendships": 3},
+    ),
+    "nodes that only the sizes declare": (
+        "dgc-ldp",
+        f"{BANNER} symmetric\n7 7 3\n2 1\n3 2\n4 1\n",
+        {"nodes": 7, "friendships": 3},
+    ),
+    "an indented banner": (
+        "dgc-ldp",
+        f"  {BANNER} symmetric\n 4 4 3\n 2 1\n 3 2\n 4 1\n",
+        {"nodes": 4, "friendships": 3},
+    ),
+    "sizes in a comment": (
+        "dgc-ldp",
+        f"{BANNER} symmetric\n% 4 4 3\n2 1 1\n3 2 1\n4 1 1\n",
+        {"nodes": 4, "friendships": 3},
+    ),
+    "hashtags": (
+        "dgc-ldp",
+        "Source,Target\n# tags\n#ski,#ice\n#ice,#fun\n#fun,#ski\n",
+        {"nodes": 3, "arcs": 3},
+    ),
+    "a value that could be a header": (
+        "dp-bias --columns items.item=1",
+        {"data": RATED, "items": "21,Emma,book\n22,Yoyo,toy\n23,Pan,home\n"},
+        {"items.items": 3},
+    ),
+    "such a value further down": (
+        "dp-bias --columns items.item=1",
+        {"data": RATED, "items": "22|Yoyo|toy\n23|Pan|home\n21|Emma|book\n"},
+        {"items.items": 3},
+    ),
+    "coordinates only in the catalogue": (
+        "cdmf",
+        {"data": "user,item\n1,x\n1,y\n2,z\n", "items": PLACES},
+        {"rows": 3, "users": 2, "items": 3},
+    ),
+    "the same with counts and no header": (
+        "cdmf",
+        {"data": "1\tx\t200\n1\ty\t1\n2\tz\t3\n", "items": PLACES},
+        {"rows": 3},
+    ),
     "dates that are ignored": ("dp-cooccurrence", DATED, {"rows": 3}),
-    "ratings that are ignored": ("dp-cooccurrence", "user,item,rating\n1,a,meh\n2,b,fine\n", {"rows": 2}),
-    "attributes that are ignored": ("dp-bias", {"data": RATED, "items": "item,x,x\n21,a,b\n21,c,d\n22,,\n23,,\n"}, {"items.items": 3}),
-    "a partner's column left out": ("mpa-frf --groups 2 --columns partner.zip=", FOREST, {"partner.users": 14}),
+    "ratings that are ignored": (
+        "dp-cooccurrence",
+        "user,item,rating\n1,a,meh\n2,b,fine\n",
+        {"rows": 2},
+    ),
+    "attributes that are ignored": (
+        "dp-bias",
+        {"data": RATED, "items": "item,x,x\n21,a,b\n21,c,d\n22,,\n23,,\n"},
+        {"items.items": 3},
+    ),
+    "a partner's column left out": (
+        "mpa-frf --groups 2 --columns partner.zip=",
+        FOREST,
+        {"partner.users": 14},
+    ),
     "lists": ("dp-cooccurrence --layout lists", SHELVES, {"rows": 6, "users": 3, "items": 4}),
-    "lists with a test file of lists": ("dp-cooccurrence --layout lists", {"data": SHELVES.replace(",", " "), "test": "7 24\n8 21 23\n9 \n"}, {"rows": 6, "test.rows": 3, "test.empty list": 1}),
-    "lists with a test table": ("dp-cooccurrence --layout lists", {"data": SHELVES, "test": "7,24,5\n8,21,4\n"}, {"test.rows": 2}),
-    "lists below a header": ("dp-cooccurrence --layout lists", f"user,items\n{SHELVES}", {"rows": 6, "users": 3}),
-    "lists in a cell": ("dp-cooccurrence --layout lists", 'user,items,age\n7,"[21, 22]",9\n8,22,9\n', {"rows": 3, "items": 2}),
-    "lists of titles": ("dp-cooccurrence --layout lists", "7,Toy Story 2,Up\n8,Up\n", {"rows": 3, "items": 2}),
-    "lists that start with their length": ("dp-cooccurrence --layout lists", "2 21 22\n1 22\n3 21 23 24\n", {"rows": 6, "users": 3}),
-    "lists in a DataFrame": ("dp-cooccurrence --layout lists", pandas.DataFrame({"user": [7, 8], "items": [[21, 22], [22]]}), {"rows": 3}),
-    "lists of places": ("cdmf --layout lists", {"data": "1 x y\n2 z\n", "items": PLACES}, {"rows": 3}),
+    "lists with a test file of lists": (
+        "dp-cooccurrence --layout lists",
+        {"data": SHELVES.replace(",", " "), "test": "7 24\n8 21 23\n9 \n"},
+        {"rows": 6, "test.rows": 3, "test.empty list": 1},
+    ),
+    "lists with a test table": (
+        "dp-cooccurrence --layout lists",
+        {"data": SHELVES, "test": "7,24,5\n8,21,4\n"},
+        {"test.rows": 2},
+    ),
+    "lists below a header": (
+        "dp-cooccurrence --layout lists",
+        f"user,items\n{SHELVES}",
+        {"rows": 6, "users": 3},
+    ),
+    "lists in a cell": (
+        "dp-cooccurrence --layout lists",
+        'user,items,age\n7,"[21, 22]",9\n8,22,9\n',
+        {"rows": 3, "items": 2},
+    ),
+    "lists of titles": (
+        "dp-cooccurrence --layout lists",
+        "7,Toy Story 2,Up\n8,Up\n",
+        {"rows": 3, "items": 2},
+    ),
+    "lists that start with their length": (
+        "dp-cooccurrence --layout lists",
+        "2 21 22\n1 22\n3 21 23 24\n",
+        {"rows": 6, "users": 3},
+    ),
+    "lists in a DataFrame": (
+        "dp-cooccurrence --layout lists",
+        pandas.DataFrame({"user": [7, 8], "items": [[21, 22], [22]]}),
+        {"rows": 3},
+    ),
+    "lists of places": (
+        "cdmf --layout lists",
+        {"data": "1 x y\n2 z\n", "items": PLACES},
+        {"rows": 3},
+    ),
     "an adjacency list": ("dgc-ldp --layout lists", NEIGHBOURS, {"nodes": 5, "arcs": 15}),
-    "one with colons and a lone node": ("dgc-ldp --layout lists", "#make.py\n1: 2, 3\n2: 3\n4:\n", {"nodes": 4, "arcs": 3}),
-    "METIS": ("dgc-ldp --layout lists", "% c\n4 3\n2 3\n1\n1 4\n3\n", {"nodes": 4, "friendships": 3}),
-    "communities": ("dgc-ldp --layout lists", {"data": RING, "labels": "1\t2\t3\n4\t5\t6\n"}, {"arcs": 6, "labels.nodes": 6, "labels.labels": 2}),
-    "named communities": ("dgc-ldp --layout labels=lists", {"data": RING, "labels": "circle0 1 2 3 4\ncircle1 5 6\n"}, {"labels.nodes": 6, "labels.labels": 2}),
-    "an adjacency list with a table of labels": ("dgc-ldp --layout lists", {"data": NEIGHBOURS, "labels": "1 0\n2 0\n3 1\n"}, {"labels.nodes": 3, "labels.labels": 2}),
+    "one with colons and a lone node": (
+        "dgc-ldp --layout lists",
+        "#make.py\n1: 2, 3\n2: 3\n4:\n",
+        {"nodes": 4, "arcs": 3},
+    ),
+    "METIS": (
+        "dgc-ldp --layout lists",
+        "% c\n4 3\n2 3\n1\n1 4\n3\n",
+        {"nodes": 4, "friendships": 3},
+    ),
+    "communities": (
+        "dgc-ldp --layout lists",
+        {"data": RING, "labels": "1\t2\t3\n4\t5\t6\n"},
+        {"arcs": 6, "labels.nodes": 6, "labels.labels": 2},
+    ),
+    "named communities": (
+        "dgc-ldp --layout labels=lists",
+        {"data": RING, "labels": "circle0 1 2 3 4\ncircle1 5 6\n"},
+        {"labels.nodes": 6, "labels.labels": 2},
+    ),
+    "an adjacency list with a table of labels": (
+        "dgc-ldp --layout lists",
+        {"data": NEIGHBOURS, "labels": "1 0\n2 0\n3 1\n"},
+        {"labels.nodes": 3, "labels.labels": 2},
+    ),
     "a symmetric matrix": ("dgc-ldp --layout matrix", MATRIX, {"nodes": 4, "friendships": 4}),
-    "a matrix without labels": ("dgc-ldp --layout matrix", "0 1 1\n0 0 1\n0 0 0\n", {"nodes": 3, "arcs": 3}),
-    "a matrix from R": ("dgc-ldp --layout matrix", '"a" "b" "c"\n"a" 0 1 0\n"b" 1 0 1\n"c" 0 1 0\n', {"nodes": 3, "friendships": 2}),
-    "a matrix in a DataFrame": ("dgc-ldp --layout matrix", networkx.to_pandas_adjacency(networkx.cycle_graph([5, 7, 9, 2])), {"nodes": 4, "friendships": 4}),
-    "a pivot table": ("dp-bias --layout matrix", "userId,21,22,23\n7,4,,1\n8,,2.5,\n", {"rows": 3, "users": 2, "items": 3}),
-    "a grid with an empty row": ("dp-bias --layout matrix", "4,,1\n,,\n,2,\n,,\n", {"rows": 3, "users": 2}),
-    "a grid of ticks": ("dp-cooccurrence --layout matrix", ",tea,jam\nIo,x,\nLu,x,x\n", {"rows": 3, "items": 2}),
-    "Amazon's reviews": ("mirec", records(*({"reviewerID": "A1", "asin": f"B{n}", "helpful": [0, 1], "overall": 5.0, "unixReviewTime": 1400000000 + n} for n in range(2))), {"rows": 2, "users": 1}),
-    "Yelp's reviews and businesses": ("cdmf", {"data": records(*({"review_id": n, "user_id": "u", "business_id": f"b{n}", "date": "?"} for n in range(2))), "items": records(*({"business_id": f"b{n}", "latitude": 36.125, "longitude": -115 + n, "hours": {"Mon": None}} for n in range(3)))}, {"rows": 2, "items.items": 3}),
-    "Yelp's friends": ("fesog --layout friends=lists", {"data": RATED, "friends": records({"user_id": "1", "friends": "2, 3"}, {"user_id": "2", "friends": "None"})}, {"friends.rows": 2}),
+    "a matrix without labels": (
+        "dgc-ldp --layout matrix",
+        "0 1 1\n0 0 1\n0 0 0\n",
+        {"nodes": 3, "arcs": 3},
+    ),
+    "a matrix from R": (
+        "dgc-ldp --layout matrix",
+        '"a" "b" "c"\n"a" 0 1 0\n"b" 1 0 1\n"c" 0 1 0\n',
+        {"nodes": 3, "friendships": 2},
+    ),
+    "a matrix in a DataFrame": (
+        "dgc-ldp --layout matrix",
+        networkx.to_pandas_adjacency(networkx.cycle_graph([5, 7, 9, 2])),
+        {"nodes": 4, "friendships": 4},
+    ),
+    "a pivot table": (
+        "dp-bias --layout matrix",
+        "userId,21,22,23\n7,4,,1\n8,,2.5,\n",
+        {"rows": 3, "users": 2, "items": 3},
+    ),
+    "a grid with an empty row": (
+        "dp-bias --layout matrix",
+        "4,,1\n,,\n,2,\n,,\n",
+        {"rows": 3, "users": 2},
+    ),
+    "a grid of ticks": (
+        "dp-cooccurrence --layout matrix",
+        ",tea,jam\nIo,x,\nLu,x,x\n",
+        {"rows": 3, "items": 2},
+    ),
+    "Amazon's reviews": (
+        "mirec",
+        records(
+            *(
+                {
+                    "reviewerID": "A1",
+                    "asin": f"B{n}",
+                    "helpful": [0, 1],
+                    "overall": 5.0,
+                    "unixReviewTime": 1400000000 + n,
+                }
+                for n in range(2)
+            )
+        ),
+        {"rows": 2, "users": 1},
+    ),
+    "Yelp's reviews and businesses": (
+        "cdmf",
+        {
+            "data": records(
+                *(
+                    {"review_id": n, "user_id": "u", "business_id": f"b{n}", "date": "?"}
+                    for n in range(2)
+                )
+            ),
+            "items": records(
+                *(
+                    {
+                        "business_id": f"b{n}",
+                        "latitude": 36.125,
+                        "longitude": -115 + n,
+                        "hours": {"Mon": None},
+                    }
+                    for n in range(3)
+                )
+            ),
+        },
+        {"rows": 2, "items.items": 3},
+    ),
+    "Yelp's friends": (
+        "fesog --layout friends=lists",
+        {
+            "data": RATED,
+            "friends": records(
+                {"user_id": "1", "friends": "2, 3"}, {"user_id": "2", "friends": "None"}
+            ),
+        },
+        {"friends.rows": 2},
+    ),
     "weights on a tree": ("dgc-ldp", "5 1 2\n6 1 1\n7 5 2\n8 6 3\n", {"arcs": 4}),
     "weights and times": ("dgc-ldp", "1 2 1 1300000000\n2 3 1 1300000009\n", {"arcs": 2}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("command", "tables", "expected"), READ.values(), ids=READ)
@@ -154,21 +344,76 @@ def test_read_rightly_with_no_warning(inspect, command, tables, expected):
 
 
 WARNED = {
-    "counts taken for ratings": ("mirec", "1\ta\t1\n1\tb\t9\n2\ta\t3\n", "column 3 as the rating is a guess", "--columns rating="),
-    "a kind taken for a city": ("cdmf", "1,x,48.1,11.5,Bar\n2,y,48.2,11.6,Gym\n", "column 5 as the city is a guess", "--columns city="),
+    "counts taken for ratings": (
+        "mirec",
+        "1\ta\t1\n1\tb\t9\n2\ta\t3\n",
+        "column 3 as the rating is a guess",
+        "--columns rating=",
+    ),
+    "a kind taken for a city": (
+        "cdmf",
+        "1,x,48.1,11.5,Bar\n2,y,48.2,11.6,Gym\n",
+        "column 5 as the city is a guess",
+        "--columns city=",
+    ),
     "neighbours": ("dgc-ldp", NEIGHBOURS, "an adjacency list", "--layout lists"),
-    "lists in a cell": ("dp-cooccurrence", "user,item\n1,21 22\n2,22 23 24\n", "several cells in one", "--layout lists"),
+    "lists in a cell": (
+        "dp-cooccurrence",
+        "user,item\n1,21 22\n2,22 23 24\n",
+        "several cells in one",
+        "--layout lists",
+    ),
     "a grid": ("dp-bias", "5,3,0,1\n4,0,0,1\n1,1,2,5\n", "like a grid", "--layout matrix"),
     "a grid of fractions": ("dp-bias", GRID, "like a grid", "--layout table"),
-    "captions": ("dgc-ldp --columns labels.node=Id", {"data": RING, "labels": CAPTIONS}, "a label of its own", "--columns labels.label=side"),
-    "features before the label": ("dgc-ldp", {"data": RING, "labels": "1 0 1 1 a\n2 0 0 1 a\n3 1 1 0 b\n"}, "3 of its 5 columns", "--columns labels.node=1,labels.label=5"),
-    "a relation in the middle": ("dgc-ldp", "g1 pd g2\ng2 pd g3\ng3 pd g1\n", "the kind of each edge", "--columns source=1,target=3"),
-    "times first": ("dgc-ldp", "1500000000 7 8\n1500000020 8 9\n1500000020 9 7\n", "looks like times", "--columns source=2,target=3"),
-    "ticks of a clock first": ("dgc-ldp", "20 7 8\n40 8 9\n60 9 7\n60 7 9\n", "looks like times", "--columns source=2,target=3"),
-    "one value": ("dp-cooccurrence", "user,product,sku\n1,tea,a\n2,tea,b\n3,tea,a\n", "every row has the item 'tea'", "--columns item=sku"),
-    "orders taken for users": ("dp-cooccurrence", lines(*((900 + 7 * n, 10 + n % 4, n % 3) for n in range(30)), between=","), "nearly every row has a new user", "--columns user=2,item=3"),
-    "times under another name": ("mirec", "seen_on,item,user\n2023-01-02,a,1\n2023-01-01,b,1\n", "'seen_on' looks like times", "--columns time=seen_on"),
-}  # fmt: skip
+    "captions": (
+        "dgc-ldp --columns labels.node=Id",
+        {"data": RING, "labels": CAPTIONS},
+        "a label of its own",
+        "--columns labels.label=side",
+    ),
+    "features before the label": (
+        "dgc-ldp",
+        {"data": RING, "labels": "1 0 1 1 a\n2 0 0 1 a\n3 1 1 0 b\n"},
+        "3 of its 5 columns",
+        "--columns labels.node=1,labels.label=5",
+    ),
+    "a relation in the middle": (
+        "dgc-ldp",
+        "g1 pd g2\ng2 pd g3\ng3 pd g1\n",
+        "the kind of each edge",
+        "--columns source=1,target=3",
+    ),
+    "times first": (
+        "dgc-ldp",
+        "1500000000 7 8\n1500000020 8 9\n1500000020 9 7\n",
+        "looks like times",
+        "--columns source=2,target=3",
+    ),
+    "ticks of a clock first": (
+        "dgc-ldp",
+        "20 7 8\n40 8 9\n60 9 7\n60 7 9\n",
+        "looks like times",
+        "--columns source=2,target=3",
+    ),
+    "one value": (
+        "dp-cooccurrence",
+        "user,product,sku\n1,tea,a\n2,tea,b\n3,tea,a\n",
+        "every row has the item 'tea'",
+        "--columns item=sku",
+    ),
+    "orders taken for users": (
+        "dp-cooccurrence",
+        lines(*((900 + 7 * n, 10 + n % 4, n % 3) for n in range(30)), between=","),
+        "nearly every row has a new user",
+        "--columns user=2,item=3",
+    ),
+    "times under another name": (
+        "mirec",
+        "seen_on,item,user\n2023-01-02,a,1\n2023-01-01,b,1\n",
+        "'seen_on' looks like times",
+        "--columns time=seen_on",
+    ),
+}
 
 
 @pytest.mark.parametrize(("command", "tables", "doubt", "flag"), WARNED.values(), ids=WARNED)
@@ -184,15 +429,35 @@ def test_a_warning_names_the_flag_that_ends_it(inspect, command, tables, doubt, 
 @pytest.mark.parametrize(
     ("command", "tables", "doubt"),
     [
-        ("dp-cooccurrence", 'user,item,song\na,1,"Run\nb,2,Sun\nc,1,Dub 7"\nd,2,Fog\n', "lines 2 to 4: one cell holds"),
+        (
+            "dp-cooccurrence",
+            'user,item,song\na,1,"Run\nb,2,Sun\nc,1,Dub 7"\nd,2,Fog\n',
+            "lines 2 to 4: one cell holds",
+        ),
         ("dgc-ldp", f"{BANNER} general\n3 4 3\n1 2\n2 4\n3 1\n", "3 by 4 is bipartite"),
-        ("dgc-ldp", "San Jose Los Gatos\nSan Jose El Paso\nEl Paso San Jose\n", "names of several words"),
-        ("dgc-ldp", "Source,Target,Type\na,b,Undirected\nb,c,Directed\n", "mixes directed and undirected"),
+        (
+            "dgc-ldp",
+            "San Jose Los Gatos\nSan Jose El Paso\nEl Paso San Jose\n",
+            "names of several words",
+        ),
+        (
+            "dgc-ldp",
+            "Source,Target,Type\na,b,Undirected\nb,c,Directed\n",
+            "mixes directed and undirected",
+        ),
         ("dp-bias --layout matrix", GRID, "the commonest rating, 99"),
-        ("dp-cooccurrence --layout lists", "tea,jam,bun\ntea,bun\njam,tea\ntea,egg\n", "many start alike"),
-        ("dgc-ldp --layout labels=lists", {"data": RING, "labels": "1 2 3 4\n4 5 6\n"}, "1 of its 6 nodes are in several"),
+        (
+            "dp-cooccurrence --layout lists",
+            "tea,jam,bun\ntea,bun\njam,tea\ntea,egg\n",
+            "many start alike",
+        ),
+        (
+            "dgc-ldp --layout labels=lists",
+            {"data": RING, "labels": "1 2 3 4\n4 5 6\n"},
+            "1 of its 6 nodes are in several",
+        ),
     ],
-)  # fmt: skip
+)
 def test_warnings_that_only_another_file_settles(inspect, command, tables, doubt):
     assert any(doubt in text for text in inspect(command, tables).warnings)
 
@@ -207,31 +472,99 @@ def test_two_spellings_in_two_columns_are_noted(inspect, twin):
 REFUSED = {
     "a labelled matrix": ("dgc-ldp", MATRIX, "adjacency matrix; give --layout matrix"),
     "one with names": ("dgc-ldp", ",a,b,c\na,0,2,0\nb,2,0,5\nc,0,5,0\n", "adjacency matrix"),
-    "one in a DataFrame": ("dgc-ldp", networkx.to_pandas_adjacency(networkx.path_graph(5)), "adjacency matrix"),
-    "one with names in a DataFrame": ("dgc-ldp", networkx.to_pandas_adjacency(networkx.path_graph("abcd")), "adjacency matrix"),
-    "lists, the longest first": ("dp-cooccurrence", SHELVES, "all their items on each line; give --layout lists"),
-    "lists between spaces": ("dp-cooccurrence", "7 21 22\n8 22\n9 24 21 23\n", "like lists; if they are, give --layout lists"),
-    "a pivot table": ("dp-bias", "user,Up,Jaws,Heat,Big\n7,4,,1,\n8,,1,,4\n9,1,4,4,1\n", "like a grid.*--layout matrix"),
+    "one in a DataFrame": (
+        "dgc-ldp",
+        networkx.to_pandas_adjacency(networkx.path_graph(5)),
+        "adjacency matrix",
+    ),
+    "one with names in a DataFrame": (
+        "dgc-ldp",
+        networkx.to_pandas_adjacency(networkx.path_graph("abcd")),
+        "adjacency matrix",
+    ),
+    "lists, the longest first": (
+        "dp-cooccurrence",
+        SHELVES,
+        "all their items on each line; give --layout lists",
+    ),
+    "lists between spaces": (
+        "dp-cooccurrence",
+        "7 21 22\n8 22\n9 24 21 23\n",
+        "like lists; if they are, give --layout lists",
+    ),
+    "a pivot table": (
+        "dp-bias",
+        "user,Up,Jaws,Heat,Big\n7,4,,1,\n8,,1,,4\n9,1,4,4,1\n",
+        "like a grid.*--layout matrix",
+    ),
     "two lines of ends": ("dgc-ldp", "1 1 2 3 4 5\n2 3 3 4 5 1\n", "transpose it"),
-    "communities": ("dgc-ldp", {"data": RING, "labels": "1\t2\t3\n4\t5\t6\n"}, "one community to a line; give --layout labels=lists"),
-    "names with spaces": ("dgc-ldp", "Los Gatos San Jose {}\nSan Jose El Paso {}\n", "line 1: .*separate the nodes with tabs"),
-    "GDF": ("dgc-ldp", "nodedef>name VARCHAR\na\nb\nedgedef>node1 VARCHAR,node2 VARCHAR\na,b\n", "a GDF graph"),
+    "communities": (
+        "dgc-ldp",
+        {"data": RING, "labels": "1\t2\t3\n4\t5\t6\n"},
+        "one community to a line; give --layout labels=lists",
+    ),
+    "names with spaces": (
+        "dgc-ldp",
+        "Los Gatos San Jose {}\nSan Jose El Paso {}\n",
+        "line 1: .*separate the nodes with tabs",
+    ),
+    "GDF": (
+        "dgc-ldp",
+        "nodedef>name VARCHAR\na\nb\nedgedef>node1 VARCHAR,node2 VARCHAR\na,b\n",
+        "a GDF graph",
+    ),
     "TGF": ("dgc-ldp", "1 Io\n2 Lu\n3 Mo\n#\n1 3\n3 2\n", "a TGF graph"),
-    "Pajek after a comment": ("dgc-ldp", '% mine\n*Vertices 2\n1 "Io"\n2 "Lu"\n*Arcs\n1 2\n', "a Pajek graph"),
-    "Python's dicts": ("dp-cooccurrence", "{'user': 'a', 'item': '1'}\n{'user': 'b', 'item': '2'}\n", "this is JSON"),
-    "a JSON line that is cut off": ("dp-cooccurrence", '{"user": 1, "item": 2}\n\n{"user": 1, "it', "line 3: is not one whole JSON record"),
-    "columns in another order": ("cdmf", VENUES, "lat 'kind1' is not a number. There is no header.*--columns user=POSITION"),
+    "Pajek after a comment": (
+        "dgc-ldp",
+        '% mine\n*Vertices 2\n1 "Io"\n2 "Lu"\n*Arcs\n1 2\n',
+        "a Pajek graph",
+    ),
+    "Python's dicts": (
+        "dp-cooccurrence",
+        "{'user': 'a', 'item': '1'}\n{'user': 'b', 'item': '2'}\n",
+        "this is JSON",
+    ),
+    "a JSON line that is cut off": (
+        "dp-cooccurrence",
+        '{"user": 1, "item": 2}\n\n{"user": 1, "it',
+        "line 3: is not one whole JSON record",
+    ),
+    "columns in another order": (
+        "cdmf",
+        VENUES,
+        "lat 'kind1' is not a number. There is no header.*--columns user=POSITION",
+    ),
     "no coordinates": ("cdmf", "user,item\n1,x\n", "has no lat and lon.*--items"),
-    "a blank row": (f"cdmf {GAP_COLUMNS}", GAP, "line 2: the item is blank. With --skip-bad-rows, 1 row of 3"),
+    "a blank row": (
+        f"cdmf {GAP_COLUMNS}",
+        GAP,
+        "line 2: the item is blank. With --skip-bad-rows, 1 row of 3",
+    ),
     "an ambiguous date": ("mirec", DATED, "line 2: .*--date-order dmy"),
-    "a date in the other order": ("mirec --date-order dmy", DATED + "2,b,04/23/2023\n", "line 5: .*not a date in the order dmy"),
-    "postcodes": ("mpa-frf --groups 2", FOREST, "zip 'V6B1A' is not a number.*--columns partner.zip="),
+    "a date in the other order": (
+        "mirec --date-order dmy",
+        DATED + "2,b,04/23/2023\n",
+        "line 5: .*not a date in the order dmy",
+    ),
+    "postcodes": (
+        "mpa-frf --groups 2",
+        FOREST,
+        "zip 'V6B1A' is not a number.*--columns partner.zip=",
+    ),
     "lists without ratings": ("dp-bias --layout lists", SHELVES, "the layout lists has no rating"),
-    "a matrix that is not square": ("dgc-ldp --layout matrix", "0 1 1\n1 0 0\n", "2 rows and 3 columns"),
+    "a matrix that is not square": (
+        "dgc-ldp --layout matrix",
+        "0 1 1\n1 0 0\n",
+        "2 rows and 3 columns",
+    ),
     "an unknown layout": ("dgc-ldp --layout grid", RING, "table, lists or matrix"),
     "a layout for no table": ("dgc-ldp --layout lables=lists", RING, "no table 'lables'"),
-    "nothing but bad rows": ("dp-bias --skip-bad-rows", "user,item,rating\n1,2,good\n", "line 2: rating 'good'"),
-}  # fmt: skip
+    "nothing but bad rows": (
+        "dp-bias --skip-bad-rows",
+        "user,item,rating\n1,2,good\n",
+        "line 2: rating 'good'",
+    ),
+}
 
 
 @pytest.mark.parametrize(("command", "tables", "cause"), REFUSED.values(), ids=REFUSED)
