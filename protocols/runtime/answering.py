@@ -13,9 +13,7 @@ What must hold:
 - Requests in progress, their bytes and the queued broadcasts are all bounded.
 """
 
-import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +24,7 @@ from veilmesh.protocols.core.errors import Invalid, Refused
 from veilmesh.protocols.core.party import COLLECTOR, Request, Step, role_of
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.pacing import Gate, Pacer
 from veilmesh.protocols.runtime.probes.last_mile import Call, Leg
 from veilmesh.protocols.runtime.probes.trace import Span
 from veilmesh.protocols.runtime.quota import TOO_MUCH_HELD
@@ -116,7 +115,8 @@ class Answerer:
         self._session = session
         # By (asker, recipient), then by name: the link on which the answer is wanted.
         self._in_progress: dict[tuple[int, int], dict[tuple[Step, bytes], Link]] = {}
-        self._pacer = _Pacer(session)
+        self._pacer = Pacer(session)
+        self._gate = Gate(session)
 
     def on_ask(self, link: Link, ask: Ask) -> None:
         session = self._session
@@ -221,8 +221,11 @@ class Answerer:
         pair, name = (incoming.ask.sender, recipient), (incoming.step, incoming.digest)
         under_way = self._in_progress[pair]
         try:
-            reply = await pending
-            await under_way[name].room()
+            if incoming.ask.sender == COLLECTOR:
+                reply = await self._gate.paced(pending, lambda: under_way[name])
+            else:  # a peer that does not read must not hold up a handler halfway
+                reply = await pending
+                await under_way[name].room()
             self._reply(under_way[name], incoming, recipient, reply, arrived)
         except Exception as error:
             refusal = self._refusal(incoming, error)
@@ -282,58 +285,3 @@ class Answerer:
     @staticmethod
     def _report_offline(link: Link, incoming: Incoming, terminal: int, reason: str) -> None:
         link.send(answer_frame(incoming.ask, terminal, incoming.digest, Offline(reason)))
-
-
-# Each burst ends in a commit, so smaller ones would wait on the disk.
-BURST_BYTES = 4 << 20
-BURST_JOBS = 1024
-
-Jobs = Iterator[Callable[[], None]]
-
-
-class _Pacer:
-    """Answers in bursts, so that a host holds few at a time and its heartbeats still go out."""
-
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-        self._waiting: dict[Link, deque[Jobs]] = {}
-        self.made_bytes = 0  # in this burst; jobs add to it
-        self._done = 0
-
-    def backlog(self, link: Link) -> int:
-        return len(self._waiting.get(link, ()))
-
-    def start_burst(self) -> None:
-        self.made_bytes = self._done = 0
-
-    def run(self, link: Link, jobs: Jobs, *, urgent: bool = False) -> None:
-        """Do jobs now, as far as the burst allows, and the rest as the link drains."""
-        if (waiting := self._waiting.get(link)) is not None:
-            waiting.insert(0 if urgent else len(waiting), jobs)
-        elif not self._finish(jobs):
-            self._waiting[link] = deque([jobs])
-            self._session.spawn(self._drain(link))
-
-    def _finish(self, jobs: Jobs) -> bool:
-        while self.made_bytes < BURST_BYTES and self._done < BURST_JOBS:
-            if (job := next(jobs, None)) is None:
-                return True
-            self._done += 1
-            job()
-        return False
-
-    async def _drain(self, link: Link) -> None:
-        waiting = self._waiting[link]
-        while waiting:
-            turn = asyncio.Event()
-            self._session.node.machine.later(0.0, turn.set)  # a virtual clock must move too
-            await turn.wait()
-            await link.room()
-            if link.closed.is_set():
-                break  # it will be asked again on the next link
-            self.start_burst()
-            while waiting:
-                if not self._finish(jobs := waiting.popleft()):
-                    waiting.appendleft(jobs)
-                    break
-        del self._waiting[link]

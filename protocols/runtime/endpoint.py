@@ -23,6 +23,7 @@ LINK_LIMIT = 16384
 LINKS_FROM_ONE_NAME = 16
 LINKS_FROM_ONE_HOST = 4
 UNGREETED_LIMIT = 4096  # past it the oldest goes, so that idle strangers lock nobody out
+_SPARE_FILES = 48  # for the store, data, outputs and the loop
 
 
 @dataclass(eq=False)
@@ -58,6 +59,7 @@ class Endpoint(ABC):
         self._unflushed: list[Link] = []
         self._flush_due = False
         self._closed_bytes = 0
+        self._crowded_out = 0  # links dropped or refused since the last heartbeat
         self._context = contextvars.Context()  # shared, to spare each task a copy
         self.spawn(self._beat_forever())
 
@@ -129,13 +131,18 @@ class Endpoint(ABC):
             back_off = min(2 * back_off, LONGEST_BACK_OFF_S)
 
     def adopt(self, link: Link) -> bool:
-        if self.stopped or len(self.links) >= LINK_LIMIT:
+        files = self.machine.open_files
+        limit = min(LINK_LIMIT, max(files - _SPARE_FILES, files / 2))
+        is_crowded = len(self._ungreeted) >= UNGREETED_LIMIT or len(self.links) >= limit
+        if is_crowded and self._ungreeted:
+            self._crowded_out += 1
+            next(iter(self._ungreeted)).abort()
+        if self.stopped or len(self.links) >= limit:
+            self._crowded_out += 1
             return False
         self.links[link] = None
         if not link.dialled:
             self._ungreeted[link] = None
-            if len(self._ungreeted) > UNGREETED_LIMIT:
-                next(iter(self._ungreeted)).abort()
         return True
 
     def link_up(self, link: Link) -> None:
@@ -173,7 +180,7 @@ class Endpoint(ABC):
 
     def heard_from(self, link: Link) -> None:
         contact = self.contacts[link.remote.name]
-        if contact.link is link:
+        if link in (contact.link, contact.dialled):
             contact.silent_beats = 0
 
     def cut_off(self, link: Link, error: Exception) -> None:
@@ -206,6 +213,9 @@ class Endpoint(ABC):
             for contact in self.contacts.values():
                 contact.silent_beats += 1
                 contact.quota.renew()
+            if self._crowded_out:
+                self.log.warning("too-many-links", dropped=self._crowded_out, kept=len(self.links))
+                self._crowded_out = 0
             self.on_beat(sum(link.beat() * _is_metered(link) for link in list(self.links)))
 
     def written_bytes(self) -> int:

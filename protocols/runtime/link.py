@@ -2,6 +2,8 @@
 
 import asyncio
 import ssl
+import threading
+from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 from cryptography import x509
@@ -24,12 +26,14 @@ from veilmesh.protocols.runtime.wire.sealing import Seal
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.endpoint import Endpoint
+    from veilmesh.protocols.runtime.sockets import Connection
 
 HIGH_WATER = 1 << 18  # senders wait while this much is unsent
 BACKLOG_LIMIT = 2 * MESSAGE_LIMIT  # unread and half-received, on all the links to one process
 GREETING_LIMIT = 1024
 TURN_S = 0.005  # a host whose bytes took longer than this waits while others are heard
 SILENT_BEATS_LIMIT = 30  # a connection can die without either end being told
+_BARE_BEAT = to_stream(Beat())  # unsealed, so that it may overtake the frames in the queue
 
 
 class Link(asyncio.Protocol):
@@ -49,12 +53,15 @@ class Link(asyncio.Protocol):
         self._handshake_read = 0
         self._endpoint = endpoint
         self._tls = _TlsStream(context, server_side=not dialled)
+        self._tls_lock = threading.RLock()  # held until what TLS gave has been written
+        self._shaking_hands = True
+        self._has_flushed = False
         self._reader = FrameReader()
         self._transport: asyncio.Transport | None = None
         self._sealing_key: X25519PrivateKey | None = None
         self._seal: Seal | None = None
         self._queue: list[bytes] = []
-        self._queued_bytes = 0
+        self.queued_bytes = 0
         self._paused = False
         self._room = asyncio.Event()
         self._silent_beats = 0
@@ -73,11 +80,11 @@ class Link(asyncio.Protocol):
             return
         began = self._endpoint.machine.now()
         try:
-            shaking_hands = self._tls.certificate is None
-            plaintext = self._tls.receive(data)
-            if shaking_hands:
-                self._handshake_read += len(data)
-                self._continue_handshake()
+            with self._tls_lock:
+                plaintext = self._tls.receive(data)
+                if self._shaking_hands:
+                    self._handshake_read += len(data)
+                    self._continue_handshake()
             for frame in self._reader.feed(plaintext):
                 if self.closed.is_set():
                     return
@@ -90,11 +97,11 @@ class Link(asyncio.Protocol):
                 raise Invalid("it leaves too much unfinished")
         except (ssl.SSLError, Invalid) as error:
             self._endpoint.cut_off(self, error)
-            self._write(self._tls.send(b""))  # a TLS alert tells the other end why
+            self._encrypt_and_write(b"")  # a TLS alert tells the other end why
             self.abort()
             return
         # Only whole records count: a spoilt length would otherwise keep a stuck link alive.
-        if self.greeted and plaintext:
+        if plaintext and (self.greeted or self.dialled):
             self._silent_beats = 0
             self._endpoint.heard_from(self)
         if self.quota and self._endpoint.machine.now() - began > TURN_S:
@@ -127,9 +134,10 @@ class Link(asyncio.Protocol):
         return sum(link.held_bytes for link in links) > BACKLOG_LIMIT
 
     def _continue_handshake(self) -> None:
-        self._write(self._tls.send(b""))
+        self._encrypt_and_write(b"")
         if self._tls.certificate is None:
             return
+        self._shaking_hands = False
         self.remote = Identity.of(x509.load_der_x509_certificate(self._tls.certificate))
         if self.dialled and self.remote.name != self.dialled:
             raise Invalid(f"{self.remote.name} answered in place of {self.dialled}")
@@ -150,10 +158,11 @@ class Link(asyncio.Protocol):
             self.send(Hello(WIRE_VERSION))
 
     def _take(self, frame: Frame) -> None:
-        if not self.greeted:
+        is_bare_beat = isinstance(frame, Beat) and (self.greeted or self.dialled)
+        if not self.greeted and not is_bare_beat:
             self._greet(frame)
             return
-        if self._seal is not None:
+        if self._seal is not None and not is_bare_beat:
             if not isinstance(frame, Sealed):
                 raise Invalid("a frame between hosts was not sealed")
             frame = self._reader.parse(self._seal.open(frame))
@@ -181,16 +190,20 @@ class Link(asyncio.Protocol):
         if not self._queue:
             self._endpoint.flush_soon(self)
         self._queue.append(data)
-        self._queued_bytes += len(data)
+        self.queued_bytes += len(data)
         return len(data)
 
     def flush(self) -> None:
         if self._queue and not self.closed.is_set():
-            data = self._tls.send(b"".join(self._queue))
-            self._queue, self._queued_bytes = [], 0
-            self._spoke = True
-            self._write(data)
+            plaintext = b"".join(self._queue)
+            self._queue, self.queued_bytes = [], 0
+            self._encrypt_and_write(plaintext)
+            self._spoke = self._has_flushed = True
             self._offer_room()
+
+    def _encrypt_and_write(self, plaintext: bytes) -> None:
+        with self._tls_lock:
+            self._write(self._tls.send(plaintext))
 
     def _write(self, data: bytes) -> None:
         if not data or self._transport is None or self._transport.is_closing():
@@ -207,7 +220,7 @@ class Link(asyncio.Protocol):
 
     @property
     def has_room(self) -> bool:
-        return not self._paused and self._queued_bytes < HIGH_WATER
+        return not self._paused and self.queued_bytes < HIGH_WATER
 
     async def room(self) -> None:
         """Wait until more may be sent, or the link has closed."""
@@ -239,6 +252,22 @@ class Link(asyncio.Protocol):
         self._spoke = False
         return self.written - before
 
+    def stand_in(self, connection: "Connection") -> None:
+        """Off the loop, while it is held up: answer a caller's handshake, and beat.
+
+        No frame is read, and none in the queue leaves: what it rests on may not be stored yet.
+        """
+        if self.dialled and not self._has_flushed:
+            return
+        with self._tls_lock, suppress(ssl.SSLError):  # the loop will meet the error too
+            if self._tls.certificate is None and (data := connection.take()):
+                self._endpoint.loop.call_soon_threadsafe(self.data_received, b"")
+                self._tls.shake_hands(data)
+            is_idle = self._tls.certificate and not connection.get_write_buffer_size()
+            data = self._tls.send(_BARE_BEAT if is_idle else b"")
+            self.written += len(data)
+            connection.push(data)
+
     def abort(self) -> None:
         if self._transport is not None:
             self._transport.abort()
@@ -261,14 +290,21 @@ class _TlsStream:
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=server_side)
         self.certificate: bytes | None = None  # set once the handshake has verified the far end's
 
-    def receive(self, data: bytes) -> bytes:
-        """The plaintext that `data` completes. Raises `ssl.SSLError`."""
+    def shake_hands(self, data: bytes) -> None:
+        """Go on with the handshake. What follows it is left for `receive`."""
         self._incoming.write(data)
-        records = []
-        try:
-            if self.certificate is None:
+        if self.certificate is None:
+            with suppress(ssl.SSLWantReadError):
                 self._tls.do_handshake()
                 self.certificate = self._tls.getpeercert(binary_form=True)
+
+    def receive(self, data: bytes) -> bytes:
+        """The plaintext that `data` completes. Raises `ssl.SSLError`."""
+        self.shake_hands(data)
+        if self.certificate is None:
+            return b""
+        records = []
+        try:
             while self._incoming.pending and (record := self._tls.read(RECORD_BYTES)):
                 records.append(record)
         except ssl.SSLWantReadError:

@@ -2,12 +2,15 @@
 
 import asyncio
 import gc
+import math
 import resource
 import sys
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -15,6 +18,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.protocols.runtime.probes.last_mile import LastMile
+from veilmesh.protocols.runtime.sockets import LinkFactory, Sockets
 
 if TYPE_CHECKING:
     from veilmesh.protocols.core.description import RoleCode
@@ -23,8 +27,9 @@ if TYPE_CHECKING:
     from veilmesh.protocols.runtime.session import Session
 
 T = TypeVar("T")
-LinkFactory = Callable[[], asyncio.Protocol]
 Chore = Literal["frame", "delivery", "commit", "record", "stored byte", "terminal"]
+
+_RESULTS_AHEAD = 32  # of offloaded work, which wait in memory while their link is full
 
 
 def split_address(address: str) -> tuple[str, int]:
@@ -52,6 +57,7 @@ class Instruments:
 class Machine(ABC):
     durable: bool  # whether the store must survive a power cut
     modelled = False  # whether its clock charges declared costs, rather than seeing real ones
+    open_files: float = math.inf  # that the process may have
     # An experiment's instruments. They come from the process's own start, never from the network.
     instruments = Instruments()
     last_mile: Callable[["Session"], LastMile] | None = None
@@ -88,6 +94,9 @@ class Machine(ABC):
     def later(self, seconds: float, callback: Callable[[], None]) -> None:
         asyncio.get_running_loop().call_later(seconds, callback)
 
+    def beat(self, period: float, longest_stall: float) -> None:  # noqa: B027
+        """Told of each heartbeat. If the next is late, a real machine keeps its links alive."""
+
     def tidy(self) -> None:  # noqa: B027
         """Told that a run's objects are out of use."""
 
@@ -110,7 +119,17 @@ class RealMachine(Machine):
 
     def __init__(self, workers: int = 1) -> None:
         self._pool = ThreadPoolExecutor(workers, thread_name_prefix="offload")
+        self._places = asyncio.Semaphore(workers + _RESULTS_AHEAD)
         self._epoch = time.time() - time.monotonic()
+        if (limit := resource.getrlimit(resource.RLIMIT_NOFILE)[0]) != resource.RLIM_INFINITY:
+            self.open_files = limit
+        self._stand_in: threading.Thread | None = None
+        self._stall = (math.inf, math.inf)  # when it would begin, and become a hang
+        self._closed = threading.Event()
+
+    @cached_property
+    def _sockets(self) -> Sockets:
+        return Sockets()
 
     def now(self) -> float:
         return self._epoch + time.monotonic()  # uvloop's own clock has whole milliseconds
@@ -119,20 +138,31 @@ class RealMachine(Machine):
         return time.time()
 
     async def listen(self, address: str, accept: LinkFactory) -> Callable[[], object]:
-        host, port = split_address(address)
         try:
-            server = await asyncio.get_running_loop().create_server(
-                accept, host, port, backlog=4096
-            )
+            return await self._sockets.listen(*split_address(address), accept)
         except OSError as error:
             raise InputError(f"cannot listen on {address}: {error.strerror}") from None
-        return server.close
 
     async def dial(self, address: str, link: asyncio.Protocol) -> None:
-        await asyncio.get_running_loop().create_connection(lambda: link, *split_address(address))
+        await self._sockets.dial(*split_address(address), link)
+
+    def beat(self, period: float, longest_stall: float) -> None:
+        self._stall = (self.now() + 1.5 * period, self.now() + longest_stall)
+        if self._stand_in is None:
+            self._stand_in = threading.Thread(
+                target=self._stand_in_when_late, args=(self._sockets, period), daemon=True
+            )
+            self._stand_in.start()
+
+    def _stand_in_when_late(self, sockets: Sockets, period: float) -> None:
+        while not self._closed.wait(period):
+            begins, ends = self._stall
+            if begins < self.now() < ends:
+                sockets.stand_in(self.open_files / 2)
 
     async def offload(self, work: Callable[[], T], cost: float) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._pool, work)
+        async with self._places:
+            return await asyncio.get_running_loop().run_in_executor(self._pool, work)
 
     def tidy(self) -> None:
         gc.collect()  # they refer to each other, and a role process seldom collects by itself
@@ -148,3 +178,4 @@ class RealMachine(Machine):
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
+        self._closed.set()

@@ -30,11 +30,12 @@ from veilmesh.protocols.runtime.wire.frames import (
     StatsQuery,
     StatsReply,
 )
-from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
+from veilmesh.protocols.runtime.wire.plan import Limits, Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import ProcessStats
 
 _OPEN_RUN = ("node", "", "open run")
 _BEATS_BETWEEN_METER_SAVES = 5
+_IDLE_STALL_S = Limits().deadline
 
 
 class Node(Endpoint):
@@ -59,6 +60,7 @@ class Node(Endpoint):
         self._metered_cpu = 0.0
         self._beats = 0
         self._is_tidy = True
+        self._run_timeout = 0.0  # of the latest run
         try:
             self.store = Store(folder, durable=machine.durable, on_change=self.flush_soon)
             self.history = History(self.store)
@@ -79,6 +81,7 @@ class Node(Endpoint):
         return 0.0
 
     async def start(self) -> None:
+        self._note_beat()
         if (plan := self.store.get(_OPEN_RUN, SignedPlan | None)) is not None:  # type: ignore[arg-type]
             self.resume(plan)
         accept = partial(self.machine.instruments.link, self)
@@ -131,6 +134,8 @@ class Node(Endpoint):
         for contact in self.contacts.values():
             contact.silent_beats = 0
         plan = session.plan
+        self._run_timeout = plan.limits.timeout
+        self._note_beat()
         for host in plan.hosts:
             quota = self.contact(host.name).quota
             quota.terminals = len(host.terminals)
@@ -191,7 +196,13 @@ class Node(Endpoint):
         session.meter.cpu_s += cpu - self._metered_cpu
         self._metered_bytes, self._metered_cpu = written, cpu
 
+    def _note_beat(self) -> None:
+        """Role code may hold the loop for as long as its run may last: each wait has a deadline."""
+        is_in_run = self.session or self._closing
+        self.machine.beat(self.heartbeat, max(self._run_timeout if is_in_run else 0, _IDLE_STALL_S))
+
     def on_beat(self, beat_bytes: int) -> None:
+        self._note_beat()
         if self.session is None:
             self._metered_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
             self._tidy()

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 from collections.abc import Callable
 
@@ -10,11 +11,17 @@ import uvloop
 from veilmesh.protocols.runtime.log import log_to_stderr
 from veilmesh.protocols.runtime.node import Node
 
+_OPEN_FILES = 10_240  # the most that macOS grants
+
 
 def serve(make_node: Callable[[], Node], lifeline: int | None = None) -> None:
     """Return on SIGTERM or SIGINT, or when the pipe `lifeline` closes. Raises if the node halts."""
     log_to_stderr()
     gc.set_threshold(50_000, 20, 100)  # terminals are many and long-lived; rescans find nothing
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     uvloop.run(_serve(make_node, lifeline))
 
 

@@ -10,6 +10,7 @@ from veilmesh.protocols.runtime.wire.framing import stream_size
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.endpoint import Endpoint
+    from veilmesh.protocols.runtime.sockets import Connection
     from veilmesh.sim.adversaries.base import NetworkAdversary
 
 
@@ -22,6 +23,7 @@ class TappedLink(Link):
     ) -> None:
         super().__init__(endpoint, dialled)
         self._network = network
+        self._held_writes = 0
 
     def _taps(self) -> Sequence["NetworkAdversary"]:
         return self._network() if self.greeted and self.remote.role != "operator" else ()
@@ -39,16 +41,26 @@ class TappedLink(Link):
         super().send(frame)
 
     def _write(self, data: bytes) -> None:
-        forward: Callable[[bytes], None] = super()._write
+        forward: Callable[[bytes], None] = self._write_untapped
+        self._held_writes += 1
         for tap in reversed(self._taps() if data else ()):
             forward = partial(tap.on_bytes, self, forward=forward)
         forward(data)
+
+    def _write_untapped(self, data: bytes) -> None:
+        super()._write(data)
+        self._held_writes -= 1
+
+    def stand_in(self, connection: "Connection") -> None:
+        with self._tls_lock:
+            if self._held_writes <= 0:  # a beat must not overtake them, or TLS would fail
+                super().stand_in(connection)
 
     def send_raw(self, plaintext: bytes) -> None:
         """Bytes that go inside TLS as they are, with no framing and no seal."""
         self.flush()
         if not self.closed.is_set():
-            self._write(self._tls.send(plaintext))
+            self._encrypt_and_write(plaintext)
 
     def stop_reading(self) -> None:
         if self._transport is not None and not self.closed.is_set():

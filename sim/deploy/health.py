@@ -1,5 +1,6 @@
 """Asking a role, with its own credentials, whether it is well."""
 
+import asyncio
 from pathlib import Path
 
 import uvloop
@@ -25,8 +26,10 @@ async def _ask(folder: Path) -> str:
     try:
         if not address:
             raise InputError(f"{folder} is an operator's folder; it runs no process")
-        health = await caller.call(name, address, HealthQuery(), Health)
-    except Unanswered:
+        # A role whose loop is held up still beats.
+        async with asyncio.timeout(_PATIENCE_S + 2 * caller.heartbeat):
+            health = await caller.call(name, address, HealthQuery(), Health)
+    except (Unanswered, TimeoutError):
         raise RunFailed(f"{name} does not answer at {address}") from None
     finally:
         caller.stop()

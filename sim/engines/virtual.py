@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.runtime.machine import Chore, LinkFactory, Machine
+from veilmesh.protocols.runtime.machine import Chore, Machine
 from veilmesh.protocols.runtime.node import Node
+from veilmesh.protocols.runtime.sockets import LinkFactory
 from veilmesh.sim.cluster.roles import VITAL, make_node
 from veilmesh.sim.engines.base import Engine, workers_of
 from veilmesh.sim.engines.processor import Processor, Thread

@@ -45,6 +45,15 @@ class Relay(Message, frozen=True):
     path: list[int]
 
 
+class Block(Message, frozen=True):
+    seconds: float
+    who: int
+
+
+class Fill(Message, frozen=True):
+    manner: str
+
+
 class Peek(Message, frozen=True):
     pass
 
@@ -81,6 +90,18 @@ async def terminal(party, script, catalogue, rows):
             await asyncio.sleep(request.message.seconds)
         return Text(f"round {request.step.round}")
 
+    def block(request):
+        if request.message.who == party.me:
+            time.sleep(request.message.seconds)
+        return Echo(bytes(script.size))
+
+    async def fill(request):
+        if request.message.manner == "sleep":
+            await asyncio.sleep(0.01)
+        if request.message.manner == "offload":
+            return await party.offload(lambda: Echo(bytes(script.size)), 0.0)
+        return Echo(bytes(script.size))
+
     async def relay(request):
         path = Relay([*request.message.path, party.me])
         if len(path.path) < everyone:
@@ -106,6 +127,8 @@ async def terminal(party, script, catalogue, rows):
         on(Peek, "collector", lambda _: Echo(party.random("unstored").token(16))),
         on(Rows, "collector", lambda _: Rows([*zip(rows["source"], rows["target"], strict=True)])),
         on(Work, "collector", work),
+        on(Block, "collector", block),
+        on(Fill, "collector", fill),
         on(Stall, "collector", stall),
         on(Mail, "collector", mail),
         on(Relay, "collector", relay),
@@ -185,6 +208,25 @@ async def scene_stall(party, script):
     first = await party.broadcast(Step(1, "ask"), Stall(1.25 * script.pause, 0), Text)
     second = await party.broadcast(Step(2, "ask"), Stall(0.5 * script.pause, 0), Text)
     return first.missing, [answer.text for answer in second.answers.values()]
+
+
+async def scene_block(party, script):
+    """Terminal 1 holds its host's loop: with a large answer unsent, and as a peer first calls."""
+    step = Step(1, "block")
+    unsent = asyncio.ensure_future(party.request(1, step, Block(0, -1), Echo))
+    blocked = asyncio.ensure_future(party.request(1, step, Block(script.pause, 1), Echo))
+    party.progress("blocking")
+    await asyncio.sleep(script.pause / 10)
+    path = (await party.request(0, step, Relay([]), Relay)).path
+    sizes = [len((await echo).data) for echo in (unsent, blocked)]
+    time.sleep(script.pause)  # noqa: ASYNC251
+    return path, sizes
+
+
+async def scene_fill(party, script):
+    for manner in ("at once", "sleep", "offload"):
+        everyone = [(range(len(party.run.users)), Fill(manner))]
+        await party.fold(Step(1, manner), everyone, Echo, 0, lambda *_: None)
 
 
 async def scene_relay(party, script):
