@@ -28,6 +28,7 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
         compare,
         demo,
         init,
+        inspect,
         protocols,
         roles,
         run,
@@ -50,7 +51,7 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
     app.command()(audit.audit)
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):
         app.command()(command)
-    for name, module in (("run", run), ("submit", submit)):
+    for name, module in (("inspect", inspect), ("run", run), ("submit", submit)):
         group = typer.Typer(help=module.HELP, no_args_is_help=True)
         for protocol in _protocols_for(rest) if asked == name else ():
             add = group.command(protocol.name, help=protocol.summary, cls=FlagsCommand)

@@ -1,7 +1,7 @@
 """The commands that run one role of a standing cluster, and check on it."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +12,8 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.cli.console import complain
 from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
-from veilmesh.sim.options.columns import parse_columns, split_columns
+from veilmesh.sim.cli.reading_flags import DateOrder, Layout, SkipBadRows
+from veilmesh.sim.options.columns import parse_columns, parse_layouts, split_columns
 from veilmesh.sim.system.cpu import ONE_THREAD
 
 if TYPE_CHECKING:
@@ -69,10 +70,13 @@ def peer(
         str | None,
         typer.Option(
             metavar="NAME=COLUMN,...",
-            help="Which column of --data is which, by header or by position from 1: "
+            help="Which column of its files is which, by header or by position from 1: "
             "user=uid,item=3. DATASET.user=id is for one file.",
         ),
     ] = None,
+    layout: Layout = None,
+    skip_bad_rows: SkipBadRows = False,
+    date_order: DateOrder = None,
     budget: Budget = None,
     accept: Accept = None,
     allow: Allow = None,
@@ -80,23 +84,32 @@ def peer(
 ) -> None:
     """Run a peer: the terminals of one user, or of many. Flags win over its policy.toml."""
     os.environ.update(ONE_THREAD)
-    from veilmesh.peers.host import Host
+    from veilmesh.peers.host import DATA_FOLDER, Host, data_files
     from veilmesh.peers.policy import POLICY_FILE, Policy
-    from veilmesh.peers.tables import Source
-    from veilmesh.peers.tables.source import ReadOptions
+    from veilmesh.peers.tables import SHARD_SUFFIX, ReadOptions, Source
     from veilmesh.protocols.runtime.folder import read_toml
 
-    chosen = parse_columns(columns)
+    chosen, layouts = parse_columns(columns), parse_layouts(layout)
+    named = _named_files(data or ())
+    paths = data_files(folder / DATA_FOLDER) | named
     files = {}
-    for entry in data or ():
-        dataset, _, path = entry.partition("=")
-        if not dataset or not path:
-            raise InputError(f"--data takes DATASET=FILE, not {entry!r}")
-        if not Path(path).is_file():
-            raise InputError(f"{path}: no such file")
+    for dataset, path in paths.items():
+        if path.suffix == SHARD_SUFFIX and dataset not in named:
+            continue
         general, own = split_columns(chosen, dataset)
-        files[dataset] = Source(Path(path), path, ReadOptions(general | own))
+        # What names no data set is about the files of --data, or else about those in the folder.
+        is_meant = dataset in named or not named
+        options = ReadOptions(
+            given=general | own if is_meant else own,
+            layout=layouts.get(dataset, layouts.get("") if is_meant else None),
+            skip_bad_rows=skip_bad_rows,
+            date_order=date_order and date_order.value,
+        )
+        files[dataset] = Source(path, str(path), options)
     _check_columns(chosen, files.keys())
+    for dataset in layouts:
+        if not (dataset in files if dataset else files):
+            raise InputError(f"--layout: {dataset or layout!r} is about no file of --data")
     policy = read_toml(folder / POLICY_FILE, Policy)
     policy = msgspec.structs.replace(policy, **policy_changes(budget, accept, allow))
     _serve(
@@ -107,14 +120,27 @@ def peer(
     )
 
 
-def _check_columns(chosen: Iterable[str], datasets: Collection[str]) -> None:
+def _named_files(entries: Iterable[str]) -> dict[str, Path]:
+    files = {}
+    for entry in entries:
+        dataset, _, path = entry.partition("=")
+        if not dataset or not path:
+            raise InputError(f"--data takes DATASET=FILE, not {entry!r}")
+        if not Path(path).is_file():
+            raise InputError(f"{path}: no such file")
+        files[dataset] = Path(path)
+    return files
+
+
+def _check_columns(chosen: Mapping[str, str], datasets: Collection[str]) -> None:
     """No run has said yet what kind of table each file is, so any protocol's names will do."""
-    for key in chosen:
+    for key, given in chosen.items():
         dataset, _, name = key.rpartition(".")
         if not datasets or (dataset and dataset not in datasets):
             raise InputError(f"--columns: {key!r} is about no file of --data")
         schemas = (protocol.schema for protocol in registry.usable(complain))
-        if not any(column.name == name for schema in schemas for column in schema.columns):
+        is_known = any(column.name == name for schema in schemas for column in schema.columns)
+        if given and not is_known:  # one that is left out may be a partner's attribute
             raise InputError(f"--columns: no protocol reads a column {name!r}")
 
 

@@ -68,7 +68,7 @@ def submit(
 
         # Friends are placed only once the roster is known, but a bad file can be told now.
         friends = inputs.get(friends_option(protocol) or "friends")
-        if friends and os.path.isfile(friends.name):
+        if friends and os.path.isfile(str(friends.content)):
             read_table(friends, FRIENDS)
         inputs.check_columns_used()
         for line in inputs.understood(task.table if task else None, task.notes if task else ()):

@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -16,6 +16,8 @@ from veilmesh.sim.options.columns import spell_columns
 from veilmesh.sim.options.fields import FIXED_BY_PARTNER, Options, flag
 
 OptionsT = TypeVar("OptionsT", bound=Options)
+
+_QUOTED_PATH = re.compile(r'"[^"\n]*\\')
 
 
 def for_organisations(protocol: Protocol[Any], options: OptionsT) -> OptionsT:
@@ -61,15 +63,20 @@ def field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
 
 def read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str, object]:
     try:
-        table = msgspec.toml.decode(path.read_bytes())
+        table = msgspec.toml.decode(text := path.read_text("utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:
-        raise InputError(f"{path}: {error}") from None
+        advice = "; put a path with backslashes in single quotes" * bool(_QUOTED_PATH.search(text))
+        raise InputError(f"{path}: {error}{advice}") from None
     values = {}
     for key, written in table.items():
         name = key.replace("-", "_")
         value = _convert(name, written, known, protocol, f"{path}: {key}")
+        if isinstance(value, Path) and not str(value).isprintable():  # as "data\new.csv" gives
+            raise InputError(f"{path}: {key}: put a path with backslashes in single quotes")
         if isinstance(value, Path):
             value = path.parent / value
         elif name in ("links", "topology") and (path.parent / value).is_file():
@@ -83,7 +90,7 @@ def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, 
         raise InputError(f"{where} is not an option of {protocol}")
     if isinstance(value, os.PathLike):
         value = os.fsdecode(value)
-    if name == "columns" and isinstance(value, Mapping):
+    if name in ("columns", "layout") and isinstance(value, Mapping):
         value = spell_columns(value)
     if hasattr(value, "item") and getattr(value, "size", None) == 1:  # a NumPy scalar
         value = value.item()
@@ -95,7 +102,9 @@ def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, 
             )
         except msgspec.ValidationError as error:
             problems.append(str(error))
-    raise InputError(f"{where}: {reprlib.repr(value)} will not do ({_in_words(problems[-1])})")
+    raise InputError(
+        f"{where}: {reprlib.repr(value)} will not do ({_in_words(problems[-1], known[name])})"
+    )
 
 
 def _numbers_spelt_by(value: object) -> Iterator[float]:
@@ -106,7 +115,16 @@ def _numbers_spelt_by(value: object) -> Iterator[float]:
                 yield kind(value)
 
 
-def _in_words(problem: str) -> str:
+def _choices(kind: object) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(map(str, get_args(kind)))
+    return [choice for part in get_args(kind) for choice in _choices(part)]
+
+
+def _in_words(problem: str, kind: object) -> str:
+    if problem.startswith("Invalid enum value") and (choices := _choices(kind)):
+        number = " or a whole number" * bool(re.search(r"\bint\b", repr(kind)))
+        return f"it must be one of {', '.join(choices)}{number}"
     expected = re.match(r"Expected `(int|float|bool)( \| null)?`, got", problem)
     words = {"int": "a whole number", "float": "a number, such as 0.5", "bool": "true or false"}
     return f"it must be {words[expected[1]]}" if expected else problem
