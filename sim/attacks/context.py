@@ -49,7 +49,7 @@ class Trial:
     def quality(self) -> Mapping[str, float]:
         if self.reports is None:
             return {}
-        return self.task.score(self.reports.plan.users, self.published, self.delivered).quality
+        return self.task.quality(self.reports.plan.users, self.published, self.delivered)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The shape of a task. Truth stays here, with the experimenter: no role is given it."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -167,6 +168,17 @@ class Task(ABC):
     @abstractmethod
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
         """Quality beside a baseline that needs no network and a non-private one."""
+
+    def quality(
+        self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
+    ) -> dict[str, float]:
+        """For measuring damage: the headline counts lost users, and no twin is trained."""
+        alone = copy.copy(self)
+        alone._hooks = replace(self._hooks, no_noise=None)
+        scores = alone.score(users, published, delivered)
+        if scores.scored and scores.scored.with_lost is not None:
+            return scores.quality | {next(iter(scores.own)): scores.scored.with_lost}
+        return scores.quality
 
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]

@@ -1,11 +1,14 @@
 """The pages in a real browser."""
 
+import io
 import os
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from tests.sim.report.browser import find_chromium, open_tab
+from tests.sim.report.firefox import find_firefox, print_to_pdf
 from tests.sim.report.summaries import rounds, summary, with_text
 from veilmesh.sim.attacks.base import Control, Curve, Finding, Point
 from veilmesh.sim.attacks.report import write_attacks
@@ -49,11 +52,15 @@ def attacks(folder):
     write_attacks(folder, Table(seed=0, files={"graph": HOSTILE}, wall_s=1, attacks=rows))
 
 
+def need(name, found):
+    if found is None:
+        why = f"there is no {name} on PATH to open the report in"
+        (pytest.fail if os.environ.get("VEILMESH_NEEDS_BROWSER") else pytest.skip)(why)
+
+
 @pytest.fixture
 def tab():
-    if find_chromium() is None:
-        why = "there is no chromium on PATH to open the report in"
-        (pytest.fail if os.environ.get("VEILMESH_NEEDS_BROWSER") else pytest.skip)(why)
+    need("chromium", find_chromium())
     with open_tab() as page:
         yield page
 
@@ -89,7 +96,26 @@ def test_pages_fit_fetch_nothing_and_keep_users_text_as_text(tab, tmp_path):
         == ink(color_scheme="dark", media="print")
     )
 
+    folded = tab.locator(".folded").first
+    tab.locator("summary").first.click()  # which the check of the layout had opened
+    assert folded.is_visible(), "in print"
     tab.emulate_media(media="screen")
+    assert not folded.is_visible()
+
     tab.add_style_tag(content="h1 { white-space: nowrap } .across span { left: 0 !important }")
     faults = " ".join(tab.evaluate(LAYOUT))
     assert all(fault in faults for fault in ("sideways", "clipped", "overlap")), "a blind check"
+
+
+@pytest.mark.wide
+def test_firefox_prints_folded_sections(tmp_path):
+    from pypdf import PdfReader
+
+    need("firefox", find_firefox())
+    leaks = [f"Leak number {number}." for number in range(9)]
+    privacy = msgspec.structs.replace(summary().privacy, leaks=leaks)
+    write_results(tmp_path, summary(privacy=privacy))
+    printed = PdfReader(io.BytesIO(print_to_pdf(tmp_path / "report.html", tmp_path / "profile")))
+    text = "".join("".join(page.extract_text().split()) for page in printed.pages)
+    for folded in ("5 more leaks", leaks[-1], "worst 99th percentile"):
+        assert folded.replace(" ", "") in text

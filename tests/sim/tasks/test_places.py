@@ -139,6 +139,8 @@ def test_a_lost_user_is_left_out_for_every_method_and_counted_apart(tmp_path: Pa
     alone = score(task(tmp_path, test="user,item\nann,a\n"), ann="a")
     assert (scores.quality["recall@1"], scores.baselines) == (1, alone.baselines)
     assert scores.scored == Scored(unit="user", count=1, lost=1, with_lost=0.5)
+    made = task(tmp_path, test="user,item\nann,a\nbo,b\n")
+    assert made.quality(made.users, None, {"ann": Recommendations(items=["a"])})["recall@1"] == 0.5
 
 
 def test_what_only_the_test_file_has(tmp_path: Path) -> None:
