@@ -37,6 +37,7 @@ _BASELINES: dict[str, tuple[Kind, str]] = {
     "own-courses": ("unshared", "the rest of the user's own courses"),
     "a-alone": ("unshared", "the same method, without the partner"),
     "own-mean": ("unshared", "the user's own mean rating"),
+    "own-mean-shrunk": ("unshared", "their own mean, drawn to a fixed guess"),
     "random": ("unshared", "items picked at random"),
     "majority-group": ("unshared", "everyone in the largest group"),
     NO_NOISE: ("unprotected", "the same method, without noise"),

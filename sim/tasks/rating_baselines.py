@@ -17,6 +17,9 @@ Predict = Callable[[Positions, Positions], Floats]
 
 RANK = 3
 _SWEEPS = 10
+# People rate high: a guess at a share of the scale, worth this many ratings. Both were chosen on
+# the validation files of FilmTrust and Ciao.
+_LIKELY_SHARE, _LIKELY_WEIGHT = 0.75, 3
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Ratings:
 def for_run(known: Ratings, random: Random) -> dict[str, Predict]:
     return {
         "own-mean": own_mean(known),
+        "own-mean-shrunk": shrunk_mean(known),
         "global-mean": constant(known.values.mean()),
         "central-biases": factorised(known, 0, True, random.child("biases")),
         "central-mf": factorised(known, RANK, True, random.child("mf")),
@@ -53,6 +57,15 @@ def own_mean(known: Ratings) -> Predict:
     counts = np.bincount(known.users, minlength=places)
     means = np.full(places, (known.catalogue.low + known.catalogue.high) / 2)
     np.divide(np.bincount(known.users, known.values, places), counts, means, where=counts > 0)
+    return lambda users, items: means[users]
+
+
+def shrunk_mean(known: Ratings) -> Predict:
+    """Uploads nothing either, and trusts a mean of few ratings less."""
+    places, scale = known.user_count + 1, known.catalogue
+    guess = scale.low + _LIKELY_SHARE * (scale.high - scale.low)
+    sums = np.bincount(known.users, known.values, places) + _LIKELY_WEIGHT * guess
+    means: Floats = sums / (np.bincount(known.users, minlength=places) + _LIKELY_WEIGHT)
     return lambda users, items: means[users]
 
 

@@ -139,7 +139,7 @@ class RatingsTask(Task):
             own.value < _POOR_LIST * popular.value
             and verdict(name, own, popular).verdict == "worse"
         ):
-            warning = f"Use its predicted ratings, and not its lists. {note}"
+            warning = f"Its lists are poor. {note}"
             return replace(scores, warnings=[*scores.warnings, warning])
         return replace(scores, notes=[*scores.notes, note])
 

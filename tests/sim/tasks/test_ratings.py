@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from veilmesh.peers.tables import read_table
@@ -62,10 +63,24 @@ def test_scores_are_errors_beside_the_baselines(tmp_path):
     assert {"central-mf", "central-mf-no-bias", "noised-item-mean"} < set(scores.baselines)
 
 
+def test_alone_a_device_draws_a_mean_of_few_ratings_towards_a_fixed_guess(tmp_path):
+    made = task(tmp_path, test=HEADER + "bob,b,3.25\ncy,a,4\n")  # bob gave one 1; the guess is 4
+    assert made.score(made.users, MODEL, {"bob": ANN}).baselines["own-mean-shrunk"]["mae"] == 0
+
+
+def test_lists_that_lose_badly_to_popularity_get_a_warning(tmp_path):
+    data = HEADER + "".join(f"u{n},a,{1 + n % 5}\n" for n in range(8)) + "x,b,3\n"
+    made = task(tmp_path, data, test=HEADER + "".join(f"u{n},b,3\n" for n in range(8)))
+    for items, warned in (([], True), (["b"], False)):
+        profiles = dict.fromkeys(made.users, msgspec.structs.replace(ANN, items=items))
+        warnings = made.score(made.users, MODEL, profiles).warnings
+        assert any("lists are poor" in warning for warning in warnings) == warned
+
+
 def test_other_protocols_get_no_baselines_of_dp_mf(tmp_path):
     made = task(tmp_path, test=DATA, settings=SimpleNamespace(top=10))
     baselines = made.score(made.users, MODEL, {}).baselines
-    assert list(baselines) == ["own-mean", "global-mean", "central-biases", "central-mf"]
+    assert " ".join(baselines) == "own-mean own-mean-shrunk global-mean central-biases central-mf"
 
 
 def test_test_rows_shape_neither_the_catalogue_nor_the_roster(tmp_path):
