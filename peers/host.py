@@ -216,8 +216,10 @@ class Host(Follower):
         session.go.set()
         await state.loaded.wait()
         await asyncio.sleep(0)
-        if state.roles:
-            await asyncio.wait(state.roles.values(), timeout=session.plan.limits.patience)
+        ended, unfinished = True, set(state.roles.values())
+        while ended and unfinished:  # a busy host takes longer, but its roles keep ending
+            done, unfinished = await asyncio.wait(unfinished, timeout=session.plan.limits.patience)
+            ended = bool(done)
         outputs = {
             session.run.users[terminal]: role.result()
             for terminal, role in state.roles.items()

@@ -40,5 +40,5 @@ def read_outputs(folder: Path, run: str, kind: type[T]) -> dict[str, T]:
         return {}
     try:
         return msgspec.json.decode(path.read_bytes(), type=Delivered[kind]).users  # type: ignore[valid-type]
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -2,8 +2,9 @@
 
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -34,6 +35,13 @@ def read_toml(path: Path, kind: type[T]) -> T:
         raise InputError(f"{path}: {error}") from None
 
 
+def _sync(handle: int) -> None:
+    os.fsync(handle)
+    if sys.platform == "darwin":  # where that leaves the bytes in the drive's cache
+        with suppress(OSError):  # some network drives can do no more
+            fcntl.fcntl(handle, fcntl.F_FULLFSYNC)
+
+
 def write_atomically(path: Path, data: bytes, mode: int) -> None:
     """The file appears whole or not at all."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
@@ -41,7 +49,7 @@ def write_atomically(path: Path, data: bytes, mode: int) -> None:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         draft.replace(path)
     except OSError as error:
         error.filename, error.filename2 = str(path), None  # a failed write names no file
@@ -58,7 +66,7 @@ def sync_folder(folder: Path) -> None:
     """A new name survives a power cut only once its folder is on disk too."""
     handle = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(handle)
+        _sync(handle)
     finally:
         os.close(handle)
 

@@ -33,7 +33,7 @@ class Register(msgspec.Struct, kw_only=True):
             return msgspec.json.decode(path.read_bytes(), type=cls)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
-        except (ValueError, msgspec.DecodeError) as error:
+        except ValueError as error:
             raise InputError(f"{path}: {error}") from None
 
     def write(self, folder: Path) -> None:

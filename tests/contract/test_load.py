@@ -5,6 +5,7 @@ import tracemalloc
 
 import pytest
 
+from tests.contract import toys
 from tests.contract.test_faults import at
 from tests.contract.toys import scene
 from veilmesh.protocols.core.errors import RunFailed
@@ -38,6 +39,18 @@ def test_a_host_holds_few_uploads_at_a_time():
             tracemalloc.stop()
 
     assert peak(160) < peak(32) + (16 << 20)  # holding them all would take 64 MiB more
+
+
+def test_roles_that_end_one_by_one_for_longer_than_the_patience_all_deliver(monkeypatch):
+    terminal = toys.terminal
+
+    async def slow_to_end(party, *inputs):
+        output = await terminal(party, *inputs)
+        await party.offload(lambda: None, 2.0)
+        return output
+
+    monkeypatch.setattr(toys, "terminal", slow_to_end)
+    assert len(scene("draw", "virtual", hosts=1, limits={"patience": 3}).delivered) == 5
 
 
 def test_a_plans_expiry_follows_the_wall_clock(monkeypatch):
