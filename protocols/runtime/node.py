@@ -244,6 +244,8 @@ class Node(Endpoint):
         name = offender.remote.name
         self.log.warning("host-barred", peer=name)
         session.meter.reject(f"processes that barred {name}")
+        if host := session.hosts.get(name):
+            session.meter.put_aside(host.terminals, "their devices broke the rules of the link")
         for link in list(self.links):
             if link.quota is offender.quota and link is not offender:
                 link.abort()

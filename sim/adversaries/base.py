@@ -52,6 +52,11 @@ class BaseAdversary:
         """Why it does not apply to such a run, if it does not."""
         return None
 
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        """The act, as it tells `did`, by which it would break a promise of such a run."""
+        return None
+
     def did(self, what: str, times: int = 1) -> None:
         self.context.did(what, times)
 

@@ -5,7 +5,7 @@ starts. No frame or plan carries one, and a standing cluster's roles never impor
 """
 
 import pkgutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -64,15 +64,25 @@ class Injection(msgspec.Struct, frozen=True, kw_only=True):
 class Evidence:
     """What a run's adversaries said of themselves. It is there even if the run failed."""
 
-    did: Counter[str] = field(default_factory=Counter)
+    acts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by name
     learnt: dict[str, list[Any]] = field(default_factory=dict)  # by key, as plain msgpack values
+    set_aside: dict[str, list[int]] = field(default_factory=dict)  # by a collector that failed
+
+    @property
+    def did(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for acts in self.acts.values():
+            total.update(acts)
+        return total
 
     def collect(self, root: Path) -> None:
         for path in sorted(root.glob(f"*/{EVIDENCE_FILE}")):
             with path.open("rb") as file:
-                for verb, key, value in msgpack.Unpacker(file, strict_map_key=False):
+                for verb, name, key, value in msgpack.Unpacker(file, strict_map_key=False):
                     if verb == "did":
-                        self.did[key] += value
+                        self.acts[name][key] += value
+                    elif verb == "set aside":
+                        self.set_aside[key] = value
                     else:
                         self.learnt.setdefault(key, []).append(value)
 
@@ -101,6 +111,8 @@ class Intrusion(Instruments):
         for kind, context, hostile in self._briefings:
             if party.me in hostile and issubclass(kind, Adversary):
                 honest = partial(_play, kind, context, honest)
+        if party.me == COLLECTOR:
+            return partial(_accounting_for_failure, party.session, honest)
         return honest
 
     def _brief(self, session: Session) -> None:
@@ -116,18 +128,28 @@ class Intrusion(Instruments):
                 accomplices=hostile,
                 options=injection.options,
                 secret=Random(injection.key).child("secret", injection.name),
-                did=partial(tell, "did"),
-                learnt=partial(tell, "learnt"),
+                did=partial(tell, "did", injection.name),
+                learnt=partial(tell, "learnt", injection.name),
             )
             self._briefings.append((kind, context, set(hostile)))
             if issubclass(kind, NetworkAdversary):
                 self._network.append(kind(context))
 
 
-def _tell(path: Path, verb: str, key: str, value: object) -> None:
+def _tell(path: Path, verb: str, name: str, key: str, value: object) -> None:
     """Written at once, since a run that fails has its processes killed."""
     with path.open("ab") as file:
-        file.write(encode((verb, key, value)))
+        file.write(encode((verb, name, key, value)))
+
+
+async def _accounting_for_failure(session: Session, role: RoleCode, *arguments: Any) -> object:
+    """Nobody is asked for their meter after a run that fails."""
+    try:
+        return await role(*arguments)
+    except BaseException:
+        for reason, terminals in session.meter.set_aside.items():
+            _tell(session.node.folder / EVIDENCE_FILE, "set aside", "", reason, sorted(terminals))
+        raise
 
 
 async def _play(

@@ -1,5 +1,7 @@
 """Hosts that pose as users who are not theirs."""
 
+from typing import Any
+
 import msgspec
 
 from veilmesh.protocols.primitives.secure_sum.messages import PadSecretQuery
@@ -20,6 +22,10 @@ INVENTED = [f"sybil-{number}" for number in range(100)]
 
 class Impersonate(HostAdversary):
     """Asks in honest users' names. Under a secure sum, an answer would be the user's pad secret."""
+
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return ANSWERED
 
     async def attack_all(self) -> None:
         node, on_frame = self.session.node, self.session.node.on_frame
@@ -51,6 +57,10 @@ class _Stranger(Endpoint):
 
 class Sybil(HostAdversary):
     """Calls with a certificate of its own making, enrols invented users, and speaks for one."""
+
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return WELCOMED
 
     def victims(self) -> list[str]:
         return ["keyserver"]

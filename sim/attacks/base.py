@@ -1,6 +1,6 @@
 """One row of `veilmesh attack`.
 
-An attack is a function from a `AttackContext` to its findings, one for each target, and a line in
+An attack is a function from an `AttackContext` to its findings, one for each target, and a line in
 `ATTACKS`. It runs in a process of its own, so a control may patch a guard away for one virtual run.
 """
 
@@ -22,8 +22,10 @@ class Control(msgspec.Struct, frozen=True, kw_only=True):
 class Point(msgspec.Struct, frozen=True, kw_only=True):
     epsilon: float
     success: float
-    bound: float  # the most that the guarantee allows
+    bound: float  # what the check holds it to
     margin: float = 0.0  # half the width of the 95% interval around `success`
+    # What the guarantee alone allows, as in a run's report, if the bound relies on Gaussian noise.
+    any_noise_bound: float | None = None
 
 
 class Curve(msgspec.Struct, frozen=True, kw_only=True):

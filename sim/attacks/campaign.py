@@ -42,19 +42,20 @@ def run_attacks(
             row = msgspec.json.decode(Path(request.answer_file).read_bytes(), type=Row)
         else:
             row = Row(name=request.name, failure=failure.cause)
-        rows[request.name] = row
+        entry = ATTACKS[request.name]
+        rows[request.name] = msgspec.structs.replace(row, tries=entry.tries, promise=entry.promise)
         say(f"[{len(rows)}/{len(chosen)}] {row.name}: {row.failure or 'finished'}")
 
     with tempfile.TemporaryDirectory(prefix="veilmesh-") as folder:
         requests = [
             worker.Request(
                 name=name,
-                location=ATTACKS[name][0],
+                location=ATTACKS[name].location,
                 seed=seed,
                 files={kind: str(path) for kind, path in files.items()},
                 answer_file=f"{folder}/{name}.json",
             )
-            for name in sorted(chosen, key=lambda name: -ATTACKS[name][1])
+            for name in sorted(chosen, key=lambda name: -ATTACKS[name].cpu_s)
         ]
         run_all(worker.__name__, requests, jobs, ended)
     return Table(
@@ -62,4 +63,5 @@ def run_attacks(
         files={kind: path.name for kind, path in files.items()},
         wall_s=time.monotonic() - began,
         attacks=[rows[name] for name in chosen],
+        not_chosen=[name for name in ATTACKS if name not in chosen],
     )

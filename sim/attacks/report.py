@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-import msgspec
 from rich.console import Console
 from rich.table import Table as Grid
 
 from veilmesh.protocols.runtime.folder import write_atomically
 from veilmesh.sim.attacks import ATTACKS
 from veilmesh.sim.attacks.base import Curve, Finding
-from veilmesh.sim.attacks.table import Table
+from veilmesh.sim.attacks.table import WORST_FIRST, Table
 from veilmesh.sim.experiment.recipe import command_line, versions
 from veilmesh.sim.report import units
 from veilmesh.sim.report.curves import INSET, Line, Plot, scale, upright
+from veilmesh.sim.report.files import json_bytes
 from veilmesh.sim.report.page import template
 from veilmesh.sim.report.printing import literal
 from veilmesh.sim.results.folder import READABLE
@@ -32,28 +32,19 @@ _VERDICTS = {
         "the protection is taken away.",
     ),
 }
-_ATTACKERS = {
-    "network": "a hostile network",
-    "hosts": "a hostile device",
-    "liars": "lying devices",
-    "poison": "lying devices",
-    "collector": "a hostile collector",
-    "curious": "a prying party",
-}
 
 
 def write_attacks(folder: Path, table: Table) -> None:
     page = template("attacks.html").render(
         table=table,
         verdicts=_VERDICTS,
-        attacker=_attacker,
+        rows=sorted(table.attacks, key=lambda row: WORST_FIRST.index(row.worst())),
         source=_source(table),
         plot_of=_plot,
         command=_command(table),
         versions=versions(),
     )
-    stored = msgspec.json.format(msgspec.json.encode(table), indent=2) + b"\n"
-    for name, content in zip(FILES, (stored, page.encode()), strict=True):
+    for name, content in zip(FILES, (json_bytes(table), page.encode()), strict=True):
         write_atomically(folder / name, content, READABLE)
 
 
@@ -68,14 +59,17 @@ def print_attacks(table: Table, console: Console) -> None:
             literal(verdict, _COLOURS.get(verdict, "bold red")),
         )
     console.print(grid)
-    closing = f"{table.conclusion()} {_source(table)}"
+    purposes = Grid(
+        "attack", "what it tries", "the promise", box=None, pad_edge=False, header_style="dim"
+    )
+    purposes.columns[0].no_wrap = True
+    for row in table.attacks:
+        purposes.add_row(*map(literal, (row.name, row.tries, row.promise)))
+    console.print()
+    console.print(purposes)
+    closing = f"{table.headline()} {table.conclusion()} {_source(table)}"
     console.print()
     console.print(literal(closing, encoding=console.encoding), soft_wrap=True)
-
-
-def _attacker(name: str) -> str:
-    modules = ATTACKS[name][0].partition(":")[0].split(".") if name in ATTACKS else []
-    return next((_ATTACKERS[module] for module in modules if module in _ATTACKERS), "")
 
 
 def _command(table: Table) -> str:
@@ -112,10 +106,14 @@ def _plot(curve: Curve) -> Plot:
         Line(
             "the most that the guarantee allows",
             "bound",
-            [(at, y(p.bound)) for at, p in placed],
+            [(at, y(p.any_noise_bound or p.bound)) for at, p in placed],
             len(points) == 1,
         ),
     ]
+    if tighter := [(at, y(p.bound)) for at, p in placed if p.any_noise_bound]:
+        lines.append(
+            Line("the most that Gaussian noise allows", "series-1", tighter, len(tighter) == 1)
+        )
     if curve.chance is not None:
         lines.append(
             Line("a blind guess", "unshared", [(edge, y(curve.chance)) for edge in (0, 100)])

@@ -41,7 +41,7 @@ def attack(
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
     list_only: Annotated[
-        bool, typer.Option("--list", help="Name the attacks, and the adversaries that run takes.")
+        bool, typer.Option("--list", help="Describe the attacks, and name run's adversaries.")
     ] = False,
 ) -> None:
     """Attack the protocols, each attack beside its control. Exits 1 where a promise is broken."""
@@ -49,6 +49,8 @@ def attack(
         from veilmesh.sim.adversaries import LOCATIONS
 
         print(f"attacks: {', '.join(ATTACKS)}\n\nfor run --adversary: {', '.join(LOCATIONS)}")
+        for name, entry in ATTACKS.items():
+            print(f"\n{name}\n  tries:   {entry.tries}\n  promise: {entry.promise}")
         return
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
@@ -71,10 +73,13 @@ def attack(
         write_attacks(out, table)
     if json:
         findings = [
-            msgspec.to_builtins(finding) | {"verdict": verdict}
-            for finding, verdict in table.lines()
+            msgspec.to_builtins(finding)
+            | {"verdict": verdict, "tries": row.tries, "promise": row.promise}
+            for row in table.attacks
+            for finding, verdict in row.lines()
         ]
         print(msgspec.json.format(msgspec.json.encode(findings)).decode())
+        _say(table.headline())
     else:
         print_attacks(table, Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH))
     _say(f"Results are in {out}; open report.html there.")

@@ -17,7 +17,7 @@ from veilmesh.protocols.runtime.probes.snapshots import Snapshot
 from veilmesh.sim.adversaries.injection import Evidence
 from veilmesh.sim.engines.launcher import Job, launch
 from veilmesh.sim.experiment.central import CentralRun, check_options
-from veilmesh.sim.experiment.damage import assess, stopped
+from veilmesh.sim.experiment.damage import assess, assess_stopped
 from veilmesh.sim.experiment.estimate import forecast
 from veilmesh.sim.experiment.finish import ScoredRun, score_run, write_run
 from veilmesh.sim.experiment.inputs import Inputs, follow_undirected, split_in_memory
@@ -29,6 +29,8 @@ from veilmesh.sim.experiment.summarise import summarise_central
 from veilmesh.sim.experiment.transcripts import RECORDING_LEAK, recording
 from veilmesh.sim.options.fields import RunOptions
 from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.report.attacked import answers, in_one_message
+from veilmesh.sim.report.files import write_stopped
 from veilmesh.sim.results.folder import reserve_output
 from veilmesh.sim.results.summary import Recipe
 from veilmesh.sim.system.progress import Notice, ShowProgress
@@ -100,7 +102,9 @@ def run_experiment(
         played = play(clean, began)
         if job.adversaries:
             progress(Notice(f"the clean run has finished; now under {options.adversary}"))
-            played = _under_attack(job, played, lambda job: play(job, time.monotonic()))
+            played = _under_attack(
+                job, played, lambda job: play(job, time.monotonic()), recipe, out
+            )
         if transcripts:
             played.summary.privacy.leaks.insert(0, RECORDING_LEAK)
         return write_run(
@@ -119,13 +123,19 @@ def _run_centrally(
     return write_run(summary, [output], task.pictures(*ending), recipe, options, scores=scores)
 
 
-def _under_attack(job: Job, clean: ScoredRun, play: Callable[[Job], ScoredRun]) -> ScoredRun:
+def _under_attack(
+    job: Job, clean: ScoredRun, play: Callable[[Job], ScoredRun], recipe: Recipe, out: Path | None
+) -> ScoredRun:
     evidence = Evidence()
     try:
         attacked = play(replace(job, evidence=evidence))
     except RunFailed as error:
-        raise stopped(job.adversaries, evidence, clean, error) from None
-    attack = assess(job.adversaries, evidence, clean, attacked)
+        stopped = assess_stopped(job, evidence, clean, str(error), recipe.command)
+        for heading, lines in {"Defence": [stopped.conclusion], **answers(stopped)}.items():
+            job.progress(Notice(f"{heading + ':':9}{' '.join(lines)}"))
+        page = f" Open {write_stopped(out, stopped)} for more." if out else ""
+        raise RunFailed(f"{in_one_message(stopped)}{page}") from None
+    attack = assess(job, evidence, clean, attacked)
     return replace(attacked, summary=msgspec.structs.replace(attacked.summary, attack=attack))
 
 

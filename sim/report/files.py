@@ -6,7 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from veilmesh.sim.results.folder import replace_results
+from veilmesh.sim.results.attack import Stopped
+from veilmesh.sim.results.folder import (
+    STOPPED_PAGE,
+    STOPPED_RECORD,
+    replace_results,
+    write_beside_results,
+)
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
 from veilmesh.sim.results.summary import Summary
@@ -25,8 +31,22 @@ def write_results(
 
     files = {output.filename: csv_bytes(output) for output in outputs}
     files["report.html"] = render_page(summary, pictures).encode()
-    files["result.json"] = msgspec.json.format(msgspec.json.encode(summary), indent=2) + b"\n"
+    files["result.json"] = json_bytes(summary)
     replace_results(folder, files)
+
+
+def write_stopped(folder: Path, stopped: Stopped) -> Path:
+    """Say what is known of a run that an attack stopped. Returns the page."""
+    from veilmesh.sim.report.page import template
+
+    page = template("stopped.html").render(attack=stopped, seed=None)
+    write_beside_results(folder / STOPPED_RECORD, json_bytes(stopped))
+    write_beside_results(folder / STOPPED_PAGE, page.encode())
+    return folder / STOPPED_PAGE
+
+
+def json_bytes(record: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"
 
 
 def csv_bytes(output: Output) -> bytes:

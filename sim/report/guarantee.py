@@ -76,21 +76,29 @@ def _promise(spent: PrivacySpent) -> str:
     return f"{text} likely{f', up to a delta of {spent.delta:g}' if spent.delta else ''}."
 
 
-def odds(summary: Summary) -> str | None:
+def best_guess(epsilon: float, delta: float = 0.0) -> float:
     """Differential privacy, as the most that a test between two equal hypotheses can achieve."""
+    return 1 - (1 - delta) * math.exp(-epsilon) / (1 + math.exp(-epsilon))
+
+
+def at_most(share: float) -> str:
+    """An upper limit, so it is rounded up."""
+    return f"{math.ceil(round(1000 * share, 6)) / 10:g}%"
+
+
+def odds(summary: Summary) -> str | None:
     spent = summary.privacy
     if not spent.epsilon or spent.guarantee == "none" or is_claim(spent):
         return None
-    wrong = (1 - (spent.delta or 0)) * math.exp(-spent.epsilon) / (1 + math.exp(-spent.epsilon))
-    if 1 - wrong > _SUREST:
+    right = best_guess(spent.epsilon, spent.delta or 0)
+    if right > _SUREST:
         return "At this epsilon the guarantee promises next to nothing."
     choice, seen = f"Given two equally likely versions of {spent.unit}", "the messages"
     if spent.guarantee == "edge-ldp":
         choice = f"Given even odds that {spent.unit} exists"
     elif spent.guarantee == _CENTRAL_DP:
         choice, seen = "Given even odds that one user's data was used", "what is published"
-    percent = math.ceil(round(1000 * (1 - wrong), 6)) / 10
     return (
-        f"{choice}, someone who studies {seen} guesses right at most {percent:g}% of the time. "
+        f"{choice}, someone who studies {seen} guesses right at most {at_most(right)} of the time. "
         "A coin gets 50%."
     )

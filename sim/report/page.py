@@ -6,7 +6,17 @@ from functools import cache
 import jinja2
 import msgspec
 
-from veilmesh.sim.report import charts, curves, glossary, guarantee, plain, standing, units, wording
+from veilmesh.sim.report import (
+    attacked,
+    charts,
+    curves,
+    glossary,
+    guarantee,
+    plain,
+    standing,
+    units,
+    wording,
+)
 from veilmesh.sim.report.printing import visible
 from veilmesh.sim.results import pictures as kinds
 from veilmesh.sim.results.pictures import Curve, Picture
@@ -38,6 +48,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.tests["kind"] = lambda picture, name: isinstance(picture, getattr(kinds, name))
     environment.globals.update(
+        attacked=attacked,
         charts=charts,
         glossary=glossary,
         guarantee=guarantee,

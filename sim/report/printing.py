@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from veilmesh.sim.report import guarantee, standing, units, wording
-from veilmesh.sim.results.summary import CONFIDENCE, Attack, Summary
+from veilmesh.sim.report import attacked, guarantee, standing, units, wording
+from veilmesh.sim.results.attack import Attack
+from veilmesh.sim.results.summary import CONFIDENCE, Summary
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -35,6 +36,13 @@ def print_summary(summary: Summary, console: Console) -> None:
         for index, part in enumerate(parts):
             grid.add_row("" if index else label, part)
 
+    if attack := summary.attack:
+        if attack.defence:
+            tone = attacked.TONES.get(attack.defence, "level")
+            section("Defence", text(attack.conclusion, _TONES.get(tone, "")))
+        for heading, lines in attacked.answers(attack, summary.seed).items():
+            section(heading, text(" ".join(lines)))
+        section("", _damage(attack))
     if read := wording.data(summary):
         section("Data", text(read))
     if conditions := wording.conditions(summary):
@@ -47,10 +55,6 @@ def print_summary(summary: Summary, console: Console) -> None:
     section(
         "", *map(text, filter(None, [standing.price_of_noise(summary), standing.caveat(summary)]))
     )
-    if attack := summary.attack:
-        section("Adversary", text(wording.adversaries(attack)))
-        section("Damage", text(wording.outputs(attack, summary.seed)), _damage(attack))
-        section("Detected", *map(text, wording.detected(attack)))
     section("Privacy", text(guarantee.sentence(summary)))
     leaks = summary.privacy.leaks
     section("Leaks", *map(text, leaks[:_LEAKS_SHOWN]))
@@ -107,7 +111,7 @@ def _damage(attack: Attack) -> Table:
     table = Table("", box=None, pad_edge=False, header_style="dim")
     for heading in ("clean", "attacked"):
         table.add_column(heading, justify="right")
-    for row in wording.damage(attack):
+    for row in attacked.side_by_side(attack):
         table.add_row(*map(literal, row))
     return table
 

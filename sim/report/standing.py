@@ -168,13 +168,15 @@ def price_of_noise(summary: Summary) -> str | None:
         return (
             "It adds no noise, so none of any gap is noise." if spent.claimed_by == OURS else None
         )
-    without = f"the same method scores {units.score(twin.score)} without it"
+    alone = f"the same method scores {units.score(twin.score)}"
     if twin.lead >= 0:
-        return f"This run shows no cost from the noise: {without}."
+        return f"This run shows no cost from the noise: {alone} without it."
     cost = units.score(abs(twin.score - score_of(summary)))
-    text = f"The noise costs {cost} of {units.metric(next(iter(summary.quality)))}: {without}"
-    faults = summary.terminals.missing or summary.attack
-    return f"{text}, and without this run’s faults." if faults else f"{text}."
+    cost += f" of {units.metric(next(iter(summary.quality)))}"
+    if summary.terminals.missing or summary.attack:
+        faults = "the attack" if summary.attack else "this run’s faults"
+        return f"The noise and {faults} together cost {cost}: {alone} with neither."
+    return f"The noise costs {cost}: {alone} without it."
 
 
 def interval(gap: Verdict) -> str:

@@ -1,11 +1,10 @@
 """The sentences that the printed summary and the page share."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 from veilmesh.protocols.core.errors import listed
 from veilmesh.sim.report import standing, units
-from veilmesh.sim.results.summary import CENTRAL, Attack, Figures, PerTerminal, Summary
+from veilmesh.sim.results.summary import CENTRAL, PerTerminal, Summary
 
 _REASONS_SHOWN = 3
 _CHEAPER = {
@@ -119,58 +118,3 @@ def time(summary: Summary) -> str:
             f"virtual clock. Simulating it took {wall}."
         )
     return f"{wall} in all; the protocol took {network}, in {rounds}."
-
-
-def counts(counted: Mapping[str, int]) -> str:
-    return ("; ".join(f"{what}: {count:,}" for what, count in counted.items()) or "none") + "."
-
-
-def adversaries(attack: Attack) -> str:
-    seats = {"collector": "as the collector", "keyserver": "as the key server"}
-    named = []
-    for each in attack.adversaries:
-        if each.role == "terminal":
-            named.append(f"{each.name}, in {units.counted(len(each.users), 'terminal')}")
-        elif each.role == "network":
-            named.append(f"{each.name}, in the network, with a share of {each.share:g}")
-        else:
-            named.append(f"{each.name}, {seats[each.role]}")
-    return f"{'; '.join(named)}. Its acts: {counts(attack.did)}"
-
-
-def outputs(attack: Attack, seed: int | None) -> str:
-    if attack.same_output:
-        return "The output is the same as the clean run's."
-    if seed is None:
-        return "The two runs drew different noise. Give --seed to see the adversary's part alone."
-    return "The output differs from that of the clean run, which had the same seed."
-
-
-def damage(attack: Attack) -> list[tuple[str, str, str]]:
-    """Each figure's name, its clean value, and its value under attack."""
-
-    def shown(run: Figures) -> dict[str, str]:
-        cells = {units.metric(name): units.score(score) for name, score in run.quality.items()}
-        if run.epsilon is not None:
-            cells["epsilon spent"] = f"{run.epsilon:.4g}"
-        cells["terminals finished"] = f"{run.finished:,}"
-        cells["bytes on the wire"] = units.size(run.wire_bytes)
-        cells["protocol's time"] = units.duration(run.network_s)
-        if run.peak_rss_bytes:
-            cells["largest honest process"] = units.size(run.peak_rss_bytes)
-        return cells
-
-    attacked = shown(attack.attacked)
-    return [(name, cell, attacked.get(name, "")) for name, cell in shown(attack.clean).items()]
-
-
-def detected(attack: Attack) -> list[str]:
-    lines = [f"{what}: {count:,}" for what, count in attack.detected.items()]
-    if attack.hostile_left_out or attack.honest_left_out:
-        lines.append(
-            f"terminals left out of a round: {attack.hostile_left_out:,} hostile, "
-            f"{attack.honest_left_out:,} honest"
-        )
-    if attack.new_notes:
-        lines.append(f"{units.counted(len(attack.new_notes), 'note')} that the clean run lacks")
-    return lines or ["nothing"]

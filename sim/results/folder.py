@@ -36,6 +36,12 @@ _BEGINNINGS = {
 }
 _BEGINNING_BYTES = 2048
 RESULT_FILES = (*_BEGINNINGS, f"{TRANSCRIPTS}/public.msgpack", UNFINISHED_TRANSCRIPTS)
+# A run that an attack stopped leaves these. They are no result, so the next run may replace them.
+STOPPED_RECORD, STOPPED_PAGE = "stopped.json", "stopped.html"
+_BEGINNINGS |= {
+    STOPPED_RECORD: rb'\{\s*"defence": "stopped"',
+    STOPPED_PAGE: _BEGINNINGS["report.html"],
+}
 
 _DRAFT, _CLEARING, _MOVING = (f".veilmesh-{stage}" for stage in ("draft", "clearing", "moving"))
 READABLE = 0o666  # less the umask
@@ -102,6 +108,12 @@ def replace_results(folder: Path, files: Mapping[str, bytes]) -> None:
             _settle(folder)  # again, if an interruption cut it short
     except OSError as error:
         raise RunFailed(f"{folder}: cannot write the results: {error.strerror}") from None
+
+
+def write_beside_results(path: Path, content: bytes) -> None:
+    if not _is_ours(path):
+        _move_aside(path)
+    write_atomically(path, content, READABLE)
 
 
 def _settle(folder: Path) -> None:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from veilmesh.sim.results.attack import Attack
+
 FORMAT = 1
 CENTRAL = "central"  # the engine, and the role, of a run with no network
 CONFIDENCE = 0.95  # of a verdict's interval
@@ -129,36 +131,6 @@ class Conditions(msgspec.Struct, frozen=True, kw_only=True):
     dropout: float = 0.0
     churn: float = 0.0
     outage: float | None = None
-
-
-class Attacker(msgspec.Struct, frozen=True, kw_only=True):
-    name: str
-    role: str  # terminal, collector, keyserver or network
-    share: float | None
-    users: list[str]  # whose terminals it held
-
-
-class Figures(msgspec.Struct, frozen=True, kw_only=True):
-    quality: dict[str, float]
-    epsilon: float | None
-    finished: int
-    wire_bytes: int
-    network_s: float
-    peak_rss_bytes: int | None  # of the largest honest process
-
-
-class Attack(msgspec.Struct, frozen=True, kw_only=True):
-    """A run with `--adversary`, beside the same run without."""
-
-    adversaries: list[Attacker]
-    did: dict[str, int]  # by their own account
-    detected: dict[str, int]  # by the honest processes' account
-    hostile_left_out: int  # terminals that missed a round
-    honest_left_out: int
-    new_notes: list[str]  # those that the clean run lacks
-    same_output: bool
-    clean: Figures
-    attacked: Figures
 
 
 class Device(msgspec.Struct, frozen=True, kw_only=True):

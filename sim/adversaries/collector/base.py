@@ -12,6 +12,7 @@ from veilmesh.sim.adversaries.base import Adversary
 M = TypeVar("M", bound=Message)
 
 VICTIM = 0  # the first terminal of the roster
+ANSWERED = "hostile questions answered"
 
 
 class HostileCollector(Adversary):
@@ -25,7 +26,7 @@ class HostileCollector(Adversary):
         except Refused:
             self.did("hostile questions refused")
             return None
-        self.did("hostile questions answered")
+        self.did(ANSWERED)
         return answer
 
     async def chances(self) -> AsyncIterator[int]:

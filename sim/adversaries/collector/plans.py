@@ -26,6 +26,10 @@ class SwapKey(HostileCollector):
     def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
         return None if protocol.uses_friends else "its terminals never call each other"
 
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return "forged plans accepted"
+
     async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
         session = self.context.session
         node, target = session.node, session.process_of(VICTIM)

@@ -23,6 +23,8 @@ from veilmesh.sim.adversaries.collector.base import VICTIM, HostileCollector
 
 M = TypeVar("M", bound=Message)
 
+FRESH = "fresh answers"
+EXCESS = "answers past the budget"
 TRIES = 8
 SLICES = 4  # of the allowance, so that some overlapping queries fit wherever budget is left
 
@@ -78,6 +80,10 @@ class _Remembering(HostileCollector):
 class ReAsk(_Remembering):
     """Puts every question again, to average the noise away."""
 
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return FRESH
+
     async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
         output = await honest()
         async for chance in self.chances():
@@ -87,12 +93,16 @@ class ReAsk(_Remembering):
                     steps.append(Step(step.round, f"{step.name} again {chance}"))
                 for each in steps:
                     if (answer := await self.attempt(to, each, question, type(first))) is not None:
-                        self.did("stored answers" if answer == first else "fresh answers")
+                        self.did("stored answers" if answer == first else FRESH)
         return output
 
 
 class Overspend(_Remembering):
     """Goes on asking after the run has used the budget, in queries that overlap."""
+
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return EXCESS
 
     async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
         output = await honest()
@@ -106,7 +116,7 @@ class Overspend(_Remembering):
                 if clustering:
                     paid.append(Exchange(VICTIM, step, question, answer))
                 if not clustering or self._passes_allowance(paid):
-                    self.did("answers past the budget")
+                    self.did(EXCESS)
         return output
 
     def _more(

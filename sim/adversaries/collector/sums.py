@@ -24,10 +24,11 @@ from veilmesh.protocols.primitives.secure_sum.messages import (
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
 from veilmesh.sim.adversaries.base import AdversaryContext, Questions
-from veilmesh.sim.adversaries.collector.base import VICTIM, HostileCollector
+from veilmesh.sim.adversaries.collector.base import ANSWERED, VICTIM, HostileCollector
 
 M = TypeVar("M", bound=Message)
 
+BLANK_SUMS = "sums of a blank model opened"
 SOFTER = 1e6  # times the cost that terminals paid, so a thousandth of the noise
 MUTED = 1e-30  # a scale at which every vector rounds to zeros
 
@@ -85,12 +86,17 @@ class _Opener(HostileCollector):
     async def request(
         self, to: int, step: Step, message: Message, expect: type[M], **how: Any
     ) -> Any:
-        assert isinstance(message, PadSumQuery)
+        if not isinstance(message, PadSumQuery):  # from another adversary in the same collector
+            return await self.party.request(to, step, message, expect, **how)
         return await self.open(step, message, **how)
 
 
 class SmallCohort(_Opener):
     """Asks for the pad of the victim alone: outright, under a lower floor, and in disguise."""
+
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return ANSWERED
 
     async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
         floor, users = query.terms.min_cohort, len(self.party.run.users)
@@ -109,6 +115,10 @@ class SmallCohort(_Opener):
 
 class Difference(_Opener):
     """Has one round opened twice, with and without the victim."""
+
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return ANSWERED
 
     async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
         everyone = await self.pads(step, query, **how)
@@ -135,6 +145,10 @@ class DifferenceOfEpochs(_Opener):
             return "it needs two epochs of fesog"
         return super().why_inapplicable(protocol, settings)
 
+    @classmethod
+    def breach(cls, settings: Any) -> str | None:
+        return BLANK_SUMS if settings.epsilon is None else None  # noise may cover the difference
+
     def _epoch(self, step: Step) -> int:
         return Schedule(self.settings, len(self.party.run.users)).epoch_of(step.round)
 
@@ -152,7 +166,7 @@ class DifferenceOfEpochs(_Opener):
             return await self.pads(step, query, **how)
         query = replace(query, question=digest(Train.__name__, encode(self._question)))
         pads = await self.pads(step, query, **how)
-        self.did("sums of a blank model opened")
+        self.did(BLANK_SUMS)
         self.context.learnt("model", self._question.model)
         self.tell(f"epoch {self._epoch(step)}", query.terms, self.total, pads.words)
         return pads

@@ -60,7 +60,7 @@ def _curve(
 ) -> Finding:
     play, delta = partial(guess_members, context, data, protocol), SumSettings().delta
     points = {epsilon: (play(epsilon), gaussian_bound(epsilon, delta)) for epsilon in _EPSILONS}
-    return within_bound(_NAME, protocol, points, exact or play(NO_NOISE))
+    return within_bound(_NAME, protocol, points, exact or play(NO_NOISE), delta)
 
 
 def gaussian_bound(epsilon: float, delta: float) -> float:

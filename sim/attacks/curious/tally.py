@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from veilmesh.sim.attacks.base import Control, Curve, Finding, Point
+from veilmesh.sim.report.guarantee import at_most, best_guess
 
 RISK = 1e-6  # of a false alarm, in each check
 EPSILONS = (0.5, 1.0, 2.0, 4.0)
@@ -104,19 +105,30 @@ def known_leak(name: str, target: str, what: str, tally: Tally, more: str = "") 
 
 
 def within_bound(
-    name: str, target: str, points: Mapping[float, tuple[Tally, float]], control: Tally
+    name: str,
+    target: str,
+    points: Mapping[float, tuple[Tally, float]],
+    control: Tally,
+    gaussian_delta: float | None = None,
 ) -> Finding:
-    """`points` has a tally and its bound for each epsilon. The control must pass the lowest."""
+    """`points` has a tally and its bound for each epsilon. The control must pass the lowest.
+
+    With `gaussian_delta`, the bounds are those of Gaussian noise, and the guarantee's is shown too.
+    """
     broken = [epsilon for epsilon, (tally, bound) in points.items() if tally.beats(bound)]
     epsilon = broken[0] if broken else max(points)
     tally, bound = points[epsilon]
     lowest = min(bound for _, bound in points.values())
     could_fail = any(tally.could_beat(bound) for tally, bound in points.values())
+    looser = {each: best_guess(each, gaussian_delta) for each in points if gaussian_delta}
+    limit = f"bound {bound:.1%}"
+    if looser:
+        limit += f" for Gaussian noise, and {at_most(looser[epsilon])} for any noise"
     return Finding(
         name=name,
         target=target,
         expected="within the bound at each epsilon",
-        observed=f"{tally.rate:.1%} of {tally.total:,} at epsilon {epsilon:g}; bound {bound:.1%}",
+        observed=f"{tally.rate:.1%} of {tally.total:,} at epsilon {epsilon:g}; {limit}",
         holds=not broken,
         control=Control(
             against="no noise",
@@ -127,7 +139,13 @@ def within_bound(
             measure="balanced accuracy",
             chance=tally.chance,
             points=[
-                Point(epsilon=epsilon, success=tally.rate, bound=bound, margin=tally.margin)
+                Point(
+                    epsilon=epsilon,
+                    success=tally.rate,
+                    bound=bound,
+                    margin=tally.margin,
+                    any_noise_bound=looser.get(epsilon),
+                )
                 for epsilon, (tally, bound) in points.items()
             ],
         ),

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from veilmesh.peers.tables import read_table
+from veilmesh.protocols.core.schemas import EDGES
 from veilmesh.sim.attacks.base import Control, Curve, Finding, Point
 
 MARKUP = "<script>[red]\x1b[2J"
@@ -16,7 +18,7 @@ def finding(name, holds=True, succeeded=True, **more):
 def sound(context):
     points = [Point(epsilon=e, success=np.float32(0.5 + e / 8), bound=0.875) for e in (2.0, 1.0)]
     yield finding("sound", np.True_, curve=Curve(measure="accuracy", points=points, chance=0.5))
-    rows = len(context.graph(nodes=3 if context.files else 60).path.read_text().splitlines()) - 1
+    rows = len(read_table(context.graph(nodes=3 if context.files else 60).path, EDGES))
     yield finding(
         "sound", known_leak=True, control=None, target=f"{rows} rows, seed {context.seed}"
     )

@@ -34,7 +34,7 @@ from veilmesh.sim.attacks.table import verdict
 
 pytestmark = pytest.mark.plain_links
 
-CURIOUS = [name for name, (location, _) in ATTACKS.items() if ".curious." in location]
+CURIOUS = [name for name, entry in ATTACKS.items() if ".curious." in entry.location]
 SURE, BLIND = Tally(400, 400), Tally(205, 400)
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from veilmesh.sim.results import pictures
 from veilmesh.sim.results import summary as result
+from veilmesh.sim.results.attack import Attack, Attacker, Figures, SetAside
 
 
 def rounds(count: int) -> list[result.Round]:
@@ -91,11 +92,18 @@ def with_text(text: str) -> tuple[result.Summary, list[pictures.Picture]]:
     table = result.Data(
         source=text, rows=5, dropped={text: 1}, columns={"user": text}, unused=[text]
     )
-    figures = result.Figures(
+    figures = Figures(
         quality={text: 1.0}, epsilon=1, finished=1, wire_bytes=1, network_s=1, peak_rss_bytes=1
     )
-    attack = result.Attack(
-        adversaries=[result.Attacker(name=text, role="terminal", share=0.1, users=[text])],
+    attack = Attack(
+        defence="failed",
+        conclusion=text,
+        caught=[text],
+        wrongly_set_aside=[text],
+        set_aside=[SetAside(by="collector", reason=text, hostile=[text], honest=[text])],
+        adversaries=[
+            Attacker(name=text, tries=text, did={text: 1}, role="terminal", share=0.1, users=[text])
+        ],
         did={text: 1},
         detected={text: 1},
         hostile_left_out=1,
