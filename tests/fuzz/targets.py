@@ -12,7 +12,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode, encode, unpack_ids
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.runtime.link import Link
-from veilmesh.protocols.runtime.wire.frames import Ask, Chunk, Prepare
+from veilmesh.protocols.runtime.wire.frames import Ask, Chunk, Prepare, Submit
 from veilmesh.protocols.runtime.wire.framing import FrameReader, parse, to_stream
 from veilmesh.protocols.runtime.wire.plan import Plan
 from veilmesh.sim.engines.launcher import launch
@@ -36,7 +36,7 @@ class Targets:
                 unpack_ids(frame.recipients)
             if isinstance(frame, Prepare):
                 self._traffic.credentials.open_plan(frame.plan)
-                said, signed = frame.plan, self._traffic.plan
+                said, signed = frame.plan, self._traffic.frames[Prepare].plan
                 assert (said.plan, said.part) == (signed.plan, signed.part), "a forgery was taken"
 
     def frames_seeds(self):
@@ -101,7 +101,7 @@ class Targets:
 
 
 class _Traffic:
-    """A real run's last frame of each type, a plan, and its recipient's credentials."""
+    """A real run's last frame of each type, its plan, and the last recipient's credentials."""
 
     def __init__(self, job):
         self.frames, self._holders, send = {}, {}, Link.send
@@ -116,7 +116,7 @@ class _Traffic:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Link, "send", keeping)
             launch(job)
-        self.plan, self.credentials = self.frames[Prepare].plan, self._holders[self._prepared]
+        self.plan, self.credentials = self.frames[Submit].plan.plan, self._holders[self._prepared]
 
 
 def _read(pieces):
