@@ -186,17 +186,17 @@ def read_frame(frame: Any, spec: ColumnSpec) -> RawTable:
 
     def cells(at: int, column: Column) -> list[str]:
         if at < len(levels):
-            return _cells(frame.index.get_level_values(levels[at][0]).to_series(), column)
-        return _cells(frame.iloc[:, at - len(levels)], column)
+            return series_cells(frame.index.get_level_values(levels[at][0]).to_series(), column)
+        return series_cells(frame.iloc[:, at - len(levels)], column)
 
     index = None
     if frame.index.names == [None]:
         is_text = frame.index.inferred_type in ("string", "categorical")
-        index = UnnamedIndex(partial(_cells, frame.index.to_series()), is_text)
+        index = UnnamedIndex(partial(series_cells, frame.index.to_series()), is_text)
     return read_typed(names, len(frame), cells, spec, index)
 
 
-def _cells(series: Any, column: Column) -> list[str]:
+def series_cells(series: Any, column: Column) -> list[str]:
     kind = series.dtype
     if kind.name == "category":
         kind = kind.categories.dtype

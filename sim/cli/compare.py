@@ -4,13 +4,14 @@ import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
 
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.cli.console import complain, printable
 from veilmesh.sim.cli.flags import own_parameters, set_signature, with_flags
 from veilmesh.sim.options.fields import RunOptions
@@ -18,6 +19,7 @@ from veilmesh.sim.options.fields import RunOptions
 _OWN_MEANING = {
     "epsilon": ("X,X...", "Privacy budgets to compare: short for --sweep epsilon=X,X..."),
     "seed": ("N", "The first seed.  [default: 0]"),
+    "folds": ("N", "Cross-validate: hold out each of N parts of every user's items in turn."),
     "out": ("PATH", "Where results go. Default: a folder under runs/, named after the runs."),
     "overwrite": (None, "Run everything again, and replace the tables that are there."),
 }
@@ -25,7 +27,10 @@ _OWN_MEANING = {
 
 def compare(
     protocols: Annotated[
-        str, typer.Argument(metavar="PROTOCOL[,PROTOCOL...]", help="Protocols for one task.")
+        str,
+        typer.Argument(
+            metavar="PROTOCOL[,PROTOCOL...]|all", help="Protocols, or all that can read DATA."
+        ),
     ],
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Their table.")],
     sweep: Annotated[
@@ -35,7 +40,12 @@ def compare(
             help="Try each value of an option below; 'default' leaves it out. Repeatable.",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each combination.")] = 5,
+    seeds: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Runs of each combination. Default: 5, or with --folds 1 shuffle."
+        ),
+    ] = None,
     jobs: Annotated[
         int | None,
         typer.Option(
@@ -44,24 +54,30 @@ def compare(
             "Default: 1, or one a core on the virtual engine.",
         ),
     ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="What to rank and plot by, such as mae or recall@10."),
+    ] = None,
     **given: object,
 ) -> None:
-    """Run protocols over epsilons, settings and seeds, into a table and plots.
+    """Run protocols over epsilons, settings and seeds, into a report, tables and plots.
 
     The same command resumes after an interruption.
     """
-    from veilmesh.sim.comparison.grid import make_grid
-
-    grid = make_grid(protocols, data, sweep or (), seeds, given)
     from veilmesh.sim.comparison import comparison, printing
+    from veilmesh.sim.comparison.selection import choose_grid
+    from veilmesh.sim.experiment.recipe import command_line
 
-    done = comparison.compare(grid, jobs, lambda text: print(printable(text), file=sys.stderr))
+    grid = choose_grid(protocols, data, sweep or (), seeds, given, {})
+    grid = replace(grid, command=command_line(sys.argv[1:]))
+    done = comparison.compare(
+        grid, jobs, lambda text: print(printable(text), file=sys.stderr), metric
+    )
     printing.print_comparison(grid, done, printable)
-    if failed := [run for run in done.runs if run.finished is None]:
-        raise RunFailed(
-            f"{len(failed):,} of {len(done.runs):,} runs failed, and the same command tries them "
-            f"again. The first was {failed[0].point.label} seed={failed[0].seed}: {failed[0].cause}"
-        )
+    if done.failure:
+        raise RunFailed(done.failure)
+    if done.unknown_metric:
+        raise InputError(done.unknown_metric)
 
 
 _OWN_PARAMETERS = own_parameters(compare)
@@ -79,7 +95,7 @@ def command(with_protocols: bool) -> Callable[..., None]:
         for name, parameter in inspect.signature(run).parameters.items():
             flags.setdefault(name, parameter)
             takers[name].append(protocol.name)
-    del flags["record"], flags["data_pictures"]
+    del flags["record"], flags["data_pictures"], flags["common_split"]
     for name, parameter in flags.items():
         option = get_args(parameter.annotation)[1]
         option.metavar, option.help = _OWN_MEANING.get(name, (option.metavar, option.help))

@@ -5,8 +5,7 @@ import json
 import os
 import platform
 import re
-import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from importlib import metadata, util
 from pathlib import Path
@@ -21,13 +20,19 @@ from veilmesh.sim.system.cpu import cores
 _PACKAGES = ("collector", "keyserver", "peers", "protocols", "sim")
 _LIBRARIES = ("veilmesh", "numpy", "scipy", "scikit-learn", "networkx", "gmpy2", "cryptography")
 _NO_EFFECT = ("out", "overwrite", "data_pictures", "seed")  # the seed stands beside the name
+_SCORING = ("common", "evidence", "worker")
 _LENGTH = 20
 
 
 class Fingerprinter:
     """Reads each file once. Files count by content, so moving or touching one changes nothing."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, handed: Mapping[str, Path] | None = None, common_top: int | None = None
+    ) -> None:
+        """`handed` has the files that stand for tables in memory, by option."""
+        self._common_top = common_top
+        self._handed = {f"<{option}>": path for option, path in (handed or {}).items()}
         self._files: dict[Path, str] = {}
 
     def of(self, protocol: str, data: Path, options: RunOptions, settings: msgspec.Struct) -> str:
@@ -36,20 +41,22 @@ class Fingerprinter:
             name: self._described(value) for name, value in values.items() if name not in _NO_EFFECT
         }
         foreign = [self._file(path) for path in _foreign_sources(protocol)]
-        return digest([self._software, protocol, self._file(data), described, *foreign])
+        scored = [self._described(data), self._common_top]
+        return digest([self._software, protocol, *scored, described, *foreign])
 
     def _described(self, value: object) -> object:
+        if str(value) in self._handed:
+            return self._file(self._handed[str(value)])
         if isinstance(value, Path):
-            return self._file(value)
+            return self._file(Path(os.path.expanduser(value)))
         if isinstance(value, str) and os.path.isfile(value):  # an option that takes NAME or FILE
             return [value, self._file(Path(value))]
         return msgspec.to_builtins(value)
 
     def _file(self, path: Path) -> str:
         if path not in self._files:
+            check_plain_file(path)
             try:
-                if not stat.S_ISREG(path.stat().st_mode):
-                    raise InputError(f"{path}: not a plain file, which every run could read anew")
                 with path.open("rb") as file:
                     content = hashlib.file_digest(file, "sha256").hexdigest()
             except OSError as error:
@@ -67,13 +74,20 @@ class Fingerprinter:
         return digest([versions, cores(), [self._file(path) for path in _sources()]])
 
 
+def check_plain_file(path: Path) -> None:
+    """Whoever opens it reports a missing file or a folder."""
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise InputError(f"{path}: not a plain file, which every run could read anew")
+
+
 def _sources() -> Iterator[Path]:
     for package in _PACKAGES:
         spec = util.find_spec(f"veilmesh.{package}")
         assert spec
         assert spec.origin
         for path in sorted(Path(spec.origin).parent.rglob("[!.]*.py")):
-            if path.parent != Path(__file__).parent:  # this package only arranges the figures
+            # The rest of this package only arranges the figures.
+            if path.parent != Path(__file__).parent or path.stem in _SCORING:
                 yield path
 
 

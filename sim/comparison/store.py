@@ -9,6 +9,7 @@ import msgspec
 
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.runtime.folder import write_atomically
+from veilmesh.sim.comparison.evidence import Evidence, Measured, Measures
 from veilmesh.sim.results.folder import reserve_output
 from veilmesh.sim.results.summary import Summary
 
@@ -16,7 +17,10 @@ FORMAT = 1
 MANIFEST = "comparison.json"
 
 _READABLE = 0o666  # less the umask
-_PUBLISHED = ("comparison.csv", "runs.csv", "quality-*.png", "quality-*.pdf")
+_PUBLISHED = (
+    "comparison.csv", "runs.csv", "choices.csv", "comparison.tex", "report.html",
+    "quality-*.png", "quality-*.pdf",
+)  # fmt: skip
 
 
 class Finished(msgspec.Struct, frozen=True, kw_only=True):
@@ -24,6 +28,17 @@ class Finished(msgspec.Struct, frozen=True, kw_only=True):
     key: str
     jobs: int  # how many runs were allowed at once; above 1, the result's times are not clean
     result: Summary
+    evidence: Evidence | None = None  # early records lack it
+
+    @property
+    def scores(self) -> Evidence:
+        """Across tasks these are the common ones, and `result` has those of the run's own task."""
+
+        def bare(figures: Mapping[str, float]) -> Measures:
+            return {name: Measured(value) for name, value in figures.items()}
+
+        rivals = {name: bare(figures) for name, figures in self.result.baselines.items()}
+        return self.evidence or Evidence(bare(self.result.quality), rivals)
 
 
 class _Versioned(msgspec.Struct, frozen=True):

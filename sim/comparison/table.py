@@ -1,23 +1,15 @@
-"""From runs to figures: one line a run, and means over seeds with confidence intervals."""
+"""From runs to rows: means over seeds with confidence intervals."""
 
-import math
-import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from scipy import special
-
+from veilmesh.protocols.core.description import Privacy
+from veilmesh.sim.comparison.evidence import BySeed, Estimate, Measured, Measures
 from veilmesh.sim.comparison.grid import Grid, Point, label
 from veilmesh.sim.comparison.store import Finished
-from veilmesh.sim.report.files import csv_bytes
-from veilmesh.sim.results.output import Output
-from veilmesh.sim.results.summary import Summary
-
-CONFIDENCE = 0.95
-
-Cell = str | int | float
-Figures = Mapping[str, float]
+from veilmesh.sim.results.summary import NO_NOISE, Device
 
 
 @dataclass(frozen=True)
@@ -28,43 +20,80 @@ class Run:
     cause: str  # why it has no result, if it has none
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A mean with Student's interval. One value shows no spread, so it has no interval."""
-
-    count: int
-    mean: float
-    margin: float | None
-
-    @classmethod
-    def of(cls, values: Sequence[float]) -> "Estimate":
-        count, mean = len(values), statistics.fmean(values)
-        if count == 1:
-            return cls(count, mean, None)
-        quantile = float(special.stdtrit(count - 1, (1 + CONFIDENCE) / 2))
-        return cls(count, mean, quantile * statistics.stdev(values) / math.sqrt(count))
-
-
 @dataclass(frozen=True, kw_only=True)
 class Row:
     """A point, or a baseline, over all seeds."""
 
-    method: str
-    is_baseline: bool
+    name: str
     swept: Mapping[str, str]
-    quality: Mapping[str, Estimate]  # the headline metric comes first
-    costs: Mapping[str, Estimate] = field(default_factory=dict)
-    guarantee: str = ""
+    scores: Mapping[str, BySeed]  # the headline metric comes first
+    point: Point | None = None  # a baseline has none
+    beside: str | None = None  # the protocol whose runs gave a baseline, where that matters
+    finished: Sequence[Finished] = ()
     failed: int = 0
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.point is None
+
+    @property
+    def method(self) -> str:
+        return f"{self.name} ({self.beside})" if self.beside else self.name
 
     @property
     def label(self) -> str:
         return label(self.method, self.swept)
 
+    @cached_property
+    def quality(self) -> dict[str, Estimate]:
+        """With intervals over seeds alone."""
+        return {
+            metric: Estimate.of([score.value for score in by_seed.values()])
+            for metric, by_seed in self.scores.items()
+        }
+
+    @cached_property
+    def costs(self) -> dict[str, Estimate]:
+        repeats = [costs(each) for each in self.finished]
+        names = dict.fromkeys(name for figures in repeats for name in figures)
+        return {name: Estimate.of([own[name] for own in repeats if name in own]) for name in names}
+
+    @cached_property
+    def privacy(self) -> Privacy | None:
+        """As it was run: a graph that says it is undirected changes the unit."""
+        if self.point and self.finished:
+            return replace(self.point.privacy, unit=self.finished[0].result.privacy.unit)
+        return self.point.privacy if self.point else None
+
+    @property
+    def guarantee(self) -> str:
+        return self.privacy.guarantee if self.privacy else ""
+
+    @property
+    def epsilon(self) -> float | None:
+        """The most that any of its runs spent."""
+        spent = [each.result.privacy.epsilon for each in self.finished]
+        return max((epsilon for epsilon in spent if epsilon is not None), default=None)
+
+    @property
+    def time(self) -> Estimate | None:
+        """The protocol's own, on whichever clock it ran."""
+        return self.costs.get("virtual_s") or self.costs.get("network_s")
+
+    @property
+    def claimed_by(self) -> str | None:
+        return self.finished[0].result.privacy.claimed_by if self.finished else None
+
+    @property
+    def own_headline(self) -> str | None:
+        """The metric by which its own task judges it."""
+        return next(iter(self.finished[0].result.quality), None) if self.finished else None
+
 
 def costs(finished: Finished) -> dict[str, float]:
     """A time is left out if other runs competed for the clock that measured it."""
     result, alone = finished.result, finished.jobs == 1
+    device = result.device or Device()
     figures = {
         "epsilon_spent": result.privacy.epsilon,
         "total_bytes": sum(result.traffic.by_link.values()),
@@ -76,6 +105,9 @@ def costs(finished: Finished) -> dict[str, float]:
         "virtual_s": result.time.network_s if result.engine == "virtual" else None,
         "network_s": result.time.network_s if alone and result.engine != "virtual" else None,
         "wall_s": result.time.wall_s if alone else None,
+        "device_bytes": device.bytes.p50 if device.bytes else None,
+        "device_bytes_max": device.bytes.max if device.bytes else None,
+        "device_setup_bytes": device.setup_bytes.p50 if device.setup_bytes else None,
     }
     return {name: value for name, value in figures.items() if value is not None}
 
@@ -86,51 +118,50 @@ def summarise(grid: Grid, runs: Sequence[Run]) -> list[Row]:
         by_point[run.point.label].append(run)
     rows = []
     for own in by_point.values():
-        point, finished = own[0].point, [run.finished for run in own if run.finished]
+        point, finished = own[0].point, {run.seed: run.finished for run in own if run.finished}
         rows.append(
             Row(
-                method=point.protocol.name,
-                is_baseline=False,
+                name=point.protocol.name,
                 swept=point.swept,
-                quality=_estimates([each.result.quality for each in finished]),
-                costs=_estimates([costs(each) for each in finished]),
-                guarantee=point.guarantee,
+                scores=_by_metric({seed: each.scores.own for seed, each in finished.items()}),
+                point=point,
+                finished=list(finished.values()),
                 failed=len(own) - len(finished),
             )
         )
-    results = [(run, run.finished.result) for run in runs if run.finished]
-    for name in dict.fromkeys(name for _, result in results for name in result.baselines):
-        rows += _baseline_rows(grid, name, results)
+    rivals = [(run, run.finished.scores.rivals) for run in runs if run.finished]
+    for name in dict.fromkeys(name for _, scored in rivals for name in scored):
+        rows += _baseline_rows(grid, name, [(run, own[name]) for run, own in rivals if name in own])
     return rows
 
 
-def _estimates(repeats: Sequence[Figures]) -> dict[str, Estimate]:
-    names = dict.fromkeys(name for figures in repeats for name in figures)
-    return {
-        name: Estimate.of([figures[name] for figures in repeats if name in figures])
-        for name in names
-    }
+def _by_metric(by_seed: Mapping[int, Measures]) -> dict[str, dict[int, Measured]]:
+    scores: dict[str, dict[int, Measured]] = defaultdict(dict)
+    for seed, metrics in by_seed.items():
+        for metric, score in metrics.items():
+            scores[metric][seed] = score
+    return dict(scores)
 
 
-def _baseline_rows(grid: Grid, name: str, results: Sequence[tuple[Run, Summary]]) -> Iterator[Row]:
+def _baseline_rows(grid: Grid, name: str, results: Sequence[tuple[Run, Measures]]) -> Iterator[Row]:
     """Every run scores the baselines, so keep only the swept options that made a difference."""
     scored = [
-        ({"protocol": run.point.protocol.name, **run.point.swept}, run.seed, result.baselines[name])
-        for run, result in results
-        if name in result.baselines
+        ({"protocol": run.point.protocol.name, **run.point.swept}, run.seed, metrics)
+        for run, metrics in results
     ]
 
-    def grouped(axes: Sequence[str]) -> dict[tuple[str, ...], dict[int, Figures]] | None:
-        """Figures by the values of `axes` and by seed, unless those fail to decide them."""
-        groups: dict[tuple[str, ...], dict[int, Figures]] = defaultdict(dict)
-        for swept, seed, figures in scored:
+    def grouped(axes: Sequence[str]) -> dict[tuple[str, ...], dict[int, Measures]] | None:
+        """Scores by the values of `axes` and by seed, unless those fail to decide them."""
+        groups: dict[tuple[str, ...], dict[int, Measures]] = defaultdict(dict)
+        for swept, seed, metrics in scored:
             group = groups[tuple(swept.get(axis, "") for axis in axes)]
-            if group.setdefault(seed, figures) != figures:
+            if group.setdefault(seed, metrics) != metrics:
                 return None
         return groups
 
     kept = ["protocol", *grid.axes]
-    for axis in ("protocol", *grid.axes):
+    several = len({point.protocol.name for point in grid.points}) > 1
+    for axis in kept[name == NO_NOISE and several :]:  # that one is always a protocol's own
         fewer = [other for other in kept if other != axis]
         seen = {swept.get(axis) for swept, _, _ in scored}
         if seen.issuperset(grid.axes.get(axis, ())) and grouped(fewer):
@@ -139,58 +170,5 @@ def _baseline_rows(grid: Grid, name: str, results: Sequence[tuple[Run, Summary]]
     assert groups, "a point has one run for each seed"
     for values, by_seed in groups.items():
         swept = {axis: value for axis, value in zip(kept, values, strict=True) if value}
-        method = f"{name} ({swept.pop('protocol')})" if "protocol" in swept else name
-        quality = _estimates(list(by_seed.values()))
-        yield Row(method=method, is_baseline=True, swept=swept, quality=quality)
-
-
-def comparison_csv(grid: Grid, rows: Sequence[Row]) -> bytes:
-    lines: list[tuple[Cell, ...]] = []
-    for row in rows:
-        kind = "baseline" if row.is_baseline else "protocol"
-        who = (row.method, kind, row.guarantee, *_swept(grid, row.swept))
-        for metric, estimate in {**row.quality, **row.costs}.items():
-            mean, margin = estimate.mean, estimate.margin
-            ends = ("", "") if margin is None else (_number(mean - margin), _number(mean + margin))
-            lines.append((*who, metric, _number(mean), *ends, estimate.count, row.failed))
-        if not row.costs and not row.quality:
-            lines.append((*who, "", "", "", "", 0, row.failed))
-    figures = ("metric", "mean", "ci_low", "ci_high", "runs", "failed")
-    return _csv(("method", "kind", "guarantee", *_axes(grid), *figures), lines)
-
-
-def runs_csv(grid: Grid, runs: Sequence[Run]) -> bytes:
-    measured = [
-        {**run.finished.result.quality, **costs(run.finished)} if run.finished else {}
-        for run in runs
-    ]
-    names = list(dict.fromkeys(name for figures in measured for name in figures))
-    lines: list[tuple[Cell, ...]] = []
-    for run, figures in zip(runs, measured, strict=True):
-        who: list[Cell] = [run.point.protocol.name, *_swept(grid, run.point.swept), run.seed]
-        cells = [_number(figures[name]) if name in figures else "" for name in names]
-        if done := run.finished:
-            notes = " ".join(done.result.notes)
-            lines.append((*who, "finished", *cells, done.jobs, f"finished/{done.key}.json", notes))
-        else:
-            lines.append((*who, "failed", *cells, "", "", run.cause))
-    return _csv(
-        ("method", *_axes(grid), "seed", "status", *names, "jobs", "record", "notes"), lines
-    )
-
-
-def _axes(grid: Grid) -> list[str]:
-    """The first column has the name `method` already."""
-    return ["swept_method" if axis == "method" else axis for axis in grid.axes]
-
-
-def _swept(grid: Grid, swept: Mapping[str, str]) -> list[str]:
-    return [swept.get(axis, "") for axis in grid.axes]
-
-
-def _number(value: float) -> float:
-    return round(value) if abs(value) >= 1e5 or value == round(value) else float(f"{value:.6g}")
-
-
-def _csv(header: tuple[str, ...], lines: Sequence[tuple[Cell, ...]]) -> bytes:
-    return csv_bytes(Output(filename="", header=header, rows=lines))
+        beside = swept.pop("protocol", None)
+        yield Row(name=name, beside=beside, swept=swept, scores=_by_metric(by_seed))

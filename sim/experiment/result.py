@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from veilmesh.sim.results.summary import Summary, Traffic
 if TYPE_CHECKING:
     import pandas
 
+    from veilmesh.sim.experiment.ids import GivenIds
     from veilmesh.sim.tasks.base import Scores
 
 
@@ -24,6 +25,7 @@ class Result:
     _outputs: Sequence[Output]
     _pictures: Sequence[Picture] = ()
     _scores: "Scores | None" = None  # user by user, which result.json leaves out
+    _ids: "GivenIds" = field(default_factory=dict)
 
     @cached_property
     def outputs(self) -> "dict[str, pandas.DataFrame]":
@@ -36,6 +38,26 @@ class Result:
     def output(self) -> "pandas.DataFrame":
         """The predictions if there are any, and otherwise the run's only table."""
         return next(iter(self.outputs.values()))
+
+    @cached_property
+    def typed_outputs(self) -> "dict[str, pandas.DataFrame]":
+        """`outputs`, with ids as the DataFrame or the graph had them. A file's stay text."""
+        from veilmesh.sim.experiment.ids import restored
+
+        return {
+            name: frame.assign(
+                **{
+                    column: restored(frame[column].tolist(), ids)
+                    for column, ids in self._ids.items()
+                    if column in frame
+                }
+            )
+            for name, frame in self.outputs.items()
+        }
+
+    @property
+    def typed_output(self) -> "pandas.DataFrame":
+        return next(iter(self.typed_outputs.values()))
 
     @property
     def quality(self) -> dict[str, float]:
@@ -58,8 +80,12 @@ class Result:
         return f"<Result of {self.summary.protocol}: {tables}{quality}>"
 
     def _repr_html_(self) -> str:
-        """A frame keeps the report's style and a notebook's apart."""
-        return (
-            f'<iframe sandbox title="veilmesh report" srcdoc="{html.escape(self.report)}" '
-            'style="width:100%;height:48rem;border:0"></iframe>'
-        )
+        return framed(self.report)
+
+
+def framed(page: str) -> str:
+    """A frame keeps a report's style and a notebook's apart."""
+    return (
+        f'<iframe sandbox title="veilmesh report" srcdoc="{html.escape(page)}" '
+        'style="width:100%;height:48rem;border:0"></iframe>'
+    )

@@ -20,6 +20,7 @@ from veilmesh.sim.experiment.central import CentralRun, check_options
 from veilmesh.sim.experiment.damage import assess, assess_stopped
 from veilmesh.sim.experiment.estimate import forecast
 from veilmesh.sim.experiment.finish import ScoredRun, score_run, write_run
+from veilmesh.sim.experiment.ids import given_ids
 from veilmesh.sim.experiment.inputs import Inputs, follow_undirected, split_in_memory
 from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.experiment.recipe import run_recipe
@@ -74,7 +75,7 @@ def run_experiment(
             return _run_centrally(task, job, options, inputs, recipe, began)
 
         def play(job: Job, began: float) -> ScoredRun:
-            draws_curve = draws and (options.test or options.holdout) is not None
+            draws_curve = draws and (options.test or options.holdout or options.folds) is not None
             snapshots: list[Snapshot] | None = [] if draws_curve else None
             reports, delivered = launch(replace(job, snapshots=snapshots))
             progress("scoring the output and the baselines")
@@ -159,7 +160,8 @@ def run(
     description = _described(protocol)
     given, in_memory = split_in_memory(options)
     run_options, settings = resolve(description, RunOptions, given)
-    return run_experiment(description, data, run_options, settings, progress or _quiet, in_memory)
+    result = run_experiment(description, data, run_options, settings, progress or _quiet, in_memory)
+    return replace(result, _ids=given_ids(result.summary.data, data, in_memory))
 
 
 def _described(protocol: object) -> Protocol[Any]:

@@ -19,6 +19,7 @@ from veilmesh.sim.options.columns import (
 
 LONGEST_WAIT_S = 1e6
 MOST_CORES = 4096
+MOST_FOLDS = 100
 FIXED_BY_PARTNER = {"hosts": 2, "quorum": 1.0, "dropout": 0.0}
 
 Patience = Annotated[
@@ -86,6 +87,12 @@ class RunOptions(Options, frozen=True, kw_only=True):
     holdout: Annotated[
         float | None,
         Meta(description="Hold out this share of each user's items, to score against."),
+    ] = None
+    folds: Annotated[
+        int | None,
+        Meta(
+            description="Hold out one of this many parts of each user's items. The seed picks it."
+        ),
     ] = None
     common_split: Annotated[
         bool | None,
@@ -155,6 +162,10 @@ class RunOptions(Options, frozen=True, kw_only=True):
             raise InputError(
                 f"--outage must be 0.01 to {LONGEST_WAIT_S:,.0f} s, not {self.outage:g}"
             )
+        if self.folds is not None and not 2 <= self.folds <= MOST_FOLDS:
+            raise InputError(f"--folds must be 2 to {MOST_FOLDS}, not {self.folds}")
+        if self.folds is not None and (self.test is not None or self.holdout is not None):
+            raise InputError("--folds makes the test rows, so leave out --test and --holdout")
         if self.device is not None and not self.central:
             raise InputError("--device goes with --central: terminals train on their CPUs")
         if (self.engine == "dask") != (self.scheduler is not None):

@@ -26,6 +26,7 @@ class SideInputs:
     labels: "Readable | None" = None
     test: "Readable | None" = None
     holdout: float | None = None
+    folds: int | None = None
     common_split: bool | None = None  # hold out at random, and list only items that are trained on
     sampled_negatives: int | None = None
 
@@ -36,7 +37,7 @@ class TaskKind:
     side_inputs: tuple[str, ...]  # the fields of `SideInputs` that apply
 
 
-_OF_ITEMS = ("items", "test", "holdout", "common_split")
+_OF_ITEMS = ("items", "test", "holdout", "folds", "common_split")
 _KINDS = {
     "clustering": TaskKind(f"{__name__}.clustering:ClusteringTask", ("labels",)),
     "places": TaskKind(f"{__name__}.places:PlacesTask", _OF_ITEMS),

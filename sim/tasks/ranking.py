@@ -36,9 +36,27 @@ def hold_out(table: Table, share: float, random: Random) -> tuple[Table, dict[st
         if count := held_count(share, len(items)):
             ordered = sorted(items)
             held[user] = {ordered[at] for at in random.child(user).permutation(len(items))[:count]}
+    return _less(table, held), held
+
+
+def hold_out_fold(
+    table: Table, fold: int, folds: int, random: Random
+) -> tuple[Table, dict[str, set[str]]]:
+    """As `hold_out`. Over the folds, each item is held out once, unless its user has no other."""
+    held = {}
+    for user, items in items_by_user(table).items():
+        if len(items) > 1:
+            own, ordered = random.child(user), sorted(items)
+            # Dealing starts anywhere, or users with few items would all fill the first folds.
+            order, first = own.permutation(len(items)), (fold + own.below(folds)) % folds
+            held[user] = {ordered[at] for at in order[first::folds]}
+    return _less(table, held), held
+
+
+def _less(table: Table, held: Mapping[str, Set[str]]) -> Table:
     pairs = zip(table.columns["user"], table.columns["item"], strict=True)
     kept = [row for row, (user, item) in enumerate(pairs) if item not in held.get(user, ())]
-    return without_held(table, kept), held
+    return without_held(table, kept)
 
 
 def held_count(share: float, items: int) -> int:

@@ -38,7 +38,7 @@ class SequencesTask(TopNTask):
         self._sampled = side.sampled_negatives
         if self._sampled is not None and self._sampled < 1:
             raise InputError(f"--sampled-negatives must be at least 1, not {self._sampled}")
-        if self._sampled and side.test is None and side.holdout is None:
+        if self._sampled and (side.test, side.holdout, side.folds) == (None, None, None):
             raise InputError("--sampled-negatives is a way to score: give --test or --holdout")
         self._liked(data)
         super()._read(data, side, seed)

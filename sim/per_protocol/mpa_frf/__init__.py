@@ -4,6 +4,7 @@ from veilmesh.sim.hooks import Hooks
 from veilmesh.sim.tasks import TaskKind
 
 EXPLAINED = TaskKind(
-    f"{__name__}.task:ExplainedTask", ("items", "partner", "test", "holdout", "common_split")
+    f"{__name__}.task:ExplainedTask",
+    ("items", "partner", "test", "holdout", "folds", "common_split"),
 )
 MPA_FRF = Hooks(task=f"{__name__}:EXPLAINED")

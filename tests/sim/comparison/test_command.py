@@ -48,7 +48,7 @@ def test_protocols_over_epsilons_in_parallel_match_single_runs(tmp_path):
     assert int(table["ldpgen", "6", "total_bytes"]["mean"]) == sum(single.traffic.by_link.values())
     assert ("louvain", "", "ami") in table
     assert not [key for key in table if key[2] == "wall_s"]
-    assert "Times leave out 4 runs made in parallel" in done.stdout
+    assert "times leave out 4 runs made in parallel" in done.stdout
     assert "One seed gives no confidence interval" in done.stdout
 
 

@@ -41,6 +41,44 @@ def test_an_option_reaches_only_the_protocols_that_take_it(monkeypatch):
     ]
 
 
+def test_across_tasks_each_gets_its_own_side_tables_columns_and_keys_of_a_config(tmp_path):
+    (config := tmp_path / "all.toml").write_text("walk-steps = 2\npopular = 50\ntop = 5")
+    columns = "user=uid,lat=y,friends.friend=pal"
+    given = {"friends": "f.csv", "scale": "1:5", "columns": columns, "config": config, "top": "7"}
+    places, pairs, social = grid("cdmf,dp-cooccurrence,fesog", **given).points
+    assert (places.settings.walk_steps, pairs.settings.popular) == (2, 50)
+    assert {point.settings.top for point in (places, pairs, social)} == {7}
+    assert [point.options.columns for point in (places, pairs, social)] == [
+        "user=uid,lat=y",
+        "user=uid",
+        "user=uid,friends.friend=pal",
+    ]
+    assert [point.options.scale for point in (places, pairs, social)] == [None, None, "1:5"]
+
+
+def test_a_flag_with_two_meanings_goes_where_its_value_fits_and_says_so():
+    made = grid("dp-mf,mirec", negatives="uniform", central=True, test="test.csv")
+    assert [(p.settings.negatives, p.options.central) for p in made.points] == [
+        ("uniform", False),
+        (1024, True),
+    ]
+    [note] = made.notes
+    assert "--negatives to dp-mf; --central to mirec" in note
+
+
+@pytest.mark.parametrize(
+    ("names", "given", "holdout"),
+    [
+        ("dp-bias,dp-cooccurrence", {}, 0.2),
+        ("dp-bias,dp-cooccurrence", {"holdout": "0.1"}, 0.1),
+        ("dp-bias,dp-cooccurrence", {"test": "test.csv"}, None),
+        ("dp-bias,dp-mf", {}, None),
+    ],
+)
+def test_across_tasks_there_is_always_something_to_score(names, given, holdout):
+    assert {point.options.holdout for point in grid(names, **given).points} == {holdout}
+
+
 def test_switches_presets_and_files_of_settings_can_be_swept(tmp_path):
     (config := tmp_path / "few.toml").write_text("factors = 3")
     sweeps = ("plaintext=true,false", "preset=default,paper", f"config={config}", "--walk-steps=2")
@@ -58,11 +96,16 @@ def test_switches_presets_and_files_of_settings_can_be_swept(tmp_path):
         (["dgc-ldp,dgc-ldp"], {}, "repeats a value"),
         (["dgc"], {}, "unknown protocol 'dgc'"),
         (["cdmf"], {"epsilon": "1"}, "--epsilon is not an option of cdmf"),
+        (["dp-mf,dp-bias"], {"plaintext": True}, "not an option of dp-mf or dp-bias"),
+        (["dp-mf,mirec", "negatives=uniform,none"], {}, "--negatives: 'uniform' will not do"),
         (["cdmf", "factor=5"], {}, "--factor is not an option of cdmf"),
         (["cdmf", "factors"], {}, "write OPTION=A,B"),
         (["cdmf", "factors=5,"], {}, "has an empty value"),
         (["cdmf", "factors=5,500"], {}, "factors must be from 1"),
         (["cdmf", "factors=5"], {"factors": "6"}, "both given and swept"),
+        (["cdmf", "folds=2,3"], {}, "cannot be swept"),
+        (["cdmf"], {"folds": "1"}, "--folds must be"),
+        (["cdmf"], {"folds": "3", "holdout": "0.1"}, "leave out --test and --holdout"),
         (["cdmf", "seed=1,2"], {}, "use --seeds"),
         (["dgc-ldp", "epsilon=1"], {"epsilon": "2"}, "swept twice"),
         (["dgc-ldp"], {"epsilon": "1,nan"}, "epsilon must be finite"),
@@ -83,7 +126,7 @@ def files(tmp_path, monkeypatch):
         Path(name).write_text(f"# {name}")
     Path("config.toml").write_text("quorum = 0.6")
     sources = list(fingerprint._sources())
-    assert {"launcher.py", "samplers.py", "host.py"} <= {path.name for path in sources}
+    assert {"prepare.py", "common.py", "samplers.py", "host.py"} <= {path.name for path in sources}
     monkeypatch.setattr(fingerprint, "_sources", lambda: [Path("source.py")])
 
 

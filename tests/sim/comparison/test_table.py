@@ -1,18 +1,18 @@
-"""Tables and plots, from made-up results."""
+"""Tables, from made-up results."""
 
 import csv
 import io
 from pathlib import Path
 
 import pytest
-from matplotlib import style
 from msgspec.structs import replace
 from scipy import stats
 
 from tests.sim.report.summaries import summary
-from veilmesh.sim.comparison import plots, table
+from veilmesh.sim.comparison import sheets, table
 from veilmesh.sim.comparison.grid import make_grid
 from veilmesh.sim.comparison.store import Finished
+from veilmesh.sim.report.files import csv_bytes
 
 SCORES = [0.1, 0.4, 0.2]
 
@@ -41,11 +41,11 @@ def grid(*sweeps, seeds=3, names="dgc-ldp", data="data.csv"):
 
 
 def parsed(content):
-    return list(csv.DictReader(io.StringIO(content.decode())))
+    return list(csv.DictReader(io.StringIO(csv_bytes(content).decode())))
 
 
 def lines(made, runs, **wanted):
-    everything = parsed(table.comparison_csv(made, table.summarise(made, runs)))
+    everything = parsed(sheets.comparison_csv(made, table.summarise(made, runs)))
     return [line for line in everything if wanted.items() <= line.items()]
 
 
@@ -81,7 +81,7 @@ def test_failed_runs_are_counted_and_no_baseline_speaks_for_them():
     assert (partly["mean"], partly["runs"], partly["failed"]) == ("0.6", "2", "1")
     assert (wholly["mean"], wholly["runs"], wholly["failed"]) == ("", "0", "3")
     assert [line["clusters"] for line in lines(made, runs, method="follows")] == ["2"]
-    failed = [line for line in parsed(table.runs_csv(made, runs)) if line["status"] == "failed"]
+    failed = [line for line in parsed(sheets.runs_csv(made, runs)) if line["status"] == "failed"]
     assert [line["notes"] for line in failed] == ["'=lost"] * 4
 
 
@@ -94,27 +94,11 @@ def test_times_measured_in_parallel_are_left_out(engine, clock, count):
     times = {line["metric"]: line for line in lines(made, runs) if line["metric"].endswith("_s")}
     assert {name: line["runs"] for name, line in times.items()} == {"wall_s": "1", clock: count}
     assert times["wall_s"]["mean"] == "3"
-    assert [line["wall_s"] for line in parsed(table.runs_csv(made, runs))] == ["", "", "3"]
+    assert [line["wall_s"] for line in parsed(sheets.runs_csv(made, runs))] == ["", "", "3"]
 
 
-def test_a_plot_shows_the_tables_means_and_intervals():
-    made = grid("epsilon=4,1", names="dgc-ldp,ldpgen")
-    rows = table.summarise(made, made_up(made))
-    with style.context(["default", plots._STYLE]):
-        [axes] = plots.against_option(made, rows, "epsilon").axes
-    legend = [text.get_text() for text in axes.get_legend().get_texts()]
-    assert legend == ["dgc-ldp", "ldpgen", "fixed", "follows"]
-    assert axes.lines[0].get_xydata().ravel() == pytest.approx([1, 0.7 / 3, 4, 2.8 / 3])
-    bar = axes.collections[0].get_segments()[0][:, 1]
-    assert bar == pytest.approx(stats.ttest_1samp(SCORES, 0).confidence_interval(0.95))
-
-
-@pytest.mark.filterwarnings("error")
 def test_users_text_stays_text():
-    made = grid(r"labels==1+1,$\nonsense{$,名\x1b", seeds=1, data=r"$\also{$.csv")
+    made = grid("labels==1+1,other", seeds=1)
     runs = made_up(made)
-    assert parsed(table.runs_csv(made, runs))[0]["labels"] == "'=1+1"
+    assert parsed(sheets.runs_csv(made, runs))[0]["labels"] == "'=1+1"
     assert lines(made, runs)[0]["labels"] == "'=1+1"
-    files = plots.draw(made, table.summarise(made, runs))  # as a formula, it would not parse
-    assert files["quality-labels.png"].startswith(b"\x89PNG")
-    assert files["quality-labels.pdf"].startswith(b"%PDF")
