@@ -17,6 +17,7 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import Positions, Predictor, positions_of
 from veilmesh.protocols.core.schemas import FEEDBACK, FRIENDS, RATED
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.runtime.wire.framing import MESSAGE_LIMIT
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
@@ -54,6 +55,7 @@ class RatingsTask(Task):
         else:
             scale = catalogue.scale_for(data if side.scale else self.table, side.scale, self._notes)
         self.catalogue = catalogue.catalogue_of(courses, scale)
+        _check_model_size(len(courses), getattr(self._settings, "factors", 0))
         self._positions = positions_of(self.catalogue)
         users = set(self.table.columns["user"])
         if side.friends is not None:
@@ -208,3 +210,13 @@ def _errors(
         "rmse": Score.jackknife(float(squares.mean() ** 0.5), mean_without_each(squares) ** 0.5),
         "mae": Score.jackknife(float(sizes.mean()), mean_without_each(sizes)),
     }
+
+
+def _check_model_size(items: int, factors: int) -> None:
+    """An `ItemModel` travels as one message, with a bias and the factors of each item."""
+    most = (MESSAGE_LIMIT - 4096) // (4 * items) - 1
+    if factors > most:
+        raise InputError(
+            f"a model of {items:,} items with {factors} factors is past the limit of "
+            f"{MESSAGE_LIMIT >> 20} MiB a message; give --factors {most} or fewer, or fewer items"
+        )
