@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Picture
-from veilmesh.sim.results.summary import Summary, Traffic
+from veilmesh.sim.results.summary import Device, Summary, Traffic
 
 if TYPE_CHECKING:
     import pandas
@@ -66,6 +66,10 @@ class Result:
     @property
     def traffic(self) -> Traffic:
         return self.summary.traffic
+
+    @property
+    def device(self) -> Device | None:
+        return self.summary.device
 
     @property
     def report(self) -> str:

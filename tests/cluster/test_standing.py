@@ -34,7 +34,7 @@ def test_both_protocols_run_and_match_the_launcher(cluster, graph, visits, tmp_p
     assert result["quality"]["ami"] > 0.8
     assert result["privacy"]["epsilon"] == 4
     setup, whole = (result["device"][name]["p50"] for name in ("setup_bytes", "bytes"))
-    assert setup == pytest.approx(alone.summary.device.setup_bytes.p50, rel=0.03)
+    assert setup == pytest.approx(alone.device.setup_bytes.p50, rel=0.03)
     assert whole > setup + result["traffic"]["per_terminal_bytes"]["p50"]
     assert "protects no one" in result["privacy"]["leaks"][0]
 
