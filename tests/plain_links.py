@@ -15,7 +15,7 @@ from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.sim.engines.virtual import VirtualEngine
 
 
-class _PlainStream:
+class PlainStream:
     def __init__(self, own_certificate, *, server_side):
         self._unsent = len(own_certificate).to_bytes(2) + own_certificate
         self._received = b""
@@ -36,14 +36,14 @@ class _PlainStream:
         return data
 
 
-def install(patch):
+def install(patch, stream=PlainStream):
     running = VirtualEngine.running
     own_certificate = property(lambda own: own._certificate.public_bytes(Encoding.DER))
 
     @asynccontextmanager
     async def running_plainly(engine, hosts):
         with pytest.MonkeyPatch.context() as during_run:
-            during_run.setattr(link, "_TlsStream", _PlainStream)
+            during_run.setattr(link, "_TlsStream", stream)
             during_run.setattr(Credentials, "client_context", own_certificate)
             during_run.setattr(Credentials, "server_context", own_certificate)
             async with running(engine, hosts):

@@ -1,20 +1,25 @@
-"""`kill -9` of real processes, at seeded points, during both headline protocols."""
+"""`kill -9` of real processes, at seeded points, during every protocol."""
 
 import asyncio
 import functools
+import os
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from tests.cluster.standing import wait_until
-from tests.harness import play
+from tests.faults import cases
+from tests.harness import Played, play
 from tests.support import wide
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.runtime.wire.plan import Limits
 from veilmesh.sim import generate, run
 from veilmesh.sim.cluster.operator import COLLECTING
+from veilmesh.sim.engines.launcher import launch
 from veilmesh.sim.tasks import SideInputs, find_task
 
 pytestmark = pytest.mark.plain_links
@@ -26,6 +31,11 @@ CASES = {
     "tour": ("cdmf", SHORT_KEY),
     "tree": ("cdmf", SHORT_KEY | {"walk": "tree"}),
 }
+TINY = {f"tiny {name}": case for name, case in cases.CASES.items()}
+
+
+def hosts_of(case):
+    return 2 if case in TINY and registry.find(TINY[case].protocol).partner else 3
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +47,12 @@ def runner(tmp_path_factory):
         "cdmf": generate.checkins(folder, users=10, places=40, visits=8).train,
     }
 
+    bench = functools.cache(lambda: cases.Bench(folder / "tiny"))
+
     def run_case(case, **job):
+        if case not in CASES:
+            *_, tiny = bench().prepare(TINY[case], hosts=hosts_of(case), seed=1)
+            return Played(*launch(replace(tiny, **job | {"limits": Limits(patience=60)})))
         name, chosen = CASES[case]
         protocol = registry.find(name)
         settings = protocol.settings(**chosen)
@@ -97,12 +112,14 @@ def test_every_role_can_be_killed(runner, case):
 
 
 @pytest.mark.long
-def test_over_100_kills(runner):
-    kills, runs = Counter(), 0
-    while kills.total() <= 120:
-        case = list(CASES)[runs % len(CASES)]
+def test_many_kills(runner):
+    """`KILLS` sets how many."""
+    kills, runs, every_case = Counter(), 0, [*CASES, *TINY]
+    while kills.total() < int(os.environ.get("KILLS", 300)):
+        case = every_case[runs % len(every_case)]
         random = Random.from_seed(runs, "victims")
-        victims = [ROLES[random.below(len(ROLES))] for _ in range(6)]
+        victims = [ROLES[random.below(2 + hosts_of(case))] for _ in range(8)]
+        print(f"run {runs}: {case}, {kills.total()} kills so far", flush=True)
         kills.update(run_with_kills(runner, case, victims, runs))
         runs += 1
     print(f"\n{kills.total()} kills in {runs} runs, all with the unbroken output: {dict(kills)}")

@@ -1,6 +1,7 @@
 """Tiny runs of every protocol, and of each variant that talks in another way."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
@@ -45,19 +46,28 @@ CASES = {
 }
 
 
+@cache
+def _read(path, protocol):
+    return read_table(path, registry.find(protocol).schema)
+
+
 class Bench:
     """Generated data, from which it makes jobs as `veilmesh run` would."""
 
-    def __init__(self, folder):
-        ratings = generate.ratings(folder / "ratings", users=USERS, items=10, each=4)
-        choices = generate.choices(folder / "choices", users=USERS, items=10, each=4)
-        checkins = generate.checkins(folder / "checkins", users=6, places=10, visits=2, held_out=1)
-        ordered = sequences(folder / "sequences", users=USERS, items=12, each=4)
+    def __init__(self, folder, users=1, items=1):
+        """`users` and `items` multiply its size."""
+        people, stock = USERS * users, 10 * items
+        ratings = generate.ratings(folder / "ratings", users=people, items=stock, each=4)
+        choices = generate.choices(folder / "choices", users=people, items=stock, each=4)
+        checkins = generate.checkins(
+            folder / "checkins", users=6 * users, places=stock, visits=2, held_out=1
+        )
+        ordered = sequences(folder / "sequences", users=people, items=stock + 2, each=4)
         rated = {"items": ratings.items, "scale": "1:5"}
         sold = cars.tastes(folder / "tastes", users=50, rows=700, items=60)
         self._data = {
             "tastes": (sold.train, {"items": sold.items, "partner": sold.partner}),
-            "graph": (generate.graph(folder / "few", nodes=USERS, communities=2).edges, {}),
+            "graph": (generate.graph(folder / "few", nodes=people, communities=2).edges, {}),
             # Past the smallest core, so that it has degrees and waves.
             "large graph": (generate.graph(folder / "many", nodes=120, communities=2).edges, {}),
             "ratings": (ratings.train, rated),
@@ -72,5 +82,5 @@ class Bench:
         protocol, (path, side) = registry.find(case.protocol), self._data[case.data]
         given = {"engine": "virtual", "cores": 2, **side, **case.options, **options}
         given |= FIXED_BY_PARTNER if protocol.partner else {}
-        table = read_table(path, protocol.schema)
+        table = _read(path, protocol.name)
         return prepare(protocol, table, *resolve(protocol, RunOptions, given))

@@ -15,8 +15,9 @@ from tests.faults.schedule import DEADLINE_S, PATIENCE_S, SEED, TIMEOUT_S
 from tests.faults.spending import spent
 from tests.faults.witness import Witness
 from tests.protocols.builtin.cdmf.reference import TOLERANCE, float_scores
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import NotBegun, RunFailed
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.sim.cluster.folders import in_roster_order
 from veilmesh.sim.engines.launcher import Job, launch
 from veilmesh.sim.experiment.prepare import published_by
 from veilmesh.sim.experiment.summarise import summarise
@@ -31,14 +32,13 @@ STOPPED = "stopped, naming the cause"
 CLEAN = "equal to the clean run"
 TWIN = "equal to a run without the absent"
 ARITHMETIC = "equal to plain arithmetic on those who took part"
-DECLARED = "damage declared, values not checked"
 
 
 @dataclass
 class Played:
     job: Job
     witness: Witness
-    failure: str | None = None
+    failure: RunFailed | None = None
     summary: Summary | None = None
     published: object = None
     delivered: dict | None = None
@@ -48,12 +48,13 @@ class Played:
 class Referee:
     def __init__(self, folder):
         self._bench = Bench(folder)
-        self._clean = cache(self._play)
+        self.clean = cache(self._play)
 
     def judge(self, schedule):
         """How the run ended, and how many blows landed."""
         played = self._play(schedule.case, schedule)
         _check_spending(played)
+        _check_sums(played.witness)
         ending = self._check_result(schedule, played)
         if schedule.mild:
             harm = played.failure or played.summary.terminals.missing
@@ -63,17 +64,17 @@ class Referee:
 
     def _check_result(self, schedule, played):
         if played.failure is not None:
-            assert f"{TIMEOUT_S:g} s" not in played.failure, f"it hung: {played.failure}"
-            assert _names_someone(played.failure), played.failure
-            assert not _BLAME.search(played.failure), f"all were honest, but {played.failure}"
+            failure = str(played.failure)
+            assert f"{TIMEOUT_S:g} s" not in failure, f"it hung: {failure}"
+            assert _names_someone(failure), failure
+            assert not _BLAME.search(failure), f"all were honest, but {failure}"
             return STOPPED
-        summary, witness, clean = played.summary, played.witness, self._clean(schedule.case)
+        summary, witness, clean = played.summary, played.witness, self.clean(schedule.case)
         absent = {played.users[terminal] for gone in witness.absent.values() for terminal in gone}
         undelivered = clean.delivered.keys() - played.delivered.keys()
         assert set(summary.terminals.missing) == absent | undelivered, "it hides who is missing"
         assert summary.terminals.finished >= schedule.options["quorum"] * len(played.users) - 1e-9
         assert not _BLAME.search(str(summary.terminals.missing)), summary.terminals.missing
-        _check_sums(witness)
         among_peers = _declares_loss_among_peers(summary, clean.summary)
         if not absent and not among_peers:
             _check_same(played, clean, absent)
@@ -91,7 +92,7 @@ class Referee:
     def _play(self, case, schedule=None, absent=None):
         limits = {"patience": PATIENCE_S, "deadline": DEADLINE_S, "timeout": TIMEOUT_S}
         options = schedule.options if schedule else {"hosts": 3, "quorum": 0.01}
-        task, scene, job = self._bench.prepare(CASES[case], seed=SEED, **limits, **options)
+        task, conditions, job = self._bench.prepare(CASES[case], seed=SEED, **limits, **options)
         witness = Witness()
         if schedule:
             key = Random.from_seed(schedule.seed, "faults").token(32)
@@ -100,20 +101,24 @@ class Referee:
                 job,
                 link_conditions=job.link_conditions and rekey(job.link_conditions, key=key),
                 adversaries=[rekey(a, key=key, options=schedule.tactics) for a in job.adversaries],
-                inject_faults=schedule.meddler(witness, self._clean(case).witness.frames),
+                inject_faults=schedule.meddler(witness, self.clean(case).witness.frames),
             )
         try:
-            with witness.watching(absent), _cpu_limit():
+            keep_tls = bool(schedule and schedule.tls)
+            with witness.watching(job, absent, keep_tls=keep_tls), _cpu_limit():
                 reports, delivered = launch(job)
             published = published_by(reports, type(task))
         except RunFailed as error:
             if schedule is None:
                 raise
-            return Played(job, witness, str(error))
+            return Played(job, witness, error)
+        kept = witness.kept_secrets & reports.stats.keys()
+        assert not kept, f"{kept} reported the run's end, and kept its secrets"
         users = reports.plan.users
         summary = summarise(
             job.protocol, job.settings, reports, Scores(),
-            engine="virtual", has_processes=False, seed=SEED, wall_s=0, table=None, scene=scene,
+            engine="virtual", has_processes=False, seed=SEED, wall_s=0, table=None,
+            conditions=conditions,
         )  # fmt: skip
         return Played(job, witness, None, summary, published, delivered, users)
 
@@ -138,12 +143,16 @@ def _names_someone(failure):
 
 
 def _check_spending(played):
-    settings = played.job.settings
+    settings, ledgers = played.job.settings, played.witness.ledgers
+    assert not (isinstance(played.failure, NotBegun) and ledgers), "it charged, and denies it"
     if getattr(settings, "epsilon", None) is not None:
-        epsilon = spent(played.witness, played.job)
+        costs, users = spent(played.witness, played.job), in_roster_order(played.job.users)
+        epsilon = max(costs.values(), default=0.0)
         assert epsilon <= settings.epsilon * _ROUNDING, f"it overspent: {epsilon}"
         if played.summary:
             assert epsilon <= played.summary.privacy.epsilon * _ROUNDING, "it understates epsilon"
+        for terminal, cost in costs.items():
+            assert cost <= ledgers.get(users[terminal], 0) * _ROUNDING, "a charge was lost"
 
 
 def _declares_loss_among_peers(summary, clean):
@@ -171,12 +180,15 @@ def _check_sums(witness):
 
 
 def _check_scores(played):
-    """After one epoch, a user's scores are those of some peers' gradients, each added once."""
+    """A user's scores are those of some peers' gradients, each added once."""
     seen, settings = played.witness.learning, played.job.settings
-    if settings.epochs > 1:
-        return DECLARED
-    trained = sorted(seen.members)
     unexplained = {played.users.index(user) for user in played.delivered}
+    if settings.route == "tour":
+        for me in unexplained:
+            assert _close(seen.scores[me], played.witness.tours.scores(seen, me)), "wrong scores"
+        return ARITHMETIC
+    assert settings.epochs == 1, "a tree's gradients can be told apart for one epoch only"
+    trained = sorted(seen.members)
     for size in range(len(trained), 0, -1):
         for heard in itertools.combinations(trained, size):
             if unexplained:

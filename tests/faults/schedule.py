@@ -14,6 +14,9 @@ SEED = 1  # of the roles, so that one clean run serves all of a case's schedules
 PATIENCE_S, DEADLINE_S = 10, 20
 TIMEOUT_S = 20_000  # so far past every deadline that only a wait without one gets there
 
+_FAILED_COMMITS = ("fail a commit", "fail a kept commit")
+_OPERATORS_VERBS = ("kill", "kill", "submit the same", "submit another")
+
 # What a run must ride out with no harm at all, and then what may cost it terminals or its life.
 _MILD = {
     "adversaries": {
@@ -23,14 +26,14 @@ _MILD = {
         "partition": (0.3, 0.6),
         "replay": (0.02,),
     },
-    "verbs": ("kill", "kill at commit", "cut"),
+    "verbs": ("kill", "kill at commit", "cut", "cut power", "fill disk", *_FAILED_COMMITS),
     "spells": (0.001, 0.05, 1),
     "conditions": {"links": (0.5, ("lan", "wan", "mobile")), "churn": (0.2, (0.05,))},
 }
 _HARSH = {
     "adversaries": _MILD["adversaries"]
     | {"drop": (0.02, 0.1, 0.2), "tamper": (0.02, 0.1), "replay": (0.02, 0.1)},
-    "verbs": (*_MILD["verbs"], "kill", "freeze"),
+    "verbs": (*_MILD["verbs"], "kill", "freeze", "freeze"),
     "spells": (0.001, 0.05, 1, 8, 14, 40),  # on both sides of the patience and the deadline
     "conditions": _MILD["conditions"]
     | {"churn": (0.25, (0.05, 0.2)), "dropout": (0.3, (0.1, 0.2, 0.4))},
@@ -40,7 +43,7 @@ _HARSH = {
 @dataclass(frozen=True)
 class Blow:
     victim: str
-    verb: str  # kill, freeze, cut (its links), or kill at commit
+    verb: str
     moment: float  # as a share of the frames of a clean run
     down: float | None  # seconds until it is started again, if ever
 
@@ -53,6 +56,7 @@ class Schedule:
     options: dict
     tactics: dict  # of the network's adversaries
     blows: list[Blow]
+    tls: bool = False  # or else a cheaper stand-in
 
     @classmethod
     def draw(cls, seed):
@@ -77,8 +81,11 @@ class Schedule:
             for_good = not mild and dice.random() < (0.25 if "host" in victim else 0.03)
             down = None if for_good else dice.choice(spells)
             blows.append(Blow(victim, dice.choice(menu["verbs"]), dice.random(), down))
+        for _ in range(dice.choice([0, 0, 0, 1, 1, 2])):
+            verb, late = dice.choice(_OPERATORS_VERBS), max(dice.random(), dice.random())
+            blows.append(Blow("operator", verb, late, dice.choice(_HARSH["spells"])))
         blows.sort(key=lambda blow: blow.moment)
-        return cls(seed, case, mild, options, tactics, blows)
+        return cls(seed, case, mild, options, tactics, blows, dice.random() < 0.1)
 
     def meddler(self, witness, frames):
         async def strike(engine, victim):
@@ -89,21 +96,37 @@ class Schedule:
                         return
 
         async def inject_faults(engine):
-            await asyncio.gather(*(strike(engine, name) for name in engine.nodes))
+            await asyncio.gather(*(strike(engine, name) for name in ("operator", *engine.nodes)))
 
         return inject_faults
 
     async def _deal(self, engine, blow, witness):
         """Whether the victim lives on."""
-        name = blow.victim
+        name, disk = blow.victim, witness.disk
+        if name == "operator":
+            await witness.operators.strike(blow.verb, blow.down)
+            witness.blows += 1
+            return True
+        node = engine.nodes[name]
         if blow.verb == "kill at commit":
             await crash_at_commit(name, 1, down=None)(engine)
+        elif blow.verb in _FAILED_COMMITS:
+            disk.fail_commit(node, though_kept="kept" in blow.verb)
+            await asyncio.wait([node.halted])
+        elif blow.verb == "fill disk":
+            disk.fill(node)
+            await asyncio.wait([node.halted], timeout=blow.down and blow.down + 1)
+            disk.free(node)
+            if not node.stopped:  # it needed no more room meanwhile
+                return True
         witness.blows += 1
         if blow.verb == "cut":
-            for link in list(engine.nodes[name].links):
+            for link in list(node.links):
                 link.abort()
             return True
         await (engine.freeze if blow.verb == "freeze" else engine.kill)(name)
+        if blow.verb == "cut power":
+            disk.cut_power(node.folder)
         if blow.down is None:
             return False
         await asyncio.sleep(blow.down)

@@ -11,7 +11,7 @@ from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
 
 
 def spent(witness, job):
-    """The most that any fact cost. Every different answer counts, as fresh noise would."""
+    """For each terminal, the most that any fact cost. Every different answer counts."""
     budget = job.protocol.privacy(job.settings).budget
     costs = defaultdict(float)
     opened = defaultdict(int)
@@ -33,5 +33,8 @@ def spent(witness, job):
             assert kind in ("Done", "Refusal", "Offline", "PadSum"), f"{kind} has no price"
             continue
         costs[sender] = costs[sender] + cost * len(bodies)
-    most = max(map(np.max, costs.values()), default=0.0) * budget.reports
-    return epsilon_of(float(most), budget.delta) if budget.delta and most else most
+    most = {terminal: float(np.max(cost)) * budget.reports for terminal, cost in costs.items()}
+    return {
+        terminal: epsilon_of(cost, budget.delta) if budget.delta and cost else cost
+        for terminal, cost in most.items()
+    }

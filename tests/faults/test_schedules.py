@@ -1,21 +1,22 @@
-"""Seeded random faults. `make fault-test` plays them all, and names the seed of any that fails."""
+"""A sample of the fault schedules, and the referee's own controls. `make fault-test` plays all."""
 
 import os
-import time
-from collections import Counter
 
 import pytest
 
 from tests.faults.cases import CASES
 from tests.faults.referee import ARITHMETIC, CLEAN, STOPPED, TWIN, Referee
 from tests.faults.schedule import Blow, Schedule
+from veilmesh.peers import outputs
 from veilmesh.peers.ledger import Ledger
+from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
 from veilmesh.protocols.builtin.clustering.terminal import AdjacencyList
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.randomness import Random, seed_secret
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.runtime import asking
 from veilmesh.protocols.runtime.session import Session
+from veilmesh.protocols.runtime.store import Store
 
 # Killing a process in this one's loop cancels handlers that have not begun.
 pytestmark = pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
@@ -37,28 +38,6 @@ def test_every_protocol_has_a_case():
 @pytest.mark.parametrize("seed", range(len(CASES)))
 def test_a_sample(referee, seed):
     referee.judge(Schedule.draw(seed))  # it asserts
-
-
-@pytest.mark.long
-def test_a_thousand_schedules(referee):
-    """`SEEDS=271:272` replays one, and `SEEDS=1000:2000` plays others."""
-    seeds = range(*map(int, os.environ.get("SEEDS", "0:1000").split(":")))
-    endings, failures, blows, mild = Counter(), {}, 0, 0
-    for schedule in map(Schedule.draw, seeds):
-        try:
-            ending, landed = referee.judge(schedule)
-        except (Exception, KeyboardInterrupt) as error:
-            print(f"{schedule}\n    {error!r}")
-            if len(seeds) == 1 or isinstance(error, KeyboardInterrupt):
-                raise
-            failures[schedule.seed] = error
-        else:
-            endings[ending] += 1
-            blows, mild = blows + landed, mild + schedule.mild
-    print(f"\n{len(seeds)} schedules, {mild} mild, {blows} blows, {time.process_time():.0f} CPU s")
-    for ending, count in endings.most_common():
-        print(f"{count:5} {ending}")
-    assert not failures
 
 
 @pytest.mark.parametrize(("hosts", "ending"), [(3, CLEAN), (1, STOPPED)])
@@ -131,3 +110,42 @@ def test_it_sees_a_restart_that_forgets_its_randomness(referee, monkeypatch):
     monkeypatch.setattr(Session, "open_state", forgetting)
     with pytest.raises(AssertionError, match="the published result is wrong"):
         referee.judge(schedule)
+
+
+def test_it_sees_outputs_that_a_power_cut_would_lose(referee, monkeypatch):
+    schedule = by_hand("dp-bias")
+    assert referee.judge(schedule)[0] == CLEAN
+    monkeypatch.setattr(outputs, "sync_folder", lambda folder: None)
+    with pytest.raises(AssertionError, match="it hides who is missing"):
+        referee.judge(schedule)
+
+
+def test_it_sees_a_charge_that_never_reached_the_disk(referee, monkeypatch):
+    schedule, put = by_hand("ldpgen"), Store.put
+    assert referee.judge(schedule)[0] == CLEAN
+    monkeypatch.setattr(Store, "put", lambda *it: "ledger" in it[1][0] or put(*it))
+    with pytest.raises(AssertionError, match="a charge was lost"):
+        referee.judge(schedule)
+
+
+def test_it_sees_wrong_scores_after_losses_in_two_epochs(referee, monkeypatch):
+    schedule, unpair = by_hand("cdmf ring", Blow("host-1", "kill", 0.6, None)), Closing._unpair
+    assert referee.judge(schedule)[0] == ARITHMETIC
+
+    async def doubling(closing, *given):
+        return [closing._member.cipher.add(each, each) for each in await unpair(closing, *given)]
+
+    monkeypatch.setattr(Closing, "_unpair", doubling)
+    with pytest.raises(AssertionError, match="wrong scores"):
+        referee.judge(schedule)
+
+
+@pytest.mark.parametrize("victim", ["collector", "keyserver", "host-1"])
+@pytest.mark.parametrize("verb", ["fail a commit", "fail a kept commit", "cut power"])
+def test_a_fault_of_the_disk_changes_nothing(referee, victim, verb):
+    assert referee.judge(by_hand("dp-bias", Blow(victim, verb, 0.4, 0.05))) == (CLEAN, 1)
+
+
+@pytest.mark.parametrize("verb", ["kill", "submit the same", "submit another"])
+def test_a_fault_of_the_operator_changes_nothing(referee, verb):
+    assert referee.judge(by_hand("dp-bias", Blow("operator", verb, 0.4, 40))) == (CLEAN, 1)

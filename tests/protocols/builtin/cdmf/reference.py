@@ -14,32 +14,34 @@ def float_scores(seen, hears):
 
     `hears(epoch, me)` is the terminals whose changes to u reach `me`, itself included.
     """
-    members = dict(sorted(seen.members.items()))
-    first = next(iter(members.values()))
-    settings, shape = first.settings, (first.places, first.settings.factors)
-    public_rate = settings.public_rate or min(2 / len(members), 0.5)
-    private_rate = 0 if settings.sharing == "global" else settings.private_rate
-    models = {me: _start(member, shape) for me, member in members.items()}
-    for epoch, batches in sorted(seen.batches.items()):
-        changes = {me: np.zeros(shape) for me in members}
-        for me, (p, u, v) in models.items():
-            positives = sum(sum(batch.targets) for batch in batches[me])
-            rate = settings.user_rate or 2.0 ** round(np.log2(0.3 / max(positives, 1)))
-            for places, targets in batches[me]:
-                q = u[places] + v[places]
-                errors = np.array(targets) - q @ p
-                gradient = np.outer(errors, p)
-                changes[me][places] += public_rate * (
-                    gradient - settings.public_penalty * u[places]
-                )
-                v[places] += private_rate * (gradient - settings.private_penalty * v[places])
-                p += rate * (errors @ q - len(places) * settings.user_penalty * p)
+    models = {me: start(member) for me, member in sorted(seen.members.items())}
+    for epoch in sorted(seen.batches):
+        changes = {me: learn_epoch(seen, epoch, me, model) for me, model in models.items()}
         for me, (_, u, _) in models.items():
             u += sum(changes[other] for other in hears(epoch, me))
     return {me: (u + v) @ p for me, (p, u, v) in models.items()}
 
 
-def _start(member, shape):
+def learn_epoch(seen, epoch, me, model):
+    """Updates p and v in place, and returns the change to u."""
+    (p, u, v), settings, batches = model, seen.members[me].settings, seen.batches[epoch][me]
+    public_rate = settings.public_rate or min(2 / len(seen.members), 0.5)
+    private_rate = 0 if settings.sharing == "global" else settings.private_rate
+    positives = sum(sum(batch.targets) for batch in batches)
+    rate = settings.user_rate or 2.0 ** round(np.log2(0.3 / max(positives, 1)))
+    change = np.zeros(u.shape)
+    for places, targets in batches:
+        q = u[places] + v[places]
+        errors = np.array(targets) - q @ p
+        gradient = np.outer(errors, p)
+        change[places] += public_rate * (gradient - settings.public_penalty * u[places])
+        v[places] += private_rate * (gradient - settings.private_penalty * v[places])
+        p += rate * (errors @ q - len(places) * settings.user_penalty * p)
+    return change
+
+
+def start(member):
+    shape = (member.places, member.settings.factors)
     factors, v = shape[1], np.zeros(shape)
     if member.settings.init == "geo":
         cells = districts(member.city.points, factors)[member.home.visited]
