@@ -3,12 +3,12 @@
 import ssl
 import zlib
 from functools import cache
+from importlib import metadata
 
 from threadpoolctl import ThreadpoolController
 
 from tests import plain_links
 from veilmesh.sim.engines import virtual
-from veilmesh.sim.experiment import recipe
 
 _HEADER = 8
 
@@ -39,13 +39,13 @@ class _CheckedStream(plain_links.PlainStream):
         return super().receive(bodies)
 
 
-_versions = cache(recipe.version)
+_versions = cache(metadata.version)
 
 
 def take(patch, protocol, *, keep_tls):
     if not keep_tls:
         plain_links.install(patch, _CheckedStream)
-    patch.setattr(recipe, "version", _versions)
+    patch.setattr(metadata, "version", _versions)
     patch.setattr(virtual, "threadpool_limits", lambda most: _pools(protocol).limit(limits=most))
 
 
