@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -83,6 +84,9 @@ def write_run(
     """The caller also gets the `unwritten` tables."""
     summary = msgspec.structs.replace(summary, recipe=recipe)
     pictures = shown(pictures, options.data_pictures)
+    finished = datetime.now(UTC)
     if options.out is not None:
-        write_results(options.out, summary, *outputs, pictures=pictures)
-    return Result(summary, options.out, [*outputs, *unwritten], pictures, scores)
+        write_results(options.out, summary, *outputs, pictures=pictures, finished=finished)
+    return Result(
+        summary, options.out, [*outputs, *unwritten], pictures, scores, _finished=finished
+    )

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ class Result:
     _pictures: Sequence[Picture] = ()
     _scores: "Scores | None" = None  # user by user, which result.json leaves out
     _ids: "GivenIds" = field(default_factory=dict)
+    _finished: datetime | None = field(default=None, compare=False)
 
     @cached_property
     def outputs(self) -> "dict[str, pandas.DataFrame]":
@@ -76,7 +78,7 @@ class Result:
         """The text of `report.html`."""
         from veilmesh.sim.report.page import render_page
 
-        return render_page(self.summary, self._pictures)
+        return render_page(self.summary, self._pictures, self._finished)
 
     def __repr__(self) -> str:
         quality = "".join(f", {name}={value:.3f}" for name, value in self.quality.items())

@@ -1,7 +1,6 @@
 """From what the roles reported to the figures in `result.json`."""
 
 import statistics
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -74,7 +73,6 @@ def summarise(
             wall_s=wall_s,
             network_s=outcome.network_s,
             rounds=[result.Round(**msgspec.structs.asdict(timing)) for timing in outcome.rounds],
-            finished=_now(),
         ),
         work={"examples": 0} | dict(sorted(total.work.items())),
         data=None if table is None else inputs.figures(table) if inputs else figures_of(table),
@@ -113,7 +111,7 @@ def summarise_central(
             claimed_by=registry.author(job.protocol.name),
         ),
         traffic=_traffic(Meter(), users),
-        time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[], finished=_now()),
+        time=result.Time(wall_s=wall_s, network_s=0.0, rounds=[]),
         work=run.work,
         data=inputs.figures(job.table),
         notes=list(dict.fromkeys([*inputs.notes(job.table), *run.notes, *scores.notes, *warnings])),
@@ -121,10 +119,6 @@ def summarise_central(
         versions=_versions(job.protocol),
         about=job.protocol.summary,
     )
-
-
-def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
 
 
 def _versions(protocol: Protocol[Any]) -> dict[str, str]:

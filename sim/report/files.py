@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -24,13 +25,17 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n\0]|^[\s#%/`\ufeff]|\s$')
 
 
 def write_results(
-    folder: Path, summary: Summary, *outputs: Output, pictures: Sequence[Picture] = ()
+    folder: Path,
+    summary: Summary,
+    *outputs: Output,
+    pictures: Sequence[Picture] = (),
+    finished: datetime | None = None,
 ) -> None:
     """Replace the folder's result by the outputs, `result.json` and `report.html`."""
     from veilmesh.sim.report.page import render_page
 
     files = {output.filename: csv_bytes(output) for output in outputs}
-    files["report.html"] = render_page(summary, pictures).encode()
+    files["report.html"] = render_page(summary, pictures, finished).encode()
     files["result.json"] = json_bytes(summary)
     replace_results(folder, files)
 

@@ -1,6 +1,7 @@
 """`report.html`: one file, with no scripts and nothing to fetch."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 
 import jinja2
@@ -60,10 +61,14 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def render_page(summary: Summary, pictures: Sequence[Picture] = ()) -> str:
+def render_page(
+    summary: Summary, pictures: Sequence[Picture] = (), finished: datetime | None = None
+) -> str:
+    """The date is no part of `summary`, which a seeded run repeats."""
     metric = next(iter(summary.quality), "")
     return template("page.html").render(
         summary=summary,
+        finished=finished,
         metric=metric,
         seeded=SEED_LEAK in summary.privacy.leaks,  # a cluster's peers have seeds of their own
         owner=plain.owner(summary),

@@ -1,5 +1,6 @@
 """The page's own sentences, for a reader who did not start the run."""
 
+from datetime import datetime
 from pathlib import PurePath
 
 from veilmesh.sim.report import units
@@ -8,19 +9,18 @@ from veilmesh.sim.results.summary import Data, Device, Process, Summary
 _HOSTS_SHOWN = 6
 
 
-def date(summary: Summary) -> str | None:
-    finished = summary.time.finished
+def date(finished: datetime | None) -> str | None:
     return f"{finished.day} {finished:%B %Y, %H:%M:%S %Z}" if finished else None
 
 
-def title(summary: Summary) -> str:
+def title(summary: Summary, finished: datetime | None) -> str:
     """Enough to tell one open tab from another."""
     what, epsilon = summary.protocol, summary.privacy.epsilon
     if summary.data:
         what += f" on {PurePath(*PurePath(summary.data.source).parts[-2:])}"
     if epsilon:
         what += f", epsilon {epsilon:.4g}"
-    return ", ".join(filter(None, [what, date(summary)]))
+    return ", ".join(filter(None, [what, date(finished)]))
 
 
 def owner(summary: Summary) -> str:

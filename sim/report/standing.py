@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from veilmesh.sim.report import glossary, units
+from veilmesh.sim.report import glossary, guarantee, units
 from veilmesh.sim.report.units import in_words
 from veilmesh.sim.results.summary import (
     CONFIDENCE,
@@ -20,6 +20,11 @@ Tone = Literal["ahead", "level", "behind", "useless", "unscored"]
 LEADS = {"worse": -1, "level": 0, "better": 1}
 SIDES = {-1: "loses to", 0: "is level with", 1: "beats"}
 _OUTCOMES = {1: "better than", 0: "level with", -1: "worse than"}
+_USELESS = {
+    1: "is of little use here: it is barely better than",
+    0: "shows no gain here: it is level with",
+    -1: "is of no use here: it is worse than",
+}
 _UNSHARED, _UNPROTECTED = "sharing no data at all", "the best baseline without privacy"
 _TRIVIAL = {"random": "picking at random", "one-cluster": "not clustering at all"}
 _SLIVER = 0.1
@@ -44,13 +49,17 @@ def rivals(summary: Summary) -> list[Rival]:
         if metric not in scores:
             continue
         gap, (kind, about) = summary.verdicts.get(name), glossary.baseline(name)
-        if kind == "unprotected" and summary.terminals.organisations:
+        if kind == "unprotected" and _has_partner(summary):
             kind = "unshared"  # A holds all the ratings, and needs no partner to pool them
         # An early result has no intervals. Its scores are level if they print alike.
         printed = sense * (round(value, 3) - round(scores[metric], 3))
         lead = LEADS[gap.verdict] if gap else (printed > 0) - (printed < 0)
         found.append(Rival(name, kind, about, scores[metric], lead, gap))
     return sorted(found, key=lambda rival: -sense * rival.score)
+
+
+def _has_partner(summary: Summary) -> bool:
+    return summary.terminals.organisations and summary.privacy.guarantee != "no-exchange"
 
 
 def best_of_each_kind(among: Sequence[Rival]) -> dict[glossary.Kind, Rival]:
@@ -106,15 +115,15 @@ def headline(summary: Summary) -> str:
     subject = f"Under attack, {summary.protocol}" if summary.attack else summary.protocol
     if summary.privacy.guarantee == "none":
         subject += ", run here with no privacy guarantee,"
+    elif guarantee.is_claim(summary.privacy):
+        subject += ", whose privacy is its author’s claim,"
     if not summary.quality:
         return f"{subject} finished, but its quality was not scored."
     among, score = rivals(summary), score_of(summary)
     best = best_of_each_kind(among)
     if is_useless(score, among):
         floor = best["unshared"]
-        how = {-1: "worse than", 0: "no better than", 1: "barely better than"}[floor.lead]
-        use = "little" if floor.lead > 0 else "no"
-        return f"{subject} is of {use} use on this data: it is {how} {_called(summary, floor)}."
+        return f"{subject} {_USELESS[floor.lead]} {_called(summary, floor)}."
     by_lead = defaultdict(list)
     for rival in best.values():
         if rival.kind != "other" or rival.lead < 0 or len(best) == 1:
@@ -165,12 +174,16 @@ def price_of_noise(summary: Summary) -> str | None:
     if twin is None:
         if spent.epsilon is not None:
             return "What its noise costs was not measured."
-        return (
-            "It adds no noise, so none of any gap is noise." if spent.claimed_by == OURS else None
-        )
+        exact = "It adds no noise, so there is no version without noise to score."
+        return exact if spent.claimed_by == OURS else None
     alone = f"the same method scores {units.score(twin.score)}"
     if twin.lead >= 0:
-        return f"This run shows no cost from the noise: {alone} without it."
+        text = f"This run cannot show a cost from the noise: {alone} without it."
+        if twin.gap is None or twin.lead:
+            return text
+        is_error = lower_is_better(next(iter(summary.quality)))
+        most = twin.gap.ci_high if is_error else -twin.gap.ci_low
+        return f"{text} The interval allows a cost of up to {units.score(most)}."
     cost = units.score(abs(twin.score - score_of(summary)))
     cost += f" of {units.metric(next(iter(summary.quality)))}"
     if summary.terminals.missing or summary.attack:
@@ -191,7 +204,7 @@ def caveat(summary: Summary) -> str | None:
     return (
         f"Level means that a {CONFIDENCE:.0%} interval of the gap, over "
         f"{units.counted(summary.scored.count, summary.scored.unit)}, includes 0. It leaves out "
-        "the luck of the noise, of training and of the split, so another run may differ."
+        "the luck of any noise, of training and of the split, so another run may differ."
     )
 
 

@@ -114,7 +114,7 @@ def time(summary: Summary) -> str:
         return f"{wall} in all."
     if summary.engine == "virtual":
         return (
-            f"On real machines the protocol would take about {network}, in {rounds}, by the "
-            f"virtual clock. Simulating it took {wall}."
+            f"By the virtual clock, which models real machines, the protocol took {network}, in "
+            f"{rounds}. The simulation itself took {wall}."
         )
     return f"{wall} in all; the protocol took {network}, in {rounds}."

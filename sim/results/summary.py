@@ -1,6 +1,5 @@
 """The typed form of `result.json`."""
 
-from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
@@ -101,7 +100,6 @@ class Time(msgspec.Struct, frozen=True, kw_only=True):
     wall_s: float
     network_s: float
     rounds: list[Round]
-    finished: datetime | None = None  # in UTC
 
 
 class Data(msgspec.Struct, frozen=True, kw_only=True):

@@ -64,12 +64,15 @@ FREE = dataclasses.replace(
 TABLE = pandas.DataFrame({"user": range(6), "item": "a", "rating": range(6)})
 
 
-def test_a_run_names_whose_claim_its_guarantee_is():
+def test_a_run_names_whose_claim_its_guarantee_is(tmp_path):
     assert run("dp-bias", TABLE, engine="virtual").summary.privacy.claimed_by == "veilmesh"
     with registry.registered("theirs", f"{__name__}:THEIRS"):
-        result = run("theirs", TABLE, engine="virtual")
+        result = run("theirs", TABLE, engine="virtual", out=tmp_path)
+    assert result.report == (tmp_path / "report.html").read_text()
+    assert "Finished on" in result.report
     assert result.summary.privacy.claimed_by == "tests"
     assert "Its author, tests, claims this" in result.report
+    assert "theirs, whose privacy is its author’s claim," in result.report
 
 
 def test_a_run_that_declares_a_budget_and_charges_nothing_fails():

@@ -76,9 +76,8 @@ def test_a_run_in_plaintext_says_so_beside_its_costs_and_not_of_oracles():
 
 
 def test_the_title_tells_runs_apart():
-    time = result.Time(wall_s=1, network_s=1, rounds=[], finished=datetime(2031, 3, 4, tzinfo=UTC))
     title = "<title>cdmf on visits.csv, epsilon 2, 4 March 2031, 00:00:00 UTC"
-    assert title in render_page(summary(time=time))
+    assert title in render_page(summary(), finished=datetime(2031, 3, 4, tzinfo=UTC))
 
 
 def test_the_glossary_has_the_pages_own_words():

@@ -48,7 +48,7 @@ def test_a_useless_result_comes_first_with_its_warnings_and_intervals() -> None:
 
 
 def test_the_virtual_clock_is_not_mixed_up_with_the_real_one() -> None:
-    assert re.search("would take about 9 s.* Simulating it took 12.5 s", printed(engine="virtual"))
+    assert re.search("virtual clock.* took 9 s.* itself took 12.5 s", printed(engine="virtual"))
 
 
 def test_no_quality_no_data_and_no_guarantee() -> None:

@@ -18,9 +18,9 @@ SCORES = {"global_mean": 1.0, "own_mean": 0.9, "central_mf": 0.8}
         (0.81, 0.02, "level", "better than sharing no data at all, and level with the best"),
         (0.85, 0.01, "behind", "better than sharing no data at all, but worse than the best"),
         (0.85, 0.06, "level", "this run shows no gain from sharing."),
-        (0.895, 0.001, "useless", "of little use on this data: it is barely better than sharing"),
-        (0.895, 0.01, "useless", "of no use on this data: it is no better than sharing"),
-        (0.95, 0.01, "useless", "of no use on this data: it is worse than sharing"),
+        (0.895, 0.001, "useless", "of little use here: it is barely better than sharing"),
+        (0.895, 0.01, "useless", "shows no gain here: it is level with sharing"),
+        (0.95, 0.01, "useless", "of no use here: it is worse than sharing"),
     ],
 )
 def test_it_follows_the_intervals(rmse, margin, tone, said):
@@ -41,7 +41,11 @@ def test_a_lucky_draw_of_noise_is_no_win_over_the_exact_method():
     shown = judged(0.7, **SCORES, no_noise=0.72)
     assert "level with the best baseline without privacy" in standing.headline(shown)
     assert standing.tone(shown) == "level"
-    assert "no cost from the noise" in standing.price_of_noise(shown)
+    assert "cannot show a cost from the noise" in standing.price_of_noise(shown)
+
+
+def test_a_level_result_says_how_much_the_noise_may_still_cost():
+    assert "a cost of up to 0.110" in standing.price_of_noise(judged(0.81, 0.1, no_noise=0.8))
 
 
 def test_lost_users_and_no_guarantee_are_never_green():
