@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 unexport PYTHONDONTWRITEBYTECODE
 
 LONG := docs-test install-test cluster-test kill-test audit-test partner-test fault-test fuzz \
-	namespace-test lies-test leakage-test lowest-test newest-test
+	soak-test busy-test namespace-test lies-test leakage-test lowest-test newest-test
 TARGETS ?= lint cold-test $(LONG)
 
 .PHONY: install demo test lint suite wide-test cold-test release-check clean $(LONG)
@@ -68,7 +68,13 @@ partner-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s tests/protocols/builtin/mpa_frf/test_two_organisations.py tests/cluster/test_organisations.py
 
 fault-test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m long -s tests/faults
+	$(BIN)/python -m tests.faults $(if $(SEEDS),--seeds $(SEEDS))
+
+soak-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long -s tests/cluster/test_soak.py
+
+busy-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long -v tests/cluster/test_busy_machine.py
 
 fuzz: $(VENV)/.installed-dev
 	$(BIN)/python -m pip install --quiet --editable '.[fuzz]'
