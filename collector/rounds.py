@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from veilmesh.protocols.core.codec import decode, encode
-from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed, listed
+from veilmesh.protocols.core.errors import HeldUp, Invalid, Refused, RunFailed, listed
 from veilmesh.protocols.core.party import COLLECTOR, Folded, Gathered, Run, Step
 from veilmesh.protocols.core.records import Message, Record
 from veilmesh.protocols.runtime.asking import Exchange, open_answer
@@ -45,7 +45,7 @@ def name_absent(run: Run, absences: Mapping[int, Absence]) -> str:
         by_reason.setdefault(absences[terminal], []).append(run.users[terminal])
     parts = []
     for absence, users in list(by_reason.items())[:_REASONS_SHOWN]:
-        verb = "refused" if absence.refused else "lost"
+        verb = "held up" if absence.held_up else "refused" if absence.refused else "lost"
         parts.append(f"{verb}: {listed(users)} ({absence.reason})")
     if len(by_reason) > _REASONS_SHOWN:
         parts.append(f"and others, for {len(by_reason) - _REASONS_SHOWN} more reasons")
@@ -165,7 +165,7 @@ class CollectorParty(NodeParty):
         if isinstance(error, Invalid):
             self.set_aside([terminal], INVALID_ANSWER)
             return Absence(reason=f"an invalid answer: {error}")
-        return Absence(reason=str(error), refused=True)
+        return Absence(reason=str(error), refused=True, held_up=isinstance(error, HeldUp))
 
     async def _valid_answers(
         self, exchange: Exchange, expect: type[M], check: Callable[[int, M], object] | None

@@ -1,6 +1,7 @@
 """A host: one process that carries one user's terminal, or many."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -104,6 +105,7 @@ class Host(Follower):
         self._users = read_toml(folder / USERS_FILE, Users)
         self._data = {**data_files(folder / DATA_FOLDER), **(data or {})}
         self._export = export
+        self._failed_to_read: dict[str, object] = {}  # each such data set's version at the time
         self._runs: dict[Session, _RunState] = {}
         super().__init__(folder, machine, seed)
 
@@ -158,9 +160,13 @@ class Host(Follower):
 
     async def take_part(self, session: Session) -> None:
         state = self._runs[session]
+        dataset = session.plan.dataset
+        self._failed_to_read.pop(dataset, None)
         try:
             rows = await self.machine.offload(lambda: self._load(session), 0.0)
         except InputError as error:
+            with suppress(OSError):
+                self._failed_to_read[dataset] = self._version_of(dataset)
             # The cause can quote a row, so neither the log nor the collector is given it.
             with suppress(OSError):
                 write_private(self.folder / PROBLEM_FILE, f"{error}\n".encode())
@@ -178,6 +184,30 @@ class Host(Follower):
             if party.refusal is None:
                 own_rows = rows.pop(session.run.users[terminal])
                 state.roles[terminal] = session.spawn(session.play(party, own_rows))
+
+    def _version_of(self, dataset: str) -> object:
+        """Raises `OSError` unless its file opens."""
+        source = self._data[dataset]
+        path = source.content if isinstance(source, Source) else source
+        if not isinstance(path, Path):
+            return None
+        handle = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(handle)
+        finally:
+            os.close(handle)
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+    def unreadable_data(self) -> list[str]:
+        """Only a run says what kind of table a file is, so a bad row shows once a run meets it."""
+        problems = []
+        for dataset, source in self._data.items():
+            try:
+                if (dataset, self._version_of(dataset)) in self._failed_to_read.items():
+                    problems.append(f"{source} (the cause is in {self.folder / PROBLEM_FILE})")
+            except OSError as error:
+                problems.append(f"{source} ({error.strerror})")
+        return problems
 
     def _load(self, session: Session) -> dict[str, Rows]:
         protocol, dataset = session.protocol, session.plan.dataset
@@ -210,7 +240,7 @@ class Host(Follower):
                 self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))
         return table
 
-    async def wind_up(self, session: Session) -> float:
+    async def wind_up(self, session: Session) -> tuple[float, list[int]]:
         state = self._runs[session]
         # A host that restarts after the run's end still owes its terminals their outputs.
         session.go.set()
@@ -233,4 +263,13 @@ class Host(Follower):
             except OSError as error:
                 self.halt(RunFailed(f"{self.folder}: cannot write outputs: {error.strerror}"))
         del self._runs[session]
-        return state.ledger.most_spent if state.ledger else 0.0
+        undelivered = [
+            terminal
+            for terminal, party in session.parties.items()
+            if session.run.users[terminal] not in outputs
+            and (
+                party.refusal is not None
+                or not (terminal in state.roles and state.roles[terminal].done())
+            )
+        ]
+        return state.ledger.most_spent if state.ledger else 0.0, undelivered

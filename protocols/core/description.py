@@ -87,6 +87,8 @@ class Protocol(Generic[S]):
     # With this, the terminals are two organisations on separate hosts, and no user is in the
     # roster. A's rows are a whole table of `schema`, and B's a whole table of `partner`.
     partner: Schema | None = None
+    # limits(settings, catalogue) raises `InputError` if no run on that catalogue could finish.
+    limits: str | None = None
 
     @property
     def noun(self) -> str:
@@ -103,6 +105,10 @@ class Protocol(Generic[S]):
         if self.extra is None or importlib.util.find_spec(self.extra):
             return None
         return f"{self.name} needs the extra: pip install '.[{self.extra}]'"
+
+    def check_limits(self, settings: S, catalogue: object) -> None:
+        if self.limits:
+            pkgutil.resolve_name(self.limits)(settings, catalogue)
 
     def role(self, name: str) -> RoleCode | None:
         location: str | None = getattr(self, name)

@@ -34,3 +34,7 @@ class Refused(RunFailed):
 
 class Invalid(Refused):
     """Another party sent something malformed."""
+
+
+class HeldUp(Refused):
+    """A party cannot answer, because it waited in vain for another."""

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from veilmesh.protocols.core.codec import ID_BYTES, decode, digest, encode, unpack_ids
-from veilmesh.protocols.core.errors import Invalid, Refused
+from veilmesh.protocols.core.errors import Invalid, Refused, Unanswered
 from veilmesh.protocols.core.party import COLLECTOR, Request, Step, role_of
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.link import Link
@@ -240,7 +240,7 @@ class Answerer:
     def _refusal(self, incoming: Incoming, error: Exception) -> Refusal:
         if isinstance(error, Invalid):
             self._session.meter.put_aside([incoming.ask.sender], INVALID_REQUEST)
-        return Refusal(self._session.explain(error)[:REASON_LIMIT])
+        return Refusal(self._session.explain(error)[:REASON_LIMIT], isinstance(error, Unanswered))
 
     def _reply(
         self, link: Link, incoming: Incoming, sender: int, message: Message, arrived: float

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 
 from veilmesh.protocols.core.codec import decode, digest, encode, pack_ids
-from veilmesh.protocols.core.errors import Invalid, Refused
+from veilmesh.protocols.core.errors import HeldUp, Invalid, Refused
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.endpoint import Contact
@@ -50,7 +50,8 @@ _Name = tuple[int, int, str, bytes]  # asker, round, step, tag
 
 def open_answer(answer: Answer, expect: type[M]) -> M:
     if answer.kind == Refusal.__name__:
-        raise Refused(decode(answer.body, Refusal).reason)
+        refusal = decode(answer.body, Refusal)
+        raise (HeldUp if refusal.held_up else Refused)(refusal.reason)
     if answer.kind != expect.__name__:
         raise Invalid(f"it sent {answer.kind} in place of {expect.__name__}")
     return decode(answer.body, expect)

@@ -76,9 +76,16 @@ class Node(Endpoint):
     def resume(self, plan: SignedPlan) -> None:
         """Take up the run that was under way when the process last stopped."""
 
-    async def wind_up(self, session: Session) -> float:
-        """Keep what must outlast an ended run. Returns the most that a terminal here spent."""
-        return 0.0
+    async def wind_up(self, session: Session) -> tuple[float, list[int]]:
+        """Keep what must outlast an ended run.
+
+        Returns the most that a terminal here spent, and the terminals that lost their output.
+        """
+        return 0.0, []
+
+    def unreadable_data(self) -> list[str]:
+        """For a health check: what is wrong with each data file that cannot be read."""
+        return []
 
     async def start(self) -> None:
         self._note_beat()
@@ -162,7 +169,7 @@ class Node(Endpoint):
 
     async def _close(self, session: Session) -> None:
         run = session.plan.id
-        most_spent = await self.wind_up(session)
+        most_spent, undelivered = await self.wind_up(session)
         if self.stopped:
             return
         session.close()
@@ -173,6 +180,7 @@ class Node(Endpoint):
             peak_rss_bytes=self.machine.peak_rss_bytes(),
             most_spent=most_spent,
             seeded=session.seeded,
+            undelivered=undelivered,
             handshake_bytes=self.handshake_bytes,
         )
         self.store.erase(run)
@@ -273,7 +281,8 @@ class Node(Endpoint):
         elif isinstance(frame, HealthQuery) and link.remote.name == self.name:
             link.is_health_check = True
             waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
-            link.send(Health([name for name in waiting if name in ("keyserver", "collector")]))
+            servers = [name for name in waiting if name in ("keyserver", "collector")]
+            link.send(Health(servers, self.unreadable_data()))
         elif self.on_control(link, frame):
             link.waste()  # a host has few of these to send
         else:

@@ -4,20 +4,37 @@ The loop's own transports keep unsent bytes and new callers where no other threa
 """
 
 import asyncio
+import ipaddress
 import socket
 import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from veilmesh.protocols.runtime.link import Link
 
 LinkFactory = Callable[[], asyncio.Protocol]
+_Endpoint = tuple[socket.AddressFamily, tuple[Any, ...]]
 
+_LOCAL_NAMES = (".localhost", ".localhost.localdomain", ".ip6-localhost", ".ip6-loopback")
 _READ_BYTES = 1 << 18
 _BACKLOG = 4096
 _ACCEPTS_A_TURN = 64
 _ACCEPT_PAUSE_S = 0.2  # when there is no file left for a caller
+
+
+def _reachable(host: str, found: list[_Endpoint]) -> list[_Endpoint]:
+    """Where to listen, so that others can call at `host`.
+
+    Debian and others map a machine's own name to loopback, where no other machine would find it.
+    """
+    is_local = f".{host.lower().rstrip('.')}".endswith(_LOCAL_NAMES)
+    with suppress(OSError):
+        is_local |= bool(socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST))
+    if not is_local and all(ipaddress.ip_address(at[0]).is_loopback for _, at in found):
+        found = [(family, ("", at[1])) for family, at in found]
+    return list(dict.fromkeys(found))
 
 
 class Connection(asyncio.Transport):
@@ -159,7 +176,7 @@ class Sockets:
     async def listen(self, host: str, port: int, accept: LinkFactory) -> Callable[[], object]:
         found = await self.loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         with ExitStack() as opened:
-            for family, *_, address in dict.fromkeys(found):
+            for family, address in _reachable(host, [(each[0], each[4]) for each in found]):
                 listener = socket.create_server(address, family=family, backlog=_BACKLOG)
                 listener.setblocking(False)
                 self._listeners[listener] = accept

@@ -10,7 +10,7 @@ import msgspec
 from veilmesh.collector.rounds import name_absent
 from veilmesh.peers.outputs import read_outputs
 from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
-from veilmesh.protocols.core.errors import Unanswered
+from veilmesh.protocols.core.errors import RunFailed, Unanswered
 from veilmesh.protocols.core.party import Run
 from veilmesh.protocols.runtime.wire.reports import Absence
 from veilmesh.sim.cluster.operator import RunReports
@@ -30,20 +30,23 @@ def collect_outputs(
 
 
 def _without_undelivered(reports: RunReports, delivered: Collection[str]) -> RunReports:
-    """Outputs are written after the last round, so a host can still be lost with all of them."""
+    """Outputs are written after the last round, so the collector's count can be too high."""
     plan, outcome = reports.plan, reports.outcome
     gone = outcome.absences.keys() - set(outcome.returned)
-    lost = {
-        terminal: Absence(reason=f"{host.name} was lost before it wrote its outputs")
-        for host in plan.hosts
-        if host.name not in reports.stats
-        for terminal in host.terminals
-        if terminal not in gone and plan.users[terminal] not in delivered
-    }
+    lost, may_come_back = {}, False
+    for host in plan.hosts:
+        missing = {t for t in host.terminals if t not in gone and plan.users[t] not in delivered}
+        if stats := reports.stats.get(host.name):
+            missing.intersection_update(stats.undelivered)
+            reason = f"{host.name} ended the run with no output for it"
+        else:
+            may_come_back |= bool(missing)
+            reason = f"{host.name} was lost before it wrote its outputs"
+        lost.update(dict.fromkeys(sorted(missing), Absence(reason=reason)))
     run = Run(plan.id, plan.users, {}, plan.limits.quorum, None)
     left, needed = len(plan.users) - len(gone) - len(lost), run.needed(len(plan.users))
     if lost and left < needed:
-        raise Unanswered(
+        raise (Unanswered if may_come_back else RunFailed)(
             f"{left} of {len(plan.users)} terminals finished, and the quorum is {needed}; "
             + name_absent(run, lost)
         )

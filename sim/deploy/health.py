@@ -5,22 +5,22 @@ from pathlib import Path
 
 import uvloop
 
-from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered
+from veilmesh.protocols.core.errors import InputError, RunFailed, Unanswered, listed
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.protocols.runtime.wire.frames import Health, HealthQuery
-from veilmesh.sim.cluster.operator import Operator
+from veilmesh.sim.cluster.caller import Caller
 from veilmesh.sim.system.loop import run_to_end
 
 _PATIENCE_S = 3.0
 
 
 def check_health(folder: Path) -> str:
-    """Returns the role's name if it answers and has its links. Raises `RunFailed` otherwise."""
+    """Returns the role's name if it answers, has its links and can read its data."""
     return run_to_end(uvloop.new_event_loop, _ask(folder))
 
 
 async def _ask(folder: Path) -> str:
-    caller = Operator(folder, RealMachine(), _PATIENCE_S, lambda text: None)
+    caller = Caller(folder, RealMachine(), _PATIENCE_S, lambda text: None)
     name, listen = caller.name, caller.config.listen
     address = listen.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:")
     try:
@@ -35,4 +35,6 @@ async def _ask(folder: Path) -> str:
         caller.stop()
     if health.waiting_for:
         raise RunFailed(f"{name} is up, but cannot reach the {' or the '.join(health.waiting_for)}")
+    if health.unreadable:
+        raise RunFailed(f"{name} is up, but cannot read {listed(health.unreadable)}")
     return name

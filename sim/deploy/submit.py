@@ -66,6 +66,7 @@ def submit(
             limits=limits_of(options),
         )
 
+        protocol.check_limits(settings, order.catalogue)
         # Friends are placed only once the roster is known, but a bad file can be told now.
         friends = inputs.get(friends_option(protocol) or "friends")
         if friends and os.path.isfile(str(friends.content)):

@@ -57,6 +57,8 @@ def prepare(
         raise InputError(missing)
     side = side_inputs(protocol, options, inputs)
     task = find_task(protocol)(table, side, settings, options.seed, hooks_of(protocol))
+    if not options.central:
+        protocol.check_limits(settings, task.catalogue)
     conditions = RunConditions.of(
         protocol, options, in_roster_order(task.users), task.table, inputs
     )

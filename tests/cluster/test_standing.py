@@ -159,8 +159,8 @@ def test_an_interrupted_submit_takes_up_its_run_and_spends_once(cluster, graph):
     deal_graph(cluster, graph, "--budget=4")
     for name in EVERYONE:
         cluster.start(name)
-    for name in PEERS:
-        wait_until(lambda name=name: cluster.events(name).count("connected") >= 2)
+    # A peer logs "connected" before its enrolment leaves, and `submit` waits for one that is late.
+    wait_until(lambda: cluster.events("keyserver").count("enrolled") == len(PEERS))
     cluster.processes["peer-3"].send_signal(signal.SIGSTOP)  # holds the run open
     first, _ = cluster.begin("dgc-ldp", "edges", "--epsilon=4")
     wait_until(lambda: "run-began" in cluster.events("collector"))

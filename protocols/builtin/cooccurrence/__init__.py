@@ -45,5 +45,6 @@ DP_COOCCURRENCE = Protocol(
     collector="veilmesh.protocols.builtin.cooccurrence.collector:collector",
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
     catalogue=Items,
+    limits="veilmesh.protocols.builtin.cooccurrence.collector:check_catalogue",
     questions=lambda _: 3,
 )

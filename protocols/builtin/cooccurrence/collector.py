@@ -10,7 +10,7 @@ from veilmesh.protocols.builtin.cooccurrence.sums import (
     pair_count,
     significant,
 )
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
@@ -21,10 +21,13 @@ from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 SHARES = (0.2, 0.8)  # of ρ, for popularity and for pairs
 
 
+def check_catalogue(settings: CooccurrenceSettings, catalogue: Items) -> None:
+    if len(catalogue.items) < 2:
+        raise InputError("dp-cooccurrence counts pairs of items, and the catalogue has one item")
+
+
 async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Items) -> None:
     items = len(catalogue.items)
-    if items < 2:
-        raise RunFailed("dp-cooccurrence counts pairs of items, and the catalogue has one item")
     item_rho, pair_rho = split_budget(settings.epsilon, settings.delta, SHARES)
     plan = partial(
         SumParameters.plan, bound=1.0, cohort=len(party.run.users), min_cohort=settings.min_cohort

@@ -20,6 +20,7 @@ MIREC = Protocol(
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
     central="veilmesh.protocols.builtin.mirec.central:central",
     catalogue=Items,
+    limits="veilmesh.protocols.builtin.mirec.collector:check_catalogue",
     presets={"paper": PAPER},
     extra="torch",
     questions=lambda settings: settings.questions,

@@ -15,7 +15,7 @@ from veilmesh.protocols.builtin.mirec.messages import PackedLesson, PackedModel
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.builtin.mirec.training import Aggregator, Training
 from veilmesh.protocols.core.arrays import Floats, Indices
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items, SequenceModel
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
@@ -31,7 +31,6 @@ _LONGEST_GRADIENT_AN_ITEM = 10.0
 
 async def collector(party: Party, settings: MirecSettings, catalogue: Items) -> SequenceModel:
     layout, users = Layout(settings, len(catalogue.items)), len(party.run.users)
-    _check_size(layout, settings)
     model, published = await Training(
         party, SecureAggregator(party, settings, layout), settings, layout
     ).run()
@@ -45,12 +44,13 @@ async def collector(party: Party, settings: MirecSettings, catalogue: Items) -> 
     return published
 
 
-def _check_size(layout: Layout, settings: MirecSettings) -> None:
+def check_catalogue(settings: MirecSettings, catalogue: Items) -> None:
+    layout = Layout(settings, len(catalogue.items))
     limit = f"the collector can sum {LONGEST:,} entries, and with {layout.items:,} items"
     if layout.size > LONGEST:
-        raise RunFailed(f"{limit} the model has {layout.size:,}; give fewer --factors")
+        raise InputError(f"{limit} the model has {layout.size:,}; give fewer --factors")
     if settings.sums_pairs and (pairs := graph.pair_count(layout.items)) > LONGEST:
-        raise RunFailed(f"{limit} the ItemCF table has {pairs:,}; give --neighbours embedding")
+        raise InputError(f"{limit} the ItemCF table has {pairs:,}; give --neighbours embedding")
 
 
 class SecureAggregator(Aggregator):

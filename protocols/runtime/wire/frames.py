@@ -71,10 +71,11 @@ class Answer(Frame, frozen=True, tag=5):
     body: msgspec.Raw
 
 
-class Refusal(Message, frozen=True):
+class Refusal(Message, frozen=True, omit_defaults=True):
     """The answer of a party that will not, or cannot, give the expected one."""
 
     reason: Reason
+    held_up: bool = False
 
 
 class Offline(Message, frozen=True):
@@ -152,6 +153,7 @@ class HealthQuery(Frame, frozen=True, tag=18):
 
 class Health(Frame, frozen=True, tag=19):
     waiting_for: list[str]
+    unreadable: list[str] = []
 
 
 AnyFrame: TypeAlias = (

@@ -18,6 +18,7 @@ class RoundTiming(Record, frozen=True, kw_only=True):
 class Absence(Record, frozen=True, kw_only=True):
     reason: str
     refused: bool = False
+    held_up: bool = False  # it refused because somebody else did not answer it
 
 
 class Outcome(Record, frozen=True, kw_only=True):
@@ -41,4 +42,5 @@ class ProcessStats(Record, frozen=True, kw_only=True):
     peak_rss_bytes: int
     most_spent: float  # the largest ledger entry for the run among its terminals
     seeded: bool
+    undelivered: list[int] = []  # its terminals that failed, or were too slow, to leave an output
     handshake_bytes: int = 0  # both ways, for one TLS link

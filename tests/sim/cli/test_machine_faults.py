@@ -164,3 +164,23 @@ def test_run_takes_an_installed_protocol_itself_and_explains_any_other(edges):
             run(other, edges)
     with pytest.raises(InputError, match="must be a name, not a list"):
         run(["dgc-ldp"], edges)
+
+
+def test_a_catalogue_that_no_run_could_use_is_bad_input(tmp_path):
+    (tmp_path / "log.csv").write_text("user,item\n" + "".join(f"u{n},only\n" for n in range(6)))
+    done = veilmesh("run", "dp-cooccurrence", "log.csv", cwd=tmp_path)
+    assert (done.returncode, "the catalogue has one item" in done.stderr) == (2, True)
+
+
+def test_a_temporary_folder_that_forbids_loading_is_named(tmp_path):
+    script = """if True:
+        import ctypes
+        def refuse(path):
+            raise OSError(f"{path}: failed to map segment from shared object")
+        ctypes.cdll.LoadLibrary = refuse
+        import veilmesh.protocols.core.sodium
+    """
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    last = done.stderr.splitlines()[-1]
+    assert ("InputError" in last, "set TMPDIR" in last, os.listdir(tmp_path)) == (True, True, [])

@@ -6,10 +6,10 @@ import pytest
 from tests.harness import crash_at_commit
 from tests.protocols.builtin.mirec import school
 from tests.protocols.builtin.mirec.school import ITEMS, SEQUENCES, SMALL, USERS, outputs, usual
-from veilmesh.protocols.builtin.mirec import central, collector, messages
-from veilmesh.protocols.builtin.mirec.maths.model import Layout
+from veilmesh.protocols.builtin.mirec import MIREC, central, collector, messages
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.sim.experiment.transcripts import View
@@ -121,7 +121,11 @@ def test_the_collector_is_sent_only_dense_padded_vectors(tmp_path):
         assert np.mean(np.abs(words / 2**31)) == pytest.approx(0.5, abs=2 / len(words) ** 0.5)
 
 
-def test_a_table_too_large_to_sum_is_refused_before_anything_is_sent():
-    settings = MirecSettings(neighbours="item-cf")
-    with pytest.raises(RunFailed, match="give --neighbours embedding"):
-        collector._check_size(Layout(settings, 6000), settings)
+@pytest.mark.parametrize(
+    ("items", "neighbours", "advice"),
+    [(6000, "item-cf", "give --neighbours embedding"), (260_000, "embedding", "fewer --factors")],
+)
+def test_a_catalogue_too_large_to_sum_is_bad_input(items, neighbours, advice):
+    catalogue = Items(items=list(map(str, range(items))), courses=None)
+    with pytest.raises(InputError, match=advice):
+        MIREC.check_limits(MirecSettings(neighbours=neighbours), catalogue)

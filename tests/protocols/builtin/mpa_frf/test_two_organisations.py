@@ -100,8 +100,9 @@ def test_a_killed_organisation_is_named(files, host, engine):
 
     progress = []
     job = job_for(files, engine=engine, patience=5, vertical_trees=200)
-    with pytest.raises(RunFailed, match=f"organisations answered.*{host} was silent"):
+    with pytest.raises(RunFailed, match=f"organisations answered.*{host} was silent") as failure:
         launch(replace(job, progress=progress.append, inject_faults=kill))
+    assert "refused" not in str(failure.value)
 
 
 @pytest.mark.parametrize(("name", "commit"), [("host-1", 4), ("host-2", 6)])
