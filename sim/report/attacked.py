@@ -19,9 +19,10 @@ def answers(attack: Attempt, seed: int | None = None) -> dict[str, list[str]]:
         return found | _people(attack) | {"Damage": damage}
     assert isinstance(attack, Attack)
     if attack.defence is None:
-        damage = ["This result is from before veilmesh recorded who was set aside, or judged it."]
-        return found | {"Damage": [f"Its acts: {counts(attack.did)}", *damage]}
-    found |= _people(attack) | {"Damage": _damage(attack, seed)}
+        found["Tried"].append(f"Its acts: {counts(attack.did)}")
+        found["Caught"] = ["Not known: this result is from before that was recorded."]
+    else:
+        found |= _people(attack) | {"Damage": _damage(attack, seed)}
     return found | ({"Rejected": [counts(attack.detected)]} if attack.detected else {})
 
 
@@ -82,7 +83,8 @@ def _people(attack: Attempt) -> dict[str, list[str]]:
     wrongly, usual = attack.wrongly_set_aside, attack.clean.honest_set_aside
     wronged = "No honest user was set aside"
     if wrongly:
-        wronged = f"{units.counted(len(wrongly), 'honest user')} set aside ({listed(wrongly)})"
+        named = f"id{'s' * (len(wrongly) > 1)} {listed(wrongly)}"
+        wronged = f"{units.counted(len(wrongly), 'honest user')} set aside ({named})"
     wronged += f"; the clean run set aside {usual or 'none'}." if wrongly or usual else "."
 
     def why(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -119,6 +121,8 @@ def _damage(attack: Attack, seed: int | None) -> list[str]:
         lines = ["The output differs from the clean run's, and nobody was scored in both."]
     else:
         reading = {"worse": "worse", "level": "within chance", "better": "better"}[damage.verdict]
+        if damage.verdict == "worse" and attack.defence in ("held", "harmless"):
+            reading = "too slight a loss to count"
         was, now = (units.score(run.quality[damage.metric]) for run in (before, after))
         lines = [
             f"{units.metric(damage.metric)} is {now}, against {was} in the clean run: {reading}.",

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from tests.cluster.standing import succeeds
 from tests.support import ROOT
+from veilmesh.protocols.builtin.clustering import screening
 from veilmesh.sim import InputError, RunFailed, generate, run
 from veilmesh.sim.report import print_summary
 
@@ -96,6 +97,14 @@ def test_a_collector_that_gets_its_way_is_told_from_one_that_does_not(ratings, t
     with pytest.raises(RunFailed):  # having opened one upload, it cannot also have the sum
         ratings("dp-bias", adversary="small-cohort", min_cohort=1, out=tmp_path)
     assert "small-cohort got what it was after" in (tmp_path / "stopped.html").read_text()
+
+
+def test_an_honest_user_who_is_screened_out_is_named(cluster, monkeypatch):
+    monkeypatch.setattr(screening, "suspects", lambda arcs, *_: arcs.users == 0)
+    result = cluster(adversary="delay")
+    attack = result.summary.attack
+    assert (attack.caught, attack.wrongly_set_aside) == ([], ["0"])
+    assert "1 honest user set aside (id 0); the clean run set aside 1." in result.report
 
 
 def test_an_attack_that_never_acts_proves_nothing(cluster):

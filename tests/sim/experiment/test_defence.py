@@ -1,10 +1,13 @@
 """The verdict on a defence, from made-up pairs of runs."""
 
+import msgspec
 import pytest
 
 from tests.sim.report.summaries import summary
+from tests.support import ROOT
 from veilmesh.sim.experiment.damage import paired_damage
 from veilmesh.sim.experiment.defence import judge
+from veilmesh.sim.report.page import render_page
 from veilmesh.sim.results.attack import Attack, Attacker, Damage, Figures
 from veilmesh.sim.results.summary import Scored
 from veilmesh.sim.tasks.base import Scores
@@ -75,3 +78,12 @@ def test_damage_pairs_each_user_with_themselves():
     assert (damage.count, damage.verdict) == (15, "worse")
     assert damage.ci_low == pytest.approx(-0.01) == damage.ci_high
     assert paired_damage(scores(range(5), 0), scores(range(5, 9), 0)) is None
+
+
+def test_an_attack_stored_by_the_first_release_opens_and_is_not_judged():
+    stored = (ROOT / "tests/formats/v1/attacked-run.json").read_text()
+    attack = msgspec.json.decode(stored, type=Attack)
+    page = render_page(summary(attack=attack))
+    assert f"bits flipped: {attack.did['bits flipped']}" in page
+    assert "Not known" in page
+    assert "The defence" not in page
