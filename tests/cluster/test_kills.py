@@ -166,7 +166,7 @@ def test_the_commands_themselves_resume(cluster, graph, tmp_path):
     assert (out / "clusters.csv").read_bytes() == (alone.folder / "clusters.csv").read_bytes()
 
 
-@pytest.mark.parametrize("case", ["tour", "tree"])
+@pytest.mark.parametrize("case", ["tour", wide("tree")])
 def test_a_host_killed_after_its_last_answer_still_delivers(runner, case):
     async def inject_faults(engine):
         await asyncio.sleep(0.01)

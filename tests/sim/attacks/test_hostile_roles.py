@@ -9,6 +9,8 @@ from veilmesh.sim.attacks import ATTACKS
 from veilmesh.sim.attacks.context import AttackContext
 from veilmesh.sim.attacks.table import verdict
 
+pytestmark = pytest.mark.plain_links
+
 QUICK = ["overspend", "re-ask", "small-cohort", "swap-key", "lower-noise"]
 SLOW = ["difference", "poison", "fake-degree", "fake-edges"]
 

@@ -29,7 +29,7 @@ def everything(case, **options):
     return summary, result.output.to_csv()
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", "tour", "tree"])
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
 def test_a_seed_replays_a_run_with_its_faults_to_the_last_figure(cases, case):
     first, again, other = (everything(cases[case], seed=seed, **STORM) for seed in (1, 1, 2))
     assert first == again
@@ -38,7 +38,7 @@ def test_a_seed_replays_a_run_with_its_faults_to_the_last_figure(cases, case):
     assert first[0]["conditions"]["links"]["devices"]["mobile"]["delay_ms"] == 60
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", "tour", "tree"])
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
 def test_links_change_the_time_and_not_the_output(cases, case):
     (near, output), (far, far_output) = (
         everything(cases[case], seed=1, engine="virtual", links=links) for links in (None, "mobile")
