@@ -1,5 +1,6 @@
 """Programs written against a release keep working. Never edit a release's record to pass."""
 
+import inspect
 from pathlib import Path
 
 import msgspec
@@ -9,6 +10,7 @@ from tests.compatibility import surface
 from tests.support import ROOT
 from veilmesh.protocols import kit
 from veilmesh.sim import cli, generate
+from veilmesh.sim.comparison.selection import choose_grid
 
 
 def recorded(name):
@@ -22,8 +24,16 @@ def broken(name, today):
     return [fact for release in recorded(name) for fact in surface.broken(release, today)]
 
 
-def test_commands_flags_defaults_fields_variables_and_python_names_are_kept():
-    found = broken("interface", surface.interface(ROOT))
+def default_seeds(folder):
+    """It depends on --folds, so the flag does not declare it."""
+    declared = inspect.signature(cli.compare.compare).parameters["seeds"].default
+    edges = generate.graph(folder, nodes=12, communities=2).edges
+    grid = choose_grid("dgc-ldp", edges, (), declared, {}, {})
+    return f"veilmesh compare --seeds defaults to {len(grid.seeds)}"
+
+
+def test_commands_flags_defaults_fields_variables_and_python_names_are_kept(tmp_path):
+    found = broken("interface", {*surface.interface(ROOT), default_seeds(tmp_path)})
     assert not found, "\n".join(found)
 
 
