@@ -22,6 +22,7 @@ from veilmesh.protocols.core.tables import Column, Rows, Table
 Causes = dict[str, str]  # why each cell that cannot be read cannot, to follow the cell in a message
 
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+STARS = frozenset("012345")  # the usual scale of ratings
 
 _NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(
@@ -48,6 +49,10 @@ _YEAR_FIRST = re.compile(r"(?<![+-])\d{4}\W+\d\d?[-/., ]+\d")
 _YEAR_LAST = re.compile(r"(?<![\d:/.+-])(\d\d?)([-/., ]) ?(\d\d?)\2 ?(\d\d|\d{4})(?![\d:])")
 _SPREADSHEET_DAYS = (25569, 73051)  # 1970 to 2100, counted as spreadsheets count days
 
+TOTAL = re.compile(
+    r"((grand )?totals?|sum|average|mean|summe|gesamt|totale|totaal)\s*:?|\(\d+ rows?\)",
+    re.IGNORECASE,
+)
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|WERT|BEZUG)!)")
 
 _REFORMATTED = re.compile(

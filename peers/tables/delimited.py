@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from veilmesh.peers.tables import headers, layouts, limits
+from veilmesh.peers.tables.cells import TOTAL
 from veilmesh.peers.tables.headers import ColumnSpec
 from veilmesh.peers.tables.plausibility import TRANSPOSED
 from veilmesh.peers.tables.rows import COMMENT_MARKS, SPACES, filled_width, is_comment, split_rows
@@ -18,10 +19,6 @@ from veilmesh.peers.tables.sniffing import (
 from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, RawTable, counted, show
 from veilmesh.protocols.core.schemas import EDGES
 
-_TOTAL = re.compile(
-    r"((grand )?totals?|sum|average|mean|summe|gesamt|totale|totaal)\s*:?|\(\d+ rows?\)",
-    re.IGNORECASE,
-)
 _RULE = re.compile(r"[-+|:= \t]{5,}")  # under the header of a Markdown or SQL table
 _ARROWS = frozenset({"->", "-->", "--", "<->", "=>", "→"})
 
@@ -115,7 +112,7 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
     # Quoted, the word would be an id for certain.
     last = text[-limits.MAX_LINE_BYTES :].rstrip("\r\n\t ,;")
     last = last[max(last.rfind("\n"), last.rfind("\r")) + 1 :].strip()
-    total = last if _TOTAL.match(last.lstrip(",;|")) else None
+    total = last if TOTAL.match(last.lstrip(",;|")) else None
     has_hashtags = _has_hashtags(text, dialect, spec)
     for row in split_rows(text, dialect.separator, bad):
         line, bare, cells = row
@@ -135,7 +132,7 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
             if total and lines and bare.rstrip("\t ,;") == total:
                 total = None
                 word = next(filter(None, cells))
-                if _TOTAL.fullmatch(word) and word not in flat:
+                if TOTAL.fullmatch(word) and word not in flat:
                     if _is_total(cells, flat[cells.index(word) :: width], spec):
                         dropped["row of totals"] += 1
                         continue

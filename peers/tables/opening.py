@@ -50,10 +50,10 @@ _BINARY = (
 )
 _TEXT = (
     (r"(<\?xml.*?)?<gexf\b", "a GEXF graph", _REDRAW),
-    (r"(?:[%#][^\r\n]*+\s*+)*+\*(vertices|network)\s", "a Pajek graph", _REDRAW),
+    (r"\*(vertices|network)\s", "a Pajek graph", _REDRAW),
     (r"nodedef>", "a GDF graph", _REDRAW),
     (r"dl[\s,]+n\s*=", "a UCINET graph", _REDRAW),
-    (r"(?:%[^\r\n]*+\s*+)*+@relation\s", "an ARFF file", _EXPORT),
+    (r"@relation\s", "an ARFF file", _EXPORT),
     (r"(strict\s+)?(di)?graph(\s+[\w\"]+)?\s*\{\s*[^\s}']", "a Graphviz graph", _REDRAW),
     (r"<(!doctype html|html[\s>]|table[\s>])", "a web page", f"download the table, or {_SAVE}"),
     (r"<\?xml", "XML, but not GraphML", _EXPORT),
@@ -74,6 +74,7 @@ _TEXT = (
 _JSON_LINES = re.compile(
     r'\s*+\{[ \t]*"(?:[^\r\n]*+(?<=[} \t])\s++\{|[^{\[\r\n]*+(?<=[} \t])\s*+\Z)'
 )
+_REMARKS = re.compile(r"(?:(?:[%#]|//|```)[^\r\n]*+\s*+)*+")
 _LONE_HASH = re.compile(r"\n#\r?\n")
 _GRAPHML = re.compile(r"(<[?!].*?)?<graphml[\s>]", re.DOTALL)
 GML_OPENING = re.compile(
@@ -176,7 +177,10 @@ def _text_format(text: str) -> Literal["graphml", "gml", "json", "delimited"]:
         return "graphml"
     if GML_OPENING.match(top):
         return "gml"
-    if _JSON_LINES.match(text):
+    remarks = _REMARKS.match(top)
+    assert remarks is not None  # the pattern also matches nothing
+    top = top[remarks.end() :]
+    if _JSON_LINES.match(text.lstrip(), remarks.end()):
         return "json"
     if _is_trivial_graph_format(text):
         raise ParseError(1, f"this is a TGF graph; {_REDRAW}")

@@ -13,6 +13,7 @@ from typing import Any
 
 from veilmesh.peers.tables import headers, limits
 from veilmesh.peers.tables.headers import ColumnSpec
+from veilmesh.peers.tables.rows import COMMENT_MARKS
 from veilmesh.peers.tables.source import ParseError, RawTable
 from veilmesh.protocols.core.tables import Column
 
@@ -82,7 +83,9 @@ def read_json_lines(text: str) -> RawTable:
     keys: dict[str, str] = {}  # each once, since a record's own copies would outweigh its values
     for number, line in enumerate(io.StringIO(text, newline=""), 1):
         try:
-            record = json.loads(line) if line.strip() else None
+            record = (
+                json.loads(line) if line.strip() and not line.startswith(COMMENT_MARKS) else None
+            )
         except (ValueError, RecursionError):
             record = line
         if isinstance(record, dict):

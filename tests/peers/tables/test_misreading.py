@@ -226,7 +226,7 @@ READ = {
     "an adjacency list": ("dgc-ldp --layout lists", NEIGHBOURS, {"nodes": 5, "arcs": 15}),
     "one with colons and a lone node": (
         "dgc-ldp --layout lists",
-        "#make.py\n1: 2, 3\n2: 3\n4:\n",
+        "#make.py\n# GMT Mon\n1: 2, 3\n2: 3\n4:\n",
         {"nodes": 4, "arcs": 3},
     ),
     "METIS": (
@@ -269,6 +269,29 @@ READ = {
         "dp-bias --layout matrix",
         "userId,21,22,23\n7,4,,1\n8,,2.5,\n",
         {"rows": 3, "users": 2, "items": 3},
+    ),
+    "a pivot table from a spreadsheet": (
+        "dp-bias --layout matrix",
+        (
+            "Sum of stars,,,\n,,,\nRow Labels,Up,Jaws,Grand Total\n7,4,1,5\n8,,2,2\nGrand "
+            "Total,4,3,7\n"
+        ),
+        {"rows": 3, "users": 2, "items": 2},
+    ),
+    "a grid with its users last": (
+        "dp-bias --layout matrix",
+        "Up,Jaws,user\n4,1,7\n,2,8\n",
+        {"rows": 3, "users": 2, "items": 2},
+    ),
+    "a grid with a bad row": (
+        "dp-bias --layout matrix --skip-bad-rows",
+        ",a,b\n" + lines(*(f"u{n},4,{n + 1}" for n in range(10)), "v,oops,1"),
+        {"rows": 20, "row that cannot be read": 1},
+    ),
+    "JSON lines below a comment": (
+        "dp-cooccurrence",
+        "# dump\n" + records({"user": 1, "item": 2}, {"item": 3, "user": 1}),
+        {"users": 1, "items": 2},
     ),
     "a grid with an empty row": (
         "dp-bias --layout matrix",
@@ -550,6 +573,16 @@ REFUSED = {
         "mpa-frf --groups 2",
         FOREST,
         "zip 'V6B1A' is not a number.*--columns partner.zip=",
+    ),
+    "a list without its id": (
+        "dp-cooccurrence --layout lists",
+        "7,21\n,22,23\n",
+        "line 2: the user is blank",
+    ),
+    "a list or a comment": (
+        "dp-cooccurrence --layout lists",
+        "7 21\n#8 22 23\n",
+        "line 2: .*may be a comment or a row",
     ),
     "lists without ratings": ("dp-bias --layout lists", SHELVES, "the layout lists has no rating"),
     "a matrix that is not square": (

@@ -1,10 +1,4 @@
-"""Whether a table that could be read was likely meant to be read that way.
-
-Every table comes here, whatever its format. `of_shape` looks for another layout before the columns
-are placed, and `of_columns` looks at what was read. A table is refused only if it can hardly be
-what it was taken for. Otherwise it is read, with a warning that names the flag which settles the
-doubt, and giving that flag ends the warning.
-"""
+"""Signs, in the columns that were read, that they are not the ones that were meant."""
 
 import math
 import re
@@ -14,188 +8,28 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from veilmesh.peers.tables import headers
 from veilmesh.peers.tables.cells import (
-    BLANKS,
+    STARS,
     doubtful_ids,
     is_number,
     spelled_two_ways,
     two_spellings,
 )
 from veilmesh.peers.tables.headers import ColumnSpec, kind_of
-from veilmesh.peers.tables.rows import SPACES, filled_width
-from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, RawTable, show
+from veilmesh.peers.tables.plausibility.shape import (
+    FEW_ROWS,
+    FRACTION,
+    MANY_ROWS,
+    SAMPLE_COLUMNS,
+    is_settled,
+    is_time,
+)
+from veilmesh.peers.tables.rows import SPACES
+from veilmesh.peers.tables.source import SAMPLE_ROWS, RawTable, show
 from veilmesh.protocols.core.errors import listed
 from veilmesh.protocols.core.schemas import LABELS
 from veilmesh.protocols.core.tables import Table
 
-Columns = Sequence[Sequence[str]]
-
-TRANSPOSED = (
-    "one line for each column, as in a saved edge_index",
-    "transpose it, so that each line is one pair",
-)
-
-_SAMPLE_COLUMNS = 30
-_FEW_ROWS = 3  # below it, any pattern is an accident
-_MANY_ROWS = 10
-_FEW_VALUES = 11  # as on a scale of ratings
-_FRACTION = re.compile(r"-?\d+\.\d*[1-9]\d*")
 _SEVERAL_IDS = re.compile(r"\[?[^\s,;|]*\d[^\s,;|]*+(?:[\s,;|]++(?=[^\s,;|]*\d)[^\s,;|]++)+")
-_STARS = frozenset("012345")
-_UNIX_YEARS = (6e8, 2.2e9)  # 1989 to 2039
-
-
-def of_shape(raw: RawTable, spec: ColumnSpec) -> list[str]:
-    """The other layout that a table may have, if any. Refuses one that surely has."""
-    if _is_settled(raw, spec) or not spec.is_of_pairs:
-        return []
-    if len(raw.widths) > 2 and 4 * len(raw.bad_rows) > len(raw.lines):
-        span = f"{min(raw.widths):,} to {max(raw.widths):,}"
-        return [
-            f"its lines have {span} cells, like lists; if they are, give "
-            f"{spec.layout_flag('lists')}"
-        ]
-    if (
-        len(raw.names) <= 2
-        or not raw.lines
-        or (raw.has_header and spec.is_header(list(map(str, raw.names))))
-    ):
-        return []
-    kept = [at for at in range(len(raw.names)) if at not in raw.fillers]
-    columns = [raw.sample(at) for at in kept[:_SAMPLE_COLUMNS]]
-    if not (likely := _likely_layout(raw, columns, len(kept), spec)):
-        return []
-    what, remedy, is_certain = likely
-    remedy = f"give {spec.layout_flag(remedy)}" if remedy in ("lists", "matrix") else remedy
-    advice = f"{remedy}. If it is a table of {spec.header}, give {spec.layout_flag('table')}"
-    if is_certain:
-        raise ParseError(None, f"this looks like {what}; {advice}")
-    return [f"it looks like {what}; if so, {advice}"]
-
-
-def _is_settled(raw: RawTable, spec: ColumnSpec) -> bool:
-    is_placed = any(spec.is_placed(column.name) for column in spec.required)
-    return is_placed or spec.options.layout == "table" or raw.is_table or raw.positions is not None
-
-
-def _likely_layout(
-    raw: RawTable, columns: Columns, width: int, spec: ColumnSpec
-) -> tuple[str, str, bool] | None:
-    """What the table looks like, the layout or other remedy for that, and whether it surely is."""
-    first, second = (column.name for column in spec.required[:2])
-    lists = (
-        "an adjacency list" if spec.is_graph else f"a {first} and all their {second}s on each line"
-    )
-    grid = f"a grid, with a column for each {'node' if spec.is_graph else second}"
-    if spec.schema == LABELS:
-        is_lists = len(raw.lines) > 1 and _are_alike(columns) and _are_distinct(columns[1])
-        return ("one community to a line", "lists", not raw.has_header) if is_lists else None
-    if spec.is_graph and _is_adjacency_matrix(raw, columns, width):
-        return "an adjacency matrix", "matrix", True
-    if not raw.has_header and len(raw.lines) == 2 and _is_transposed(columns, spec):
-        return *TRANSPOSED, True
-    if evidence := _evidence_of_lists(columns):
-        return lists, "lists", evidence > 1 and not raw.has_header
-    if width <= max(3, len(spec.required)):
-        return None
-    inner = columns[1:] if raw.has_header else [cells[1:] for cells in columns[1:]]
-    if _is_grid(columns) or (width > 4 and _is_grid(inner)):
-        return None if spec.is_graph and not raw.has_header else (grid, "matrix", False)
-    if (
-        spec.is_graph
-        and raw.separator == SPACES
-        and all(kind_of(cells) == "text" for cells in columns[:4])
-    ):
-        return (
-            "names of several words, of which only one was read",
-            "separate the nodes with tabs",
-            False,
-        )
-    return None
-
-
-def _are_distinct(cells: Sequence[str]) -> bool:
-    filled = list(filter(None, cells))
-    return len(set(filled)) == len(filled)
-
-
-def _are_alike(columns: Columns) -> bool:
-    """Whether the columns after the second hold ids that are spelled like those in it."""
-    spellings = [{_spelling(cell) for cell in cells if cell} for cells in columns[1:]]
-    return any(spellings[1:]) and all(own <= spellings[0] for own in spellings[1:])
-
-
-def _spelling(cell: str) -> str:
-    if cell.isdigit():
-        return "time" if _is_time(cell) else "whole"
-    return "number" if is_number(cell) else "code" if any(map(str.isdigit, cell)) else "word"
-
-
-def _is_time(cell: str) -> bool:
-    low, high = _UNIX_YEARS
-    return cell.isdecimal() and len(cell) in (9, 10, 13) and low < int(cell[:10]) < high
-
-
-def _is_adjacency_matrix(raw: RawTable, columns: Columns, width: int) -> bool:
-    """A square of numbers, or one whose first row and column name the same nodes."""
-    top = list(map(str, raw.names)) if raw.has_header else [cells[0] for cells in columns]
-    side = [top[0], *columns[0]] if raw.has_header else list(columns[0])
-    height = len(raw.lines) + raw.has_header
-    shown = min(len(top), len(side))
-    if height == width > _FEW_ROWS and top[1:shown] == side[1:shown]:
-        return True
-    if height == width + 1 and width > _FEW_ROWS and headers.is_numbering(top):
-        return True
-    cells = {cell for own in columns for cell in own}
-    if width < _FEW_ROWS or len(raw.lines) != width or not all(map(is_number, cells)):
-        return False
-    size = len(columns)
-    is_symmetric = all(columns[i][j] == columns[j][i] for i in range(size) for j in range(i))
-    has_one_diagonal = len({columns[i][i] for i in range(size)}) == 1
-    return cells <= {"0", "1", "0.0", "1.0"} or width > 5 or (is_symmetric and has_one_diagonal)
-
-
-def _is_transposed(columns: Columns, spec: ColumnSpec) -> bool:
-    """Two long lines of ids, and not two rows with a few measures each."""
-    first, second = ({cells[row] for cells in columns} for row in (0, 1))
-    if (
-        len(columns) < 5
-        or len({_spelling(cell) for cell in first}) > 1
-        or len({_spelling(cell) for cell in second}) > 1
-    ):
-        return False
-    if spec.is_graph and len(columns) < _MANY_ROWS:
-        return min(len(first), len(second)) >= _FEW_ROWS and 2 * len(first & second) >= len(second)
-    return len(columns) >= _MANY_ROWS and spec.schema != LABELS
-
-
-def _evidence_of_lists(columns: Columns) -> int:
-    """0 for none. Otherwise 1, or 2 if the lines also differ in length as only lists do."""
-    rows = [list(cells[1:]) for cells in zip(*columns, strict=True)]
-    if len(rows) < 2 or not (_are_distinct(columns[0]) and _are_alike(columns)):
-        return 0
-    if not all(_are_distinct(row) and all(row[: filled_width(row)]) for row in rows):
-        return 0
-    later = {cell for cells in columns[2:] for cell in cells if cell}
-    shared = later & {*columns[0], *columns[1]}
-    lengths = len({filled_width(row) for row in rows})
-    if lengths > 2:
-        return 2
-    if len(columns) > 3:
-        return int(bool(shared))
-    # One further column of a few small numbers is a weight or a rating.
-    return int(len(later) > _FEW_VALUES and 2 * len(shared) > len(later))
-
-
-def _is_grid(columns: Columns) -> bool:
-    """Whether all columns hold numbers from one scale, the first ones too."""
-    values = [{cell for cell in cells if cell.lower() not in BLANKS} for cells in columns]
-    everywhere = set().union(*values)
-    if not everywhere or len(columns[0]) < 2 or not all(map(is_number, everywhere)):
-        return False
-    fractional = [any(map(_FRACTION.fullmatch, own)) for own in values]
-    uses = Counter(value for own in values for value in own)
-    is_shared = all(any(uses[value] > 1 for value in own) for own in values if own)
-    return (is_shared and len(everywhere) <= _FEW_VALUES) or all(fractional[1:3])
 
 
 def edge_types(raw: RawTable, spec: ColumnSpec) -> set[str]:
@@ -291,11 +125,11 @@ def _numbers_of_rows(
     top = [raw.texts(at)[0] for at in range(width)]
     if width > 2 and headers.is_numbering(top):
         yield f", line {raw.lines[0]} was read as a row; delete it if it numbers columns"
-    if len(raw.lines) > _MANY_ROWS and top[-1] == str(len(raw.lines) - 1):
+    if len(raw.lines) > MANY_ROWS and top[-1] == str(len(raw.lines) - 1):
         yield f", line {raw.lines[0]} was read as a row; delete it if it counts the rest"
     if (
         width > len(spec.required)
-        and len(raw.lines) >= _MANY_ROWS
+        and len(raw.lines) >= MANY_ROWS
         and positions.get(name) == 0
         and not spec.is_placed(name)
         and spec.is_of_pairs
@@ -361,10 +195,8 @@ def _are_times(cells: Sequence[str]) -> bool:
     if not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
         return False
     numbers = list(map(int, cells))
-    ticks = (
-        len(set(numbers)) >= _FEW_ROWS and numbers == sorted(numbers) and math.gcd(*numbers) >= 5
-    )
-    return ticks or all(map(_is_time, cells))
+    ticks = len(set(numbers)) >= FEW_ROWS and numbers == sorted(numbers) and math.gcd(*numbers) >= 5
+    return ticks or all(map(is_time, cells))
 
 
 def _unlikely_ids(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str]:
@@ -380,11 +212,9 @@ def _unlikely_ids(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str
         several = [
             c for c in cells if len(c) < 10_000 and _SEVERAL_IDS.fullmatch(c) and not is_number(c)
         ]
-        is_scale = (
-            column.name == "item" and len(cells) >= 4 * _MANY_ROWS and _STARS.issuperset(cells)
-        )
+        is_scale = column.name == "item" and len(cells) >= 4 * MANY_ROWS and STARS.issuperset(cells)
         measures = (
-            cells if is_scale and len(raw.names) > 2 else list(filter(_FRACTION.fullmatch, cells))
+            cells if is_scale and len(raw.names) > 2 else list(filter(FRACTION.fullmatch, cells))
         )
         if 2 * len(several) > len(cells):
             yield (
@@ -399,9 +229,9 @@ def _unlikely_ids(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str
 
 
 def _mostly_unused(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str]:
-    if raw.has_header or _is_settled(raw, spec) or spec.schema.attributes:
+    if raw.has_header or is_settled(raw, spec) or spec.schema.attributes:
         return
-    unused = [int(name) - 1 for name in table.unused[:_SAMPLE_COLUMNS]]
+    unused = [int(name) - 1 for name in table.unused[:SAMPLE_COLUMNS]]
     kinds = [kind_of(raw.sample(at)) for at in unused if at not in raw.fillers]
     if kinds.count("number") + kinds.count("text") >= max(3, len(spec.required)):
         yield (
@@ -413,7 +243,7 @@ def _mostly_unused(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[st
 
 def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:
     rows = len(table)
-    if rows < _FEW_ROWS:
+    if rows < FEW_ROWS:
         return
     for column in spec.required:
         name = column.name
@@ -435,7 +265,7 @@ def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:
         elif (
             name == "user"
             and "item" in table.columns
-            and rows >= 2 * _MANY_ROWS
+            and rows >= 2 * MANY_ROWS
             and 20 * distinct > 19 * rows
         ):
             yield (
@@ -462,11 +292,11 @@ def _unused_times(
             or spec.is_placed(column.name)
         ):
             continue
-        for at, name in enumerate(raw.names[:_SAMPLE_COLUMNS]):
+        for at, name in enumerate(raw.names[:SAMPLE_COLUMNS]):
             if (
                 at not in positions.values()
                 and (cells := raw.sample(at))
-                and (kind_of(cells) == "time" or all(map(_is_time, cells)))
+                and (kind_of(cells) == "time" or all(map(is_time, cells)))
             ):
                 yield (
                     f"{show(name) if isinstance(name, str) else f'column {name}'} looks like "
