@@ -18,7 +18,7 @@ def main() -> None:
         graph = generate.graph(Path(), nodes=1000, communities=10, mixing=0.5)
         run("dgc-ldp", graph.edges, labels=graph.labels, epsilon=3, out="out")
         with open_tab(scale=2) as tab:
-            tab.set_viewport_size({"width": 1080, "height": 800})
+            tab.set_viewport_size({"width": 1080, "height": 1200})
             tab.goto(Path("out/report.html").resolve().as_uri())
             bottom = tab.evaluate(
                 "document.querySelector('.verdict').getBoundingClientRect().bottom"

@@ -88,6 +88,8 @@ def _levels(summary: Summary, curve: Curve) -> list[tuple[str, str, float]]:
     """Scores that may share the curve's axis: the same metric, on the same data."""
     if not curve.on_test_data or curve.measure not in summary.quality:
         return []
+    if summary.scored and summary.scored.lost:  # the curve counts them, and the scores do not
+        return []
     levels = [("this run's result", "result", summary.quality[curve.measure])]
     for kind, rival in standing.best_of_each_kind(standing.rivals(summary)).items():
         if kind != "other" and curve.measure in (scores := summary.baselines[rival.name]):

@@ -96,8 +96,8 @@ def test_pages_fit_fetch_nothing_and_keep_users_text_as_text(tab, tmp_path):
         == ink(color_scheme="dark", media="print")
     )
 
-    folded = tab.locator(".folded").first
-    tab.locator("summary").first.click()  # which the check of the layout had opened
+    folded = tab.locator(".folded").last
+    tab.locator("summary").last.click()  # which the check of the layout had opened
     assert folded.is_visible(), "in print"
     tab.emulate_media(media="screen")
     assert not folded.is_visible()

@@ -149,6 +149,8 @@ def test_baselines_share_an_axis_only_with_a_curve_on_their_data():
             measure="recall@10", series=series, source="", on_test_data=on_test_data
         )
         assert ("popularity: 0.200" in text_of(summary(), [curve])) == on_test_data
+        fewer = summary(scored=result.Scored(unit="user", count=9, lost=1))
+        assert "popularity: 0.200" not in text_of(fewer, [curve])
 
 
 def test_a_point_stands_level_with_its_tick():
