@@ -116,7 +116,7 @@ def _as_json(name: str, value: Any) -> object:
     """What the runs' processes can be sent."""
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if name == "columns" and isinstance(value, Mapping):
+    if name in ("columns", "layout") and isinstance(value, Mapping):
         return spell_columns(value)
     if isinstance(value, set | frozenset):
         return sorted(value)

@@ -8,7 +8,7 @@ import msgspec
 
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.schemas import FRIENDS, ITEMS, PLACES
-from veilmesh.sim.options.columns import parse_columns, spell_columns
+from veilmesh.sim.options.columns import parse_columns, parse_layouts, spell_columns
 from veilmesh.sim.options.fields import FIXED_BY_PARTNER, RunOptions
 from veilmesh.sim.options.resolve import field_types, read_config
 from veilmesh.sim.tasks import SideInputs, friends_option, task_kind
@@ -50,7 +50,7 @@ def _meant_for(protocols: Protocols, name: str, value: object) -> Protocols:
 def own_share(
     protocol: Protocol[Any], among: Protocols, given: Mapping[str, object]
 ) -> dict[str, object]:
-    """What was given, less the flags, keys of `--config` and `--columns` that are for others."""
+    """Less the flags, and the parts of `--config`, `--columns` and `--layout`, for others."""
     given = dict(given)
     if len(among) > 1 and "config" in given:
         known = field_types(RunOptions)
@@ -68,6 +68,12 @@ def own_share(
                 for key, column in parse_columns(columns).items()
                 if _reads(protocol, key, given) or not any(_reads(p, key, given) for p in among)
             }
+        )
+    if len(among) > 1 and isinstance(layout := own.get("layout"), str):
+        own["layout"] = ",".join(
+            f"{table}={name}".removeprefix("=")
+            for table, name in parse_layouts(layout).items()
+            if protocol in (takers(among, table) or among)
         )
     return own
 

@@ -18,6 +18,7 @@ Standing = Literal["unbeaten", "beaten", "useless", "not private", "failed", "un
 
 # A cost within this share of another is level with it.
 CLOSE = {"device_bytes": 0.1, "virtual_s": 0.25, "network_s": 0.25}
+SHORTFALL = 0.1  # of what a rival gains over sharing no data
 POPULARITY = "popularity"  # the baseline
 POOR_LIST = 0.5  # of the most popular items' score
 
@@ -35,6 +36,7 @@ class Choice:
     score: Estimate
     standing: Standing
     leads: Sequence[tuple[str, int]] = ()  # over the baselines that matter most, by name
+    gain: float = 0.0  # its score's distance from that of sharing no data
     why: str = ""  # for a row that is not marked
 
     @property
@@ -102,7 +104,8 @@ def _against_baselines(choice: Choice, baselines: Sequence[Choice]) -> Choice:
     leads = {rival.name: rival.lead for rival in reversed(rivals) if rival.name in shown}
 
     def ended(standing: Standing, why: str = "") -> Choice:
-        return replace(choice, standing=standing, why=why, leads=list(leads.items()))
+        gain = abs(own - (floor.score if floor else 0))
+        return replace(choice, standing=standing, why=why, leads=list(leads.items()), gain=gain)
 
     if not leads:
         return ended("unproven", "no baseline has this metric, so it may be of no use")
@@ -179,7 +182,10 @@ def _sides(one: Choice, other: Choice) -> Iterator[tuple[str, int]]:
     yield "fewer bytes", _cheaper(one.row.costs, other.row.costs, "device_bytes")
     for clock in ("virtual_s", "network_s"):
         yield "a shorter time", _cheaper(one.row.costs, other.row.costs, clock)
-    yield "a better score", lead(one.metric, one.by_seed, other.by_seed)
+    side = lead(one.metric, one.by_seed, other.by_seed)
+    shortfall = (other.score.mean - one.score.mean) * (-1 if lower_is_better(one.metric) else 1)
+    # A wide interval shows no win, but nor does it show that a far lower score is as good.
+    yield "a better score", -1 if shortfall > SHORTFALL * other.gain else side
 
 
 def _delta(privacy: Privacy) -> float:

@@ -19,7 +19,7 @@ _ANY = Column("value", "text")
 class _Frame(msgspec.Struct, tag=True):
     rows: int
     columns: list[tuple[int | str, list[str]]]
-    index: list[tuple[int | str | None, list[str]]]
+    index: list[tuple[int | str | None, list[int | float | str]]]
 
 
 class _Graph(msgspec.Struct, tag=True):
@@ -60,15 +60,15 @@ def _frame(frame: Any) -> _Frame:
         return _or_blank(lambda: series_cells(series, _ANY), len(frame))
 
     index = frame.index
-    is_text = index.inferred_type in ("string", "categorical")
+    levels: list[tuple[int | str | None, list[Any]]] = [
+        (None if name is None else _label(name), column(index.get_level_values(at).to_series()))
+        for at, name in enumerate(index.names)
+        if name is not None or index.inferred_type in ("string", "categorical")
+    ]
+    if not levels and index.dtype.kind in "iuf":  # the rows of a matrix, which must stay numbers
+        levels = [(None, index.tolist())]
     return _Frame(
-        len(frame),
-        [(_label(label), column(series)) for label, series in frame.items()],
-        [
-            (None if name is None else _label(name), column(index.get_level_values(at).to_series()))
-            for at, name in enumerate(index.names)
-            if name is not None or is_text
-        ],
+        len(frame), [(_label(label), column(own)) for label, own in frame.items()], levels
     )
 
 

@@ -46,7 +46,7 @@ def tables(grid: Grid, boards: Sequence[Board], unscored: Sequence[Row]) -> str:
 def _table(metric: str, lines: Sequence[tuple[Row, Choice | None]], caption: str) -> Iterator[str]:
     if any("virtual_s" in row.costs for row, _ in lines):
         caption += " Times are modelled."
-    wide, narrow = (_WRAPPED.format(share=share) for share in (0.2, 0.13))
+    wide, narrow = (_WRAPPED.format(share=share) for share in (0.19, 0.12))
     yield r"\begin{table*}"
     yield r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"
     yield rf"\caption{{{escaped(caption)}}}"

@@ -75,6 +75,7 @@ def _tries(mark: Mark) -> Iterator[tuple[Text, Bbox]]:
                 ha="left" if right > 0 else "right" if right < 0 else "center",
                 va="bottom" if up > 0 else "top" if up < 0 else "center",
                 fontsize=8,
+                bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
                 color=mark.colour,
                 arrowprops=leader if reach > _REACHES[0] else None,
             )

@@ -114,9 +114,15 @@ class Plot:
         figure, panels = self._frame(len(spending))
         series, marks = self._series("epsilon"), []
         for axes, unit in zip(panels, spending, strict=True):
-            others = [row for row in self.rows if row.epsilon and _unit(row) != unit]
-            self._add(axes, series, _epsilon, joined=True, without=others)
             own = [row for row in self.rows if row.epsilon and _unit(row) == unit]
+            names = {row.name for row in own}
+            # A noised baseline has the unit of the protocol whose runs gave it.
+            others = [
+                row
+                for row in self.rows
+                if _epsilon(row) and _unit(row) != unit and not row.given_by & names
+            ]
+            self._add(axes, series, _epsilon, joined=True, without=others)
             _tick_at(axes, {at: f"{at:.3g}" for at in map(_epsilon, own) if at})
             axes.set_xlabel(f"ε for {shown(unit, 48)}")
             for row in trade_off_points(own) if self.metric == "rmse" else ():

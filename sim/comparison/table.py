@@ -29,6 +29,7 @@ class Row:
     scores: Mapping[str, BySeed]  # the headline metric comes first
     point: Point | None = None  # a baseline has none
     beside: str | None = None  # the protocol whose runs gave a baseline, where that matters
+    given_by: frozenset[str] = frozenset()  # every protocol whose runs gave a baseline
     finished: Sequence[Finished] = ()
     failed: int = 0
 
@@ -171,4 +172,7 @@ def _baseline_rows(grid: Grid, name: str, results: Sequence[tuple[Run, Measures]
     for values, by_seed in groups.items():
         swept = {axis: value for axis, value in zip(kept, values, strict=True) if value}
         beside = swept.pop("protocol", None)
-        yield Row(name=name, beside=beside, swept=swept, scores=_by_metric(by_seed))
+        given_by = frozenset([beside] if beside else (own["protocol"] for own, _, _ in scored))
+        yield Row(
+            name=name, beside=beside, given_by=given_by, swept=swept, scores=_by_metric(by_seed)
+        )

@@ -101,10 +101,10 @@ def headline(board: Board) -> str:
 
 def caveats(board: Board) -> Iterator[str]:
     """What a reader of the headline alone would get wrong."""
-    if len({cells(choice.row).unit for choice in board.marked}) > 1:
+    if len(protected := dict.fromkeys(cells(choice.row).unit for choice in board.marked)) > 1:
         yield (
-            "They protect different things, so their epsilons cannot be compared: decide first "
-            "what must be protected."
+            f"They protect different things ({'; '.join(protected)}), so their epsilons cannot be "
+            "compared: decide first what must be protected."
         )
     behind = [c.row.label for c in board.marked if (POPULARITY, -1) in c.leads]
     if behind:

@@ -161,7 +161,7 @@ def run(
     given, in_memory = split_in_memory(options)
     run_options, settings = resolve(description, RunOptions, given)
     result = run_experiment(description, data, run_options, settings, progress or _quiet, in_memory)
-    return replace(result, _ids=given_ids(result.summary.data, data, in_memory))
+    return replace(result, _ids=given_ids(result.summary.data, data, in_memory, run_options.layout))
 
 
 def _described(protocol: object) -> Protocol[Any]:

@@ -34,7 +34,7 @@ def comparison(names, figures, *sweeps, seeds=3, metric="ndcg@10", baselines=BAS
                 runs.append(Run(point, seed, None, "it was <lost>"))
                 continue
             mean, changes = own if isinstance(own, tuple) else (own, {})
-            evidence = Evidence({metric: scored(mean, number)}, rivals)
+            evidence = Evidence({metric: scored(mean, number)}, dict(rivals))
             made = _result(point, {metric: mean}, **changes)
             runs.append(
                 Run(point, seed, Finished(key="k", jobs=1, result=made, evidence=evidence), "")

@@ -11,9 +11,11 @@ import pytest
 
 import veilmesh.sim
 from veilmesh.peers.tables import Source, read_table
-from veilmesh.protocols.core.schemas import EDGES, LABELS, SEQUENCES
+from veilmesh.protocols.core.schemas import EDGES, LABELS, PAIRS, SEQUENCES
 from veilmesh.sim import InputError, compare, generate, run
 from veilmesh.sim.comparison import handover
+from veilmesh.sim.experiment.inputs import Inputs
+from veilmesh.sim.options.fields import RunOptions
 
 QUICK = {"engine": "virtual", "seeds": 1, "seed": 2}
 
@@ -106,3 +108,20 @@ def test_a_runs_process_reads_what_the_caller_gave(tmp_path, table, schema):
     handover.save(table, tmp_path / "table")
     handed = handover.load(tmp_path / "table")
     assert read_table(Source(handed, "it"), schema) == read_table(Source(table, "it"), schema)
+
+
+@pytest.mark.parametrize(
+    ("table", "layout"),
+    [
+        (pandas.DataFrame([[1, 0, 2], [0, 3, 0]], index=[7, 9], columns=[10, 20, 30]), "matrix"),
+        (pandas.DataFrame({"user": [7, 9], "item": [[10, 30], [20]]}), "lists"),
+    ],
+)
+def test_so_it_does_in_other_layouts(tmp_path, table, layout):
+    handover.save(table, tmp_path / "table")
+    inputs = Inputs(RunOptions(layout=layout))
+    given, handed = (
+        inputs.read_data(it, PAIRS) for it in (table, handover.load(tmp_path / "table"))
+    )
+    assert given == handed
+    assert list(given.columns["user"]) == ["7", "7", "9"]

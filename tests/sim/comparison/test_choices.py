@@ -111,6 +111,13 @@ def test_a_faster_network_is_no_better_choice():
     assert set(standings("dp-bias", figures, "links=lan,mobile").values()) == {"unbeaten"}
 
 
+def test_a_far_lower_score_is_not_as_good_for_being_uncertain():
+    def figures(point, seed):
+        return 0.45 if point.label != "dp-bias" else ((0.3, 0.45, 0.36)[seed], {"size": 20_000})
+
+    assert set(standings(SUMS, figures).values()) == {"unbeaten"}
+
+
 def test_a_gap_that_swings_with_the_seed_is_no_win():
     def figures(point, seed):
         return 0.3 if point.label != "dp-bias" else (0.25, 0.5, 0.45)[seed]

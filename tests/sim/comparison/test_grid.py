@@ -45,6 +45,7 @@ def test_across_tasks_each_gets_its_own_side_tables_columns_and_keys_of_a_config
     (config := tmp_path / "all.toml").write_text("walk-steps = 2\npopular = 50\ntop = 5")
     columns = "user=uid,lat=y,friends.friend=pal"
     given = {"friends": "f.csv", "scale": "1:5", "columns": columns, "config": config, "top": "7"}
+    given["layout"] = "table,friends=lists"
     places, pairs, social = grid("cdmf,dp-cooccurrence,fesog", **given).points
     assert (places.settings.walk_steps, pairs.settings.popular) == (2, 50)
     assert {point.settings.top for point in (places, pairs, social)} == {7}
@@ -53,6 +54,7 @@ def test_across_tasks_each_gets_its_own_side_tables_columns_and_keys_of_a_config
         "user=uid",
         "user=uid,friends.friend=pal",
     ]
+    assert [point.options.layout for point in (pairs, social)] == ["table", "table,friends=lists"]
     assert [point.options.scale for point in (places, pairs, social)] == [None, None, "1:5"]
 
 

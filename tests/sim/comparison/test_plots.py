@@ -7,6 +7,7 @@ from scipy import stats
 
 from tests.sim.comparison.made_up import comparison
 from veilmesh.sim.comparison import plots, table
+from veilmesh.sim.comparison.evidence import Measured
 
 SCORES = [0.1, 0.4, 0.2]
 
@@ -50,6 +51,17 @@ def test_each_unit_has_an_axis_of_its_own_and_no_path_is_shown():
         drawn = [line.get_label() for line in axes.lines if line.get_label().startswith("dp-")]
         assert drawn == [f"{name} test={file} ({unit})" for file in ("a.csv", "b.csv")]
     assert not [text for text in texts(figure) if "/" in text.get_text()]
+
+
+def test_a_noised_baseline_stays_on_the_axis_of_its_own_unit():
+    grid, runs = comparison("dp-mf,dp-bias", lambda *_: 0.4, epsilon="1,4")
+    for run in runs:
+        if run.point.protocol.name == "dp-mf":
+            noised = {"noised": {"ndcg@10": Measured(run.point.settings.epsilon / 20)}}
+            run.finished.evidence.rivals.update(noised)
+    figure = plots.Plot(grid, table.summarise(grid, runs), "ndcg").against_epsilon()
+    drawn = [[line.get_label() for line in axes.lines] for axes in figure.axes]
+    assert [("noised" in own, "random" in own) for own in drawn] == [(True, True), (False, True)]
 
 
 @pytest.mark.parametrize("kind", ["against_epsilon", "against_bytes"])

@@ -43,3 +43,14 @@ def test_a_files_ids_stay_text(tmp_path):
     (edges := tmp_path / "edges.csv").write_text("".join(f"{n},{n + 1}\n" for n in range(12)))
     result = run("ldpgen", edges, **QUICK)
     assert result.typed_output.equals(result.output)
+
+
+@pytest.mark.parametrize("layout", ["matrix", "lists"])
+def test_other_layouts(layout):
+    graph = networkx.relabel_nodes(networkx.karate_club_graph(), lambda node: 100 + node)
+    frames = {
+        "matrix": networkx.to_pandas_adjacency(graph, weight=None),
+        "lists": pandas.DataFrame(networkx.to_dict_of_lists(graph).items(), columns=["from", "to"]),
+    }
+    nodes = run("ldpgen", frames[layout], layout=layout, **QUICK).typed_output.node
+    assert (nodes.dtype, set(nodes)) == ("int64", set(graph))
