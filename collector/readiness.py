@@ -53,6 +53,9 @@ class Readiness:
                 async with asyncio.timeout(node.heartbeat):
                     await self._spoke.wait()
 
+    def unable(self) -> list[int]:
+        return sorted(self._absences()) if self._session.privacy.budget else []
+
     def _why_silent(self, process: str) -> str:
         return self._session.why_lost(self._session.node.contact(process)) or "too slow"
 

@@ -56,6 +56,7 @@ class CollectorParty(NodeParty):
     def __init__(self, session: Session, show_progress: Callable[[str], None]) -> None:
         super().__init__(session, COLLECTOR)
         self.started = 0.0
+        self.excused: frozenset[int] = frozenset()  # known at the start to be unable to pay
         self.notes: list[str] = []
         self.rounds: dict[Step, RoundTiming] = {}
         self.absences: dict[int, Absence] = {}  # the first of each terminal
@@ -208,11 +209,14 @@ class CollectorParty(NodeParty):
         enrolled = len(self.run.users)
         present = enrolled - len(self._still_absent)
         waited = f"the collector waited for {expect.__name__} ({step.name}, round {step.round})"
-        if not partial and timing.answered < self.run.needed(timing.asked):
+        needed = self.run.needed(timing.asked)
+        # A sample may hold more than its share of them, and others have been charged by now.
+        if timing.asked < enrolled and (excused := len(self.excused & finished.absences.keys())):
+            needed = max(self.run.needed(timing.asked - excused), min(needed, 1))
+        if not partial and timing.answered < needed:
             raise RunFailed(
                 f"{waited}: {timing.answered} of {timing.asked} {self.run.noun}s answered, and "
-                f"the quorum is {self.run.needed(timing.asked)}; "
-                + name_absent(self.run, finished.absences)
+                f"the quorum is {needed}; " + name_absent(self.run, finished.absences)
             )
         if present < self.run.needed(enrolled):
             raise RunFailed(

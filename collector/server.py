@@ -150,6 +150,8 @@ class Collector(Node):
             async with asyncio.timeout(session.plan.expires - self.machine.wall_clock()):
                 await readiness.wait(has_begun=party.restore(_STARTED, float) is not None)
                 party.started = party.once(_STARTED, float, self.machine.now)
+                unable = party.once("collector/unable", list[int], readiness.unable)
+                party.excused = frozenset(unable)
                 session.go.set()
                 self._tell_followers(Go(run))
                 output = await session.perform(party)

@@ -60,6 +60,10 @@ def test_at_the_quorum_the_others_run(charged):
     assert charged == {"u3", "u4", "u5", "u6"}
 
 
+def test_a_sample_needs_a_quorum_only_of_those_who_can_pay():
+    assert set(scene("samples", "virtual", **exhausted(3)).missing) == {"u0", "u1", "u2"}
+
+
 def test_below_the_smallest_cohort_nobody_is_charged(charged, monkeypatch):
     privacy = dataclasses.replace(toys.TOY.privacy(None), cohort=5)
     monkeypatch.setattr(toys, "TOY", dataclasses.replace(toys.TOY, privacy=lambda _: privacy))

@@ -182,6 +182,11 @@ async def scene_draw(party, script):
     return draws, transcript.digest()
 
 
+async def scene_samples(party, script):
+    for round, sample in enumerate(([4, 5, 6], [0, 1, 2, 3]), 1):
+        await party.broadcast(Step(round, "draw"), Draw(1.0), Echo, to=sample)
+
+
 async def scene_reask(party, script):
     first = await party.broadcast(Step(1, "draw"), Draw(0.5), Echo)
     stream = await party.broadcast(Step(1, "peek"), Peek(), Echo)
