@@ -18,6 +18,7 @@ def serve(make_node: Callable[[], Node], lifeline: int | None = None) -> None:
     """Return on SIGTERM or SIGINT, or when the pipe `lifeline` closes. Raises if the node halts."""
     log_to_stderr()
     gc.set_threshold(50_000, 20, 100)  # terminals are many and long-lived; rescans find nothing
+    gc.freeze()  # or the collection after each run would scan every library
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
