@@ -126,6 +126,6 @@ def test_the_collector_is_sent_only_dense_padded_vectors(tmp_path):
     [(6000, "item-cf", "give --neighbours embedding"), (260_000, "embedding", "fewer --factors")],
 )
 def test_a_catalogue_too_large_to_sum_is_bad_input(items, neighbours, advice):
-    catalogue = Items(items=list(map(str, range(items))), courses=None)
+    catalogue = Items(items=list(map(str, range(items))), courses=[""] * items)
     with pytest.raises(InputError, match=advice):
         MIREC.check_limits(MirecSettings(neighbours=neighbours), catalogue)
