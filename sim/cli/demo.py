@@ -19,9 +19,8 @@ def demo(
     from veilmesh.sim import generate
 
     folder = out or new_run_folder("demo")
-    for name in ("dgc-ldp", "cdmf"):
-        with reserve_output(folder / name, overwrite=False):
-            pass  # neither runs unless both can
+    with reserve_output(folder / "dgc-ldp", False), reserve_output(folder / "cdmf", False):
+        pass  # neither runs unless both can, and each then locks its own folder
     with reserve_output(folder, overwrite=True):
         graph = generate.graph(folder / "data")
         given: dict[str, object] = {"labels": graph.labels, "epsilon": 4, "out": folder / "dgc-ldp"}

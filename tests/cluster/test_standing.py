@@ -164,6 +164,7 @@ def test_an_interrupted_submit_takes_up_its_run_and_spends_once(cluster, graph):
     cluster.processes["peer-3"].send_signal(signal.SIGSTOP)  # holds the run open
     first, _ = cluster.begin("dgc-ldp", "edges", "--epsilon=4")
     wait_until(lambda: "run-began" in cluster.events("collector"))
+    assert "another submit" in cluster.submit("dgc-ldp", "edges", "--epsilon=4", code=3)
     first.send_signal(signal.SIGINT)
     assert first.wait(60) == 130
     assert "busy with run" in cluster.submit("dgc-ldp", "edges", "--epsilon=1", code=3)

@@ -5,7 +5,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from dp_accounting import get_epsilon_gaussian
 from scipy import special
 
 from veilmesh.protocols.core.errors import InputError
@@ -80,7 +79,8 @@ def test_equal_scores_earn_chance_whatever_the_order_of_places():
 def test_the_gaussian_bound_agrees_with_dp_accounting(epsilon):
     bound = membership.gaussian_bound(epsilon, 1e-5)
     sigma = 1 / (2 * special.ndtri(bound))
-    assert get_epsilon_gaussian(sigma, 1e-5) == pytest.approx(epsilon, rel=1e-4)
+    dp_accounting = pytest.importorskip("dp_accounting")
+    assert dp_accounting.get_epsilon_gaussian(sigma, 1e-5) == pytest.approx(epsilon, rel=1e-4)
 
 
 @pytest.mark.parametrize(("protocol", "factor"), [("dgc-ldp", 3), ("ldpgen", 4)])
