@@ -149,6 +149,9 @@ class Host(Follower):
         if budget is not None:
             lifetime = self._policy.lifetime_budget(plan.dataset, budget.unit)
             ledger = Ledger(self.store, plan.dataset, plan.id, budget, lifetime, self._policy.delta)
+            # A repeated charge is free only because the run's stored answers are repeated too.
+            if ledger.has_charges and not self.store.holds(plan.id):
+                raise Refused("its users were charged for an earlier run with this id")
         for terminal in placement.terminals:
             party = session.parties[terminal] = TerminalParty(session, terminal, ledger)
             try:

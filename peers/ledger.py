@@ -66,6 +66,11 @@ class Ledger:
             totals[user] = totals.get(user, _NOTHING).plus(spent)
 
     @property
+    def has_charges(self) -> bool:
+        """Whether anyone has been charged under this run's id."""
+        return bool(self._current)
+
+    @property
     def most_spent(self) -> float:
         most = max((spent.epsilon for spent in self._current.values()), default=0.0)
         return most / self._budget.reports

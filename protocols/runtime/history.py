@@ -3,6 +3,7 @@
 The latest runs keep their reports, and more of them their ids. When an id goes, the horizon moves
 up to the time at which its plan was issued, and no plan from before the horizon is taken again.
 That time is signed by the operator, so no change to this machine's clock can revive a plan.
+An operator could still sign a new plan under a dropped id. A host's ledger shows that.
 """
 
 import math
@@ -69,6 +70,7 @@ class History:
         for oldest in sorted(older, key=runs.ended.__getitem__)[:surplus]:
             if runs.ended[oldest] <= now:  # or one operator's fast clock would lock out all plans
                 runs.horizon = max(runs.horizon, runs.ended.pop(oldest))
+                self._store.erase(oldest)  # or a new plan with this id would inherit its state
         self._store.put(_RUNS, runs)
 
     def outcome(self, run: str) -> Outcome | None:

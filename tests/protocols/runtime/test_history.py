@@ -75,6 +75,17 @@ def test_a_displaced_run_is_over_and_its_secrets_go_after_a_crash(store):
     assert [store.holds(each.id) for each in (first, second)] == [False, True]
 
 
+def test_no_state_outlives_its_runs_id(store):
+    first, history = plan(0, 0), History(store)
+    history.begin(first, NOW)
+    store.put((first.id, "node", "secret"), b"secret")
+    for number in range(1, IDS_KEPT + 2):  # with no restart, which would erase it too
+        history.begin(plan(number, number), NOW)
+    store.commit()
+    assert not history.has_ended(first.id)
+    assert not store.holds(first.id)
+
+
 @pytest.mark.parametrize("scope", ["accounts", "settled"])
 def test_the_runs_of_a_store_of_format_1_stay_ended(store, scope):
     old = plan(9999, NOW)
