@@ -53,6 +53,19 @@ def test_protocols_over_epsilons_in_parallel_match_single_runs(tmp_path):
 
 
 @pytest.mark.wide
+def test_all_runs_what_can_read_the_file_and_keeps_it_past_an_unknown_metric(tmp_path):
+    graph = generate.graph(tmp_path, nodes=30, communities=2)
+    arguments = ("--seeds=1", "--engine=virtual", "--metric=rmse", "--out", tmp_path / "out")
+    done = veilmesh("compare", "all", graph.edges, *arguments)
+    assert done.returncode == 2
+    assert "no run has it; they have modularity" in done.stderr
+    assert "Skipped cdmf, " in done.stdout
+    chosen = {line["method"]: line for line in read(tmp_path / "out" / "choices.csv")}
+    assert {chosen[name]["trusts"] for name in ("dgc-ldp", "lf-gdpr", "ldpgen")} == {"nobody"}
+    assert "<span>all</span>" in (tmp_path / "out" / "report.html").read_text()
+
+
+@pytest.mark.wide
 def test_finished_runs_are_reused_until_the_data_changes(visits, tmp_path):
     out = tmp_path / "out"
     command = ("compare", "cdmf", visits.train, *SMALL, "--engine=virtual", "--out", out)
