@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, filterfalse
 
 from veilmesh.peers.tables import headers
 from veilmesh.peers.tables.cells import (
@@ -52,11 +53,11 @@ def of_ids(table: Table, spec: ColumnSpec) -> list[str]:
         doubt for name in names for doubt in doubtful_ids(table.columns[name], table.lines, name)
     ]
     if spec.is_graph and not doubts:
-        tails, heads = (table.columns[name] for name in names)
-        if twins := spelled_two_ways(dict.fromkeys([*tails, *heads])):
-            doubts.append(
-                (table.lines[heads.index(twins[1])], f"{names[1]} {two_spellings(*twins)}")
-            )
+        ends = [table.columns[name] for name in names]
+        if twins := spelled_two_ways(dict.fromkeys(filterfalse(str.isdecimal, chain(*ends)))):
+            end = twins[1] not in ends[0]
+            line = table.lines[ends[end].index(twins[1])]
+            doubts.append((line, f"{names[end]} {two_spellings(*twins)}"))
     return [f", {table.unit} {line}: {doubt}" for line, doubt in doubts]
 
 
@@ -272,8 +273,8 @@ def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:
                 f"nearly every row has a new user ({distinct:,} in {rows:,} rows), which leaves "
                 f"little to learn from; {advice}"
             )
-    if spec.options.layout == "matrix" and "rating" in table.columns:
-        (usual, _), *rest = Counter(table.columns["rating"]).most_common()
+    if spec.options.layout == "matrix" and any(table.columns.get("rating", ())):
+        (usual, _), *rest = Counter(filter(None, table.columns["rating"])).most_common()
         if rest and abs(usual) > 5 * max(abs(value) for value, _ in rest):
             yield (
                 f"the commonest rating, {usual:g}, is far from all others; if it means that there "

@@ -88,7 +88,7 @@ def _likely_layout(
     if width <= 3 or len(spec.required) > 3:
         return None
     inner = columns[1:] if raw.has_header else [cells[1:] for cells in columns[1:]]
-    if _is_grid(columns) or (width > 4 and _is_grid(inner)):
+    if _is_grid(columns) or (width > 4 and _is_grid([[], *inner])):
         return None if spec.is_graph and not raw.has_header else (grid, "matrix", False)
     if (
         spec.is_graph
@@ -179,12 +179,12 @@ def _evidence_of_lists(columns: Columns) -> int:
 
 
 def _is_grid(columns: Columns) -> bool:
-    """Whether all columns hold numbers from one scale, the first ones too."""
+    """Whether all columns hold numbers from one scale, even the second, where ids should be."""
     values = [{cell for cell in cells if cell.lower() not in BLANKS} for cells in columns]
     everywhere = set().union(*values)
-    if not everywhere or len(columns[0]) < 2 or not all(map(is_number, everywhere)):
+    if not everywhere or len(columns[1]) < 2 or not all(map(is_number, everywhere)):
         return False
     fractional = [any(map(FRACTION.fullmatch, own)) for own in values]
     uses = Counter(value for own in values for value in own)
     is_shared = all(any(uses[value] > 1 for value in own) for own in values if own)
-    return (is_shared and len(everywhere) <= _FEW_VALUES) or all(fractional[:3])
+    return (is_shared and len(everywhere) <= _FEW_VALUES) or all(fractional[1:3])
