@@ -49,6 +49,8 @@ def name_absent(run: Run, absences: Mapping[int, Absence]) -> str:
         parts.append(f"{verb}: {listed(users)} ({absence.reason})")
     if len(by_reason) > _REASONS_SHOWN:
         parts.append(f"and others, for {len(by_reason) - _REASONS_SHOWN} more reasons")
+    if any(absence.reason.startswith("no answer in") for absence in by_reason):
+        parts.append("if they are only slow, give a longer --deadline")
     return "; ".join(parts)
 
 

@@ -78,7 +78,10 @@ def read_parquet(data: bytes, spec: ColumnSpec) -> RawTable:
         unnamed = UnnamedIndex(partial(cells, _UNNAMED), is_text)
     elif counted and not ranges:
         unnamed = UnnamedIndex(partial(as_cells, counted[0][: rows + 1]), is_text=False)
-    return read_typed(names, rows, lambda at, column: cells(names[at], column), spec, unnamed)
+    named = len(ranges) + sum(name in index for name in stored)
+    return read_typed(
+        names, rows, lambda at, column: cells(names[at], column), spec, unnamed, named
+    )
 
 
 def _values(file: Any, coded: Any, leaf: int, chunks: list[Any]) -> Iterator[object]:

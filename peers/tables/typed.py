@@ -31,10 +31,18 @@ class UnnamedIndex:
 
 
 def read_typed(
-    names: Sequence[str], rows: int, cells: Cells, spec: ColumnSpec, index: UnnamedIndex | None
+    names: Sequence[str],
+    rows: int,
+    cells: Cells,
+    spec: ColumnSpec,
+    index: UnnamedIndex | None,
+    named_levels: int,
 ) -> RawTable:
+    """The first `named_levels` columns are pandas' index."""
     limits.check_shape(rows, len(names))
     first = spec.required[0]
+    if named_levels == 1 and spec.options.layout == "matrix" and not spec.is_header(names):
+        names = ["", *names[1:]]  # the corner of a matrix
     if index is None or not names:
         return _raw_table(names, rows, cells)
 
@@ -196,7 +204,7 @@ def read_frame(frame: Any, spec: ColumnSpec) -> RawTable:
     if frame.index.names == [None]:
         is_text = frame.index.inferred_type in ("string", "categorical")
         index = UnnamedIndex(partial(series_cells, frame.index.to_series()), is_text)
-    return read_typed(names, len(frame), cells, spec, index)
+    return read_typed(names, len(frame), cells, spec, index, len(levels))
 
 
 def series_cells(series: Any, column: Column) -> list[str]:

@@ -56,7 +56,12 @@ def prepare(
     if missing := protocol.missing_extra():
         raise InputError(missing)
     side = side_inputs(protocol, options, inputs)
-    task = find_task(protocol)(table, side, settings, options.seed, hooks_of(protocol))
+    try:
+        task = find_task(protocol)(table, side, settings, options.seed, hooks_of(protocol))
+    except InputError as error:  # a misread table is often the cause
+        if not table.warnings:
+            raise
+        raise InputError(f"{error}. Warning: {table.warnings[0].removesuffix('.')}") from None
     if not options.central:
         protocol.check_limits(settings, task.catalogue)
     conditions = RunConditions.of(

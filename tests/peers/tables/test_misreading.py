@@ -278,6 +278,11 @@ READ = {
         ),
         {"rows": 3, "users": 2, "items": 2},
     ),
+    "a grid with a named index": (
+        "dp-bias --layout matrix",
+        pandas.DataFrame([[1, 0], [2, 3]], index=[1, 2], columns=[10, 20]).rename_axis("who"),
+        {"rows": 3, "users": 2, "items": 2},
+    ),
     "a grid with its users last": (
         "dp-bias --layout matrix",
         "Up,Jaws,user\n4,1,7\n,2,8\n",
