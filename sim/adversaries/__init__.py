@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, Refused
-from veilmesh.protocols.core.randomness import Random
 
 if TYPE_CHECKING:
     from veilmesh.sim.adversaries.base import Adversary
@@ -62,6 +61,8 @@ def injections(
     """From `NAME[:SHARE]`, or several with commas between. A user's own is `module.Class`."""
     if text is None:
         return ()
+    from veilmesh.protocols.core.randomness import Random  # it loads NumPy, and help must not
+
     key = os.urandom(32) if seed is None else Random.from_seed(seed, "adversary").token(32)
     return tuple(_injection(part.strip(), protocol, settings, key) for part in text.split(","))
 
