@@ -60,7 +60,7 @@ class Node(Endpoint):
         self._metered_cpu = 0.0
         self._beats = 0
         self._is_tidy = True
-        self._run_timeout = 0.0  # of the latest run
+        self._run_stall = 0.0  # the longest that the latest run allows
         try:
             self.store = Store(folder, durable=machine.durable, on_change=self.flush_soon)
             self.history = History(self.store)
@@ -82,6 +82,10 @@ class Node(Endpoint):
         Returns the most that a terminal here spent, and the terminals that lost their output.
         """
         return 0.0, []
+
+    def longest_stall(self, limits: Limits) -> float:
+        """How long role code may hold the loop. Whoever waits for it has a deadline besides."""
+        return limits.timeout
 
     def unreadable_data(self) -> list[str]:
         """For a health check: what is wrong with each data file that cannot be read."""
@@ -141,7 +145,7 @@ class Node(Endpoint):
         for contact in self.contacts.values():
             contact.silent_beats = 0
         plan = session.plan
-        self._run_timeout = plan.limits.timeout
+        self._run_stall = self.longest_stall(plan.limits)
         self._note_beat()
         for host in plan.hosts:
             quota = self.contact(host.name).quota
@@ -205,9 +209,8 @@ class Node(Endpoint):
         self._metered_bytes, self._metered_cpu = written, cpu
 
     def _note_beat(self) -> None:
-        """Role code may hold the loop for as long as its run may last: each wait has a deadline."""
         is_in_run = self.session or self._closing
-        self.machine.beat(self.heartbeat, max(self._run_timeout if is_in_run else 0, _IDLE_STALL_S))
+        self.machine.beat(self.heartbeat, max(self._run_stall if is_in_run else 0, _IDLE_STALL_S))
 
     def on_beat(self, beat_bytes: int) -> None:
         self._note_beat()

@@ -2,6 +2,7 @@
 
 import time
 import tracemalloc
+from collections import defaultdict
 
 import pytest
 
@@ -68,3 +69,15 @@ def test_a_host_whose_clock_was_wrong_when_it_started_takes_part():
         machine.wall_clock = lambda: VirtualMachine.now(machine)
 
     assert scene("draw", "virtual", inject_faults=inject_faults).missing == {}
+
+
+def test_a_hung_collector_stops_beating_at_the_deadline_and_a_host_at_the_timeout():
+    stalls = defaultdict(list)
+
+    async def inject_faults(engine):
+        for name, node in engine.nodes.items():
+            node.machine.beat = lambda period, stall, name=name: stalls[name].append(stall)
+
+    limits = {"deadline": 300, "timeout": 9000}
+    scene("idle", "virtual", pause=3, limits=limits, inject_faults=inject_faults)
+    assert (max(stalls["collector"]), max(stalls["host-1"])) == (300, 9000)
