@@ -135,6 +135,12 @@ class Operator(Caller):
         found = {name: each for name, each in zip(calls, stats, strict=True) if each}
         return RunReports(plan, outcome, found, submit.plan.certificate)
 
+    async def has_charged(self, plan: Plan) -> bool:
+        """The word of the hosts that answer. Those that are asked will not begin the run later."""
+        wait = _LAST_CALL_BEATS * self.heartbeat
+        calls = (self._stats(host.name, host.address, wait, plan) for host in plan.hosts)
+        return any(stats and stats.most_spent for stats in await asyncio.gather(*calls))
+
     async def _stats(self, name: str, address: str, wait: float, plan: Plan) -> ProcessStats | None:
         try:
             async with asyncio.timeout(wait):

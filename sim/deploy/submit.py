@@ -184,7 +184,8 @@ async def _follow(
 ) -> RunReports:
     operator = Operator(folder, RealMachine(), order.limits.patience, progress)
     try:
-        if plan := pending.load():
+        plan = earlier = pending.load()
+        if plan:
             progress(f"taking up run {plan.id}, which was submitted earlier")
         else:
             members = await _members(operator, register, order.dataset, without)
@@ -193,7 +194,13 @@ async def _follow(
             if task and (strangers := set(plan.users) - set(task.users)):
                 raise InputError(f"{task.table.source} lacks the enrolled user {min(strangers)}")
             pending.save(plan)
-        return await operator.conduct(plan)
+        try:
+            return await operator.conduct(plan)
+        except NotBegun as error:
+            # The collector may lie, or have lost its store since the run was first submitted.
+            if earlier or await operator.has_charged(plan):
+                raise RunFailed(str(error)) from None
+            raise
     finally:
         operator.stop()
 

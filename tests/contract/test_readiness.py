@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from contextlib import suppress
 
 import msgspec
 import pytest
@@ -13,6 +14,7 @@ from veilmesh.peers.host import Host
 from veilmesh.peers.ledger import Ledger
 from veilmesh.protocols.core.errors import NotBegun, RunFailed
 from veilmesh.protocols.runtime.wire.frames import Ready
+from veilmesh.sim.cluster.operator import Operator
 
 
 @pytest.fixture
@@ -102,6 +104,22 @@ def test_a_run_that_has_charged_never_says_that_it_did_not_begin(charged):
         scene("draw", "virtual", rounds=2, pause=1, inject_faults=inject_faults)
     assert len(charged) == 5
     assert not isinstance(failure.value, NotBegun)
+
+
+@pytest.mark.parametrize(("unable", "has_charged"), [(0, True), (4, False)])
+def test_the_hosts_tell_the_operator_whether_a_run_has_charged(monkeypatch, unable, has_charged):
+    conduct, told = Operator.conduct, []
+
+    async def then_asking(operator, plan, *rest):
+        try:
+            return await conduct(operator, plan, *rest)
+        finally:
+            told.append(await operator.has_charged(plan))
+
+    monkeypatch.setattr(Operator, "conduct", then_asking)
+    with suppress(NotBegun):
+        scene("draw", "virtual", **exhausted(unable))
+    assert told == [has_charged]
 
 
 def test_a_host_cannot_speak_for_the_ledgers_of_another():
