@@ -48,6 +48,8 @@ class Follower(Node):
         try:
             if why_not := self.why_not(plan):
                 raise Refused(why_not)
+            if self.holds_another(signed, plan.id):
+                raise Refused("it has already begun a run with this id")
             if link and self.machine.wall_clock() > plan.expires:
                 raise Refused("the plan has expired, or this machine's clock is wrong")
             session = Session(self, plan)

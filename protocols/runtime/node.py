@@ -93,7 +93,7 @@ class Node(Endpoint):
 
     async def start(self) -> None:
         self._note_beat()
-        if (plan := self.store.get(_OPEN_RUN, SignedPlan | None)) is not None:  # type: ignore[arg-type]
+        if (plan := self._open_plan()) is not None:
             self.resume(plan)
         accept = partial(self.machine.instruments.link, self)
         self._stop_listening = await self.machine.listen(self.config.listen, accept)
@@ -162,6 +162,13 @@ class Node(Endpoint):
     def why_not(self, plan: Plan) -> str | None:
         """Why a plan may not begin here, if it has had its turn."""
         return "it is ending this run" if plan.id in self._closing else self.history.why_not(plan)
+
+    def holds_another(self, signed: SignedPlan, run: str) -> bool:
+        """Whether a run's stored state, such as its random key, is not known to be this plan's."""
+        return self.store.holds(run) and self._open_plan() != signed
+
+    def _open_plan(self) -> SignedPlan | None:
+        return self.store.get(_OPEN_RUN, SignedPlan | None)  # type: ignore[arg-type]
 
     def end_run(self) -> None:
         if session := self.session:
