@@ -66,7 +66,7 @@ def _promise(spent: PrivacySpent) -> str:
     name = _NAMES.get(spent.guarantee, spent.guarantee)
     if spent.epsilon is None:
         return f"{name} protects {spent.unit}, except for what is listed as leaking."
-    factor = f"{math.exp(spent.epsilon):,.1f}" if spent.epsilon < 14 else f"e^{spent.epsilon:g}"
+    factor = _factor(spent.epsilon)
     change = f"changing {spent.unit} makes any outcome"
     if spent.guarantee == _CENTRAL_DP:
         change = f"adding or removing {spent.unit} makes any published total or model"
@@ -74,6 +74,19 @@ def _promise(spent: PrivacySpent) -> str:
         change = f"changing {spent.unit} makes anything that terminals report"
     text = f"{name} at epsilon {spent.epsilon:.4g}: {change} at most {factor} times more or less"
     return f"{text} likely{f', up to a delta of {spent.delta:g}' if spent.delta else ''}."
+
+
+def _factor(epsilon: float) -> str:
+    """An upper limit, so it is rounded up, and with the digits to tell it from 1."""
+    if epsilon >= 14:
+        return f"e^{epsilon:g}"
+    digits = max(0, 2 - math.floor(math.log10(math.expm1(epsilon))))
+    return f"{math.ceil(math.exp(epsilon) * 10**digits) / 10**digits:,.{digits}f}"
+
+
+def is_hollow(epsilon: float | None) -> bool:
+    """Whether it is so large that it promises next to nothing."""
+    return best_guess(epsilon or 0) > _SUREST
 
 
 def best_guess(epsilon: float, delta: float = 0.0) -> float:
@@ -90,9 +103,9 @@ def odds(summary: Summary) -> str | None:
     spent = summary.privacy
     if not spent.epsilon or spent.guarantee == "none" or is_claim(spent):
         return None
-    right = best_guess(spent.epsilon, spent.delta or 0)
-    if right > _SUREST:
+    if is_hollow(spent.epsilon):
         return "At this epsilon the guarantee promises next to nothing."
+    right = best_guess(spent.epsilon, spent.delta or 0)
     choice, seen = f"Given two equally likely versions of {spent.unit}", "the messages"
     if spent.guarantee == "edge-ldp":
         choice = f"Given even odds that {spent.unit} exists"

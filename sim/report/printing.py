@@ -55,7 +55,8 @@ def print_summary(summary: Summary, console: Console) -> None:
     section(
         "", *map(text, filter(None, [standing.price_of_noise(summary), standing.caveat(summary)]))
     )
-    section("Privacy", text(guarantee.sentence(summary)))
+    promise = filter(None, [guarantee.sentence(summary), guarantee.means(summary)])
+    section("Privacy", *map(text, promise))
     leaks = summary.privacy.leaks
     section("Leaks", *map(text, leaks[:_LEAKS_SHOWN]))
     if len(leaks) > _LEAKS_SHOWN:

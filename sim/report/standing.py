@@ -27,7 +27,7 @@ _USELESS = {
 }
 _UNSHARED, _UNPROTECTED = "sharing no data at all", "the best baseline without privacy"
 _TRIVIAL = {"random": "picking at random", "one-cluster": "not clustering at all"}
-_SLIVER = 0.1
+SLIVER = 0.1  # of what giving up privacy would win
 
 
 class Rival(NamedTuple):
@@ -92,7 +92,7 @@ def is_useless(score: float, among: Sequence[Rival]) -> bool:
     if floor is None or (ceiling and floor.lead == ceiling.lead == 0):
         return False
     share = share_won(score, among)
-    return floor.lead <= 0 or (share is not None and share < _SLIVER)
+    return floor.lead <= 0 or (share is not None and share < SLIVER)
 
 
 def score_of(summary: Summary) -> float:
@@ -108,7 +108,9 @@ def tone(summary: Summary) -> Tone:
     leads = {rival.lead for rival in best_of_each_kind(among).values()}
     if -1 in leads or (summary.scored and summary.scored.lost):
         return "behind"
-    return "ahead" if leads == {1} and summary.privacy.guarantee != "none" else "level"
+    spent = summary.privacy
+    is_private = spent.guarantee != "none" and not guarantee.is_hollow(spent.epsilon)
+    return "ahead" if leads == {1} and is_private else "level"
 
 
 def headline(summary: Summary) -> str:
@@ -117,6 +119,8 @@ def headline(summary: Summary) -> str:
         subject += ", run here with no privacy guarantee,"
     elif guarantee.is_claim(summary.privacy):
         subject += ", whose privacy is its author’s claim,"
+    elif guarantee.is_hollow(summary.privacy.epsilon):
+        subject += ", at an epsilon that promises next to nothing,"
     if not summary.quality:
         return f"{subject} finished, but its quality was not scored."
     among, score = rivals(summary), score_of(summary)
@@ -179,7 +183,8 @@ def price_of_noise(summary: Summary) -> str | None:
     alone = f"the same method scores {units.score(twin.score)}"
     if twin.lead >= 0:
         text = f"This run cannot show a cost from the noise: {alone} without it."
-        if twin.gap is None or twin.lead:
+        # If no user's score differs, the interval has no width, and bounds nothing.
+        if twin.gap is None or twin.lead or twin.gap.ci_low == twin.gap.ci_high:
             return text
         is_error = lower_is_better(next(iter(summary.quality)))
         most = twin.gap.ci_high if is_error else -twin.gap.ci_low

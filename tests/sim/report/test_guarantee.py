@@ -81,3 +81,10 @@ def test_a_run_that_declares_a_budget_and_charges_nothing_fails():
         pytest.raises(RunFailed, match="no terminal charged its ledger"),
     ):
         run("theirs", TABLE, engine="virtual")
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "factor"), [(0.001, "1.00101"), (0.04, "1.0409"), (1, "2.72"), (8, "2,981")]
+)
+def test_the_factor_is_rounded_up_and_never_to_one(epsilon, factor):
+    assert f"at most {factor} times" in guarantee.sentence(under("ldp", epsilon))

@@ -22,7 +22,7 @@ def printed(encoding: str = "utf-8", **changes: Any) -> str:
 
 def test_the_summary_covers_data_privacy_bytes_and_time() -> None:
     text = printed()
-    for fact in ("1,800 rows", "repeated header (2)", "7.4 times", "Who took", "81 kB", "12.5 s"):
+    for fact in ("1,800 rows", "repeated header (2)", "7.39 times", "Who took", "81 kB", "12.5 s"):
         assert fact in text
     assert len(text.splitlines()) < 18
 
@@ -87,3 +87,8 @@ def test_importing_the_report_loads_nothing_heavy() -> None:
     heavy = "{'jinja2', 'matplotlib', 'numpy', 'pandas', 'rich'}"
     check = f"import sys, veilmesh.sim.report; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_central_privacy_is_printed_with_whom_it_trusts():
+    privacy = msgspec.structs.replace(summary().privacy, guarantee="central-dp")
+    assert "while the key server is honest" in " ".join(printed(privacy=privacy).split())

@@ -46,6 +46,7 @@ def test_a_lucky_draw_of_noise_is_no_win_over_the_exact_method():
 
 def test_a_level_result_says_how_much_the_noise_may_still_cost():
     assert "a cost of up to 0.110" in standing.price_of_noise(judged(0.81, 0.1, no_noise=0.8))
+    assert "up to" not in standing.price_of_noise(judged(0.8, 0, no_noise=0.8))
 
 
 def test_lost_users_and_no_guarantee_are_never_green():
@@ -66,3 +67,11 @@ def test_an_early_result_is_judged_by_its_figures_and_says_so():
     early = summary(baselines={"random": {"recall@10": 0.01}})
     assert standing.headline(early) == "cdmf is better than picking at random."
     assert "no intervals" in standing.caveat(early)
+
+
+@pytest.mark.parametrize(("epsilon", "tone"), [(4, "ahead"), (50, "level")])
+def test_a_win_at_a_huge_epsilon_is_not_shown_as_privacy_for_free(epsilon, tone):
+    shown = judged(0.7, **SCORES)
+    shown = replace(shown, privacy=replace(shown.privacy, guarantee="ldp", epsilon=epsilon))
+    assert standing.tone(shown) == tone
+    assert ("promises next to nothing" in standing.headline(shown)) == (tone == "level")
