@@ -10,7 +10,7 @@ from veilmesh.sim.comparison.evidence import BySeed, Estimate, estimate, lead
 from veilmesh.sim.comparison.table import Row
 from veilmesh.sim.options.fields import RunOptions
 from veilmesh.sim.report import glossary
-from veilmesh.sim.report.standing import Rival, best_of_each_kind, is_useless
+from veilmesh.sim.report.standing import SLIVER, Rival, best_of_each_kind, is_useless
 from veilmesh.sim.report.units import in_words
 from veilmesh.sim.results.summary import NO_NOISE, OURS, lower_is_better
 
@@ -94,13 +94,13 @@ def board(rows: Sequence[Row], wanted: str) -> Board:
 
 
 def _against_baselines(choice: Choice, baselines: Sequence[Choice]) -> Choice:
-    """`baselines` come best first. What is useless in a run's report is so here."""
+    """`baselines` come best first."""
     row, own = choice.row, choice.score.mean
     rivals = [_as_rival(each, choice) for each in baselines if _applies(each, choice)]
     best = best_of_each_kind(rivals)
-    floor = best.get("unshared")
+    floor, ceiling = best.get("unshared"), best.get("unprotected")
     popular = next((rival for rival in rivals if rival.name == POPULARITY), None)
-    shown = {each.name for each in (floor, popular, best.get("unprotected")) if each}
+    shown = {each.name for each in (floor, popular, ceiling) if each}
     leads = {rival.name: rival.lead for rival in reversed(rivals) if rival.name in shown}
 
     def ended(standing: Standing, why: str = "") -> Choice:
@@ -109,7 +109,7 @@ def _against_baselines(choice: Choice, baselines: Sequence[Choice]) -> Choice:
 
     if not leads:
         return ended("unproven", "no baseline has this metric, so it may be of no use")
-    if floor and is_useless(own, rivals):
+    if floor and is_useless(own, rivals) and not _may_gain(own, floor, ceiling):
         how = {-1: "worse than", 0: "no better than", 1: "barely better than"}[floor.lead]
         return ended("useless", f"{how} sharing no data")
     if popular and popular.lead < 0 and own < POOR_LIST * popular.score:
@@ -121,6 +121,13 @@ def _against_baselines(choice: Choice, baselines: Sequence[Choice]) -> Choice:
     if row.failed:
         return ended("failed", "some of its runs failed")
     return ended("unbeaten")
+
+
+def _may_gain(score: float, floor: Rival, ceiling: Rival | None) -> bool:
+    """Whether a fair gain is lost in a wide interval, as happens with two seeds."""
+    if floor.lead or ceiling is None or ceiling.score == floor.score:
+        return False
+    return (score - floor.score) / (ceiling.score - floor.score) >= SLIVER
 
 
 def _as_rival(baseline: Choice, choice: Choice) -> Rival:

@@ -30,7 +30,7 @@ def render(
         today=date.today().isoformat(),
         names=list(dict.fromkeys(point.protocol.name for point in grid.points)),
         skipped=by_reason(grid.skipped),
-        failures=list(wording.failures(runs)),
+        warnings=[*wording.failures(runs), *wording.warnings(rows)],
         remarks=list(wording.remarks(grid, runs, rows)),
         leaks=_leaks(rows),
         scale_of=_scale,

@@ -46,6 +46,8 @@ def print_comparison(grid: Grid, done: Done, printable: Callable[[str], str]) ->
             console.print(text(f"  {listed(labels)}: {why}."), soft_wrap=True)
         console.print()
 
+    for warning in wording.warnings(done.rows):
+        console.print(text(warning, "yellow"), soft_wrap=True)
     for board in done.boards:
         console.print(text(" ".join([wording.headline(board), *wording.caveats(board)]), "bold"))
         show(wording.metric(board), [(choice.row, choice) for choice in board.choices])

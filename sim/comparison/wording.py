@@ -1,15 +1,16 @@
 """The sentences and cells that the printed table, the page and the LaTeX share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from veilmesh.protocols.core.errors import listed
 from veilmesh.sim.comparison.choices import POPULARITY, Board, Choice
 from veilmesh.sim.comparison.evidence import Estimate
 from veilmesh.sim.comparison.grid import Grid
 from veilmesh.sim.comparison.table import Row, Run
 from veilmesh.sim.comparison.trade_off import ERROR_WEIGHT, trade_off_points
-from veilmesh.sim.report import units
+from veilmesh.sim.report import guarantee, units
 from veilmesh.sim.report.units import in_words
 from veilmesh.sim.report.wording import cost_warning
 from veilmesh.sim.results.summary import CONFIDENCE, OURS, lower_is_better
@@ -95,8 +96,8 @@ def headline(board: Board) -> str:
         if others:
             return f"{on}, {names[0]} is the one choice that nothing else beats."
         return f"{on}, {names[0]} is the one choice that is private, of use and unbeaten."
-    listed = f": {in_words(names)}" * (len(names) <= _NAMED)
-    return f"{on}, {len(marked):,} of {len(tried):,} choices are of use and unbeaten{listed}."
+    which = f": {in_words(names)}" * (len(names) <= _NAMED)
+    return f"{on}, {len(marked):,} of {len(tried):,} choices are of use and unbeaten{which}."
 
 
 def caveats(board: Board) -> Iterator[str]:
@@ -106,11 +107,24 @@ def caveats(board: Board) -> Iterator[str]:
             f"They protect different things ({'; '.join(protected)}), so their epsilons cannot be "
             "compared: decide first what must be protected."
         )
+    doubts = defaultdict(list)
+    for choice in board.marked:
+        doubts[_doubt(choice.row)].append(choice.row.label)
+    yield from (f"For {listed(labels)}, {doubt}." for doubt, labels in doubts.items() if doubt)
     behind = [c.row.label for c in board.marked if (POPULARITY, -1) in c.leads]
     if behind:
         who = "Every marked choice" if len(behind) == len(board.marked) > 1 else in_words(behind)
         verb = "lose" if 1 < len(behind) < len(board.marked) else "loses"
         yield f"{who} still {verb} to a list of the most popular items, which is not private."
+
+
+def _doubt(row: Row) -> str:
+    """Why a marked row may be less private than its mark suggests."""
+    if row.claimed_by not in (OURS, None):
+        return "privacy is its author's claim, which veilmesh has not checked"
+    if row.epsilon is None:
+        return "no epsilon limits what the results give away" * (row.guarantee != "no-exchange")
+    return "epsilon is so large that it promises next to nothing" * guarantee.is_hollow(row.epsilon)
 
 
 def intervals(grid: Grid) -> str:
@@ -157,6 +171,18 @@ def remarks(grid: Grid, runs: Sequence[Run], rows: Sequence[Row]) -> Iterator[st
         )
     if noted := sum(bool(each.result.notes) for each in finished):
         yield f"runs.csv has notes on {units.counted(noted, 'run')}."
+
+
+def warnings(rows: Sequence[Row]) -> Iterator[str]:
+    """Those of each row's first run, the most widespread first."""
+    ran, labels_of = [row for row in rows if row.finished], defaultdict(list)
+    for row in ran:
+        for warning in row.finished[0].result.warnings:
+            labels_of[warning].append(row.label)
+    for warning, labels in sorted(labels_of.items(), key=lambda pair: -len(pair[1]))[:_NAMED]:
+        yield warning if len(labels) == len(ran) else f"{listed(labels)}: {warning}"
+    if len(labels_of) > _NAMED:
+        yield "runs.csv has the other warnings, among its notes."
 
 
 def failures(runs: Sequence[Run]) -> Iterator[str]:

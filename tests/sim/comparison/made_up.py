@@ -42,7 +42,7 @@ def comparison(names, figures, *sweeps, seeds=3, metric="ndcg@10", baselines=BAS
     return grid, runs
 
 
-def _result(point, quality, size=50_000, seconds=2.0, claimed_by="veilmesh"):
+def _result(point, quality, size=50_000, seconds=2.0, claimed_by="veilmesh", warnings=()):
     privacy = point.privacy
     spent = result.PrivacySpent(
         guarantee=privacy.guarantee,
@@ -54,4 +54,4 @@ def _result(point, quality, size=50_000, seconds=2.0, claimed_by="veilmesh"):
     )
     device = result.Device(bytes=result.PerTerminal(p50=size, max=size))
     made = summary(engine="virtual", quality=quality, privacy=spent, device=device)
-    return replace(made, time=replace(made.time, network_s=seconds))
+    return replace(made, time=replace(made.time, network_s=seconds), warnings=list(warnings))

@@ -123,3 +123,24 @@ def test_a_gap_that_swings_with_the_seed_is_no_win():
         return 0.3 if point.label != "dp-bias" else (0.25, 0.5, 0.45)[seed]
 
     assert "beaten" not in standings(SUMS, figures).values()
+
+
+def test_a_large_gain_that_two_seeds_cannot_confirm_is_unproven_and_not_useless():
+    baselines = {"nearest": 0.05, "central-ease": 0.9}
+    found = standings("dp-bias", lambda _, seed: (0.22, 0.38)[seed], seeds=2, baselines=baselines)
+    assert found == {"dp-bias": "unproven"}
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "changes", "said"),
+    [
+        ("dp-bias", {}, {}, None),
+        ("dp-bias", {}, {"claimed_by": "other"}, "its author's claim"),
+        ("dp-bias", {"epsilon": "50"}, {}, "promises next to nothing"),
+        ("fesog", {}, {}, "no epsilon limits"),
+    ],
+)
+def test_a_mark_on_doubtful_privacy_is_qualified_beside_the_headline(name, given, changes, said):
+    made = board(name, lambda *_: (0.45, changes), **given)
+    assert made.marked
+    assert [said in caveat for caveat in wording.caveats(made)] == [True] * bool(said)

@@ -68,3 +68,18 @@ def test_the_latex_has_a_line_for_each_row_and_no_command_of_the_users(written):
 
 def test_latex_escapes():
     assert latex.escaped("[a]--b_{c}") == r"{[}a]-{}-b\_\{c\}"
+
+
+def test_the_runs_warnings_stand_under_the_headline(monkeypatch):
+    monkeypatch.setattr(plots, "draw", lambda *_: {})
+    figures = {
+        "dp-bias": (0.45, {"warnings": ["Too <few>.", "Test rows are in training."]}),
+        "dp-cooccurrence": (0.3, {"warnings": ["Test rows are in training."]}),
+    }
+    done = conclude(*comparison(",".join(figures), figures), None, Path("out"))
+    header = done.files["report.html"].decode().partition("</header>")[0]
+    assert re.findall('<p class="warning">(.*)</p>', header.replace("</p>", "</p>\n")) == [
+        "Test rows are in training.",
+        "dp-bias: Too &lt;few&gt;.",
+    ]
+    assert '<h1 class="level">' in header
