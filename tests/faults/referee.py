@@ -26,6 +26,7 @@ from veilmesh.sim.tasks.base import Scores
 
 _MOST_CPU_S = 60  # a loop that never lets the virtual clock move meets no other limit
 _BLAME = re.compile("overflowed|invalid|malformed|internal error|past its budget|would pass")
+_LOSS = re.compile("learned alone|was left out")
 _ROUNDING = 1 + 1e-5
 
 STOPPED = "stopped, naming the cause"
@@ -156,7 +157,7 @@ def _check_spending(played):
 
 
 def _declares_loss_among_peers(summary, clean):
-    notes = [note for note in summary.notes if "learned alone" in note and note not in clean.notes]
+    notes = [note for note in summary.notes if _LOSS.search(note) and note not in clean.notes]
     return bool(notes or summary.work.get("friends_left_out"))
 
 

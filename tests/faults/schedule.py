@@ -59,10 +59,10 @@ class Schedule:
     tls: bool = False  # or else a cheaper stand-in
 
     @classmethod
-    def draw(cls, seed):
+    def draw(cls, seed, case=None):
         dice = random.Random(seed)
         mild, hosts = dice.random() < 0.3, dice.choice([1, 2, 3, 3, 4, 4])
-        case = list(CASES)[seed % len(CASES)]
+        case = case or list(CASES)[seed % len(CASES)]
         hosts = 2 if registry.find(CASES[case].protocol).partner else hosts
         menu = _MILD if mild else _HARSH
         spells, shares = menu["spells"], menu["adversaries"]

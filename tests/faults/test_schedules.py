@@ -40,6 +40,17 @@ def test_a_sample(referee, seed):
     referee.judge(Schedule.draw(seed))  # it asserts
 
 
+# Seeds that once failed, each with the case that it then picked.
+FOUND = [
+    (205, "cdmf ring"),  # a tour skipped a user, and the result did not say so
+]
+
+
+@pytest.mark.parametrize(("seed", "case"), FOUND)
+def test_a_seed_that_once_failed(referee, seed, case):
+    referee.judge(Schedule.draw(seed, case))  # it asserts
+
+
 @pytest.mark.parametrize(("hosts", "ending"), [(3, CLEAN), (1, STOPPED)])
 def test_users_whose_host_dies_after_the_last_round_have_not_finished(
     referee, monkeypatch, hosts, ending

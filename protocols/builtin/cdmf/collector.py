@@ -59,6 +59,7 @@ class _Walks:
         self._friends = party.run.friends
         self._current = [set(group) for group in groups]  # who holds each group's latest vectors
         self._cut_off: set[int] = set()
+        self._unheard: set[int] = set()  # who got a tour's total that lacks their own gradient
 
     async def tree(self, epoch: int, trained: set[int]) -> None:
         """Whoever missed a step is sent nothing at the next, but is asked in case it is back."""
@@ -74,16 +75,19 @@ class _Walks:
 
     async def tour(self, epoch: int, present: set[int]) -> None:
         closers: set[int] = set()
+        left_out: list[int] = []
         for attempt in range(1, messages.TOUR_ATTEMPTS + 1):
             starts = self._starts(epoch, attempt, present, closers)
             if not starts:
                 break
             await self._round(Step(epoch, f"tour {attempt}"), starts)
-            closers = await self._closers(epoch, attempt)
+            closed = await self._closers(epoch, attempt)
+            closers, left_out = set(closed.terminals), closed.left_out
             if self._starts(epoch, attempt, present, closers):
                 roll_call: Questions = [(sorted(present), messages.RollCall())]
                 present = await self._round(Step(epoch, f"roll call {attempt}"), roll_call)
         reached = await self._spread(epoch, present, closers)
+        self._unheard |= reached.intersection(left_out)
         for number, group in enumerate(self._groups):
             self._current[number] = reached.intersection(group) or self._current[number]
             if len(group) >= self._settings.min_cohort:
@@ -103,7 +107,7 @@ class _Walks:
                 starts.append(([able[random.below(len(able))]], start))
         return starts
 
-    async def _closers(self, epoch: int, attempt: int) -> set[int]:
+    async def _closers(self, epoch: int, attempt: int) -> messages.Closers:
         """Stored, since the answer can change and a restarted collector must retrace its steps."""
         party, key = self._party, f"closers {epoch} {attempt}"
         closers = party.restore(key, messages.Closers)
@@ -111,7 +115,7 @@ class _Walks:
             step, question = Step(epoch, f"closers {attempt}"), messages.WhoClosed(epoch)
             closers = await party.request(KEYSERVER, step, question, messages.Closers)
             party.checkpoint(key, closers)
-        return set(closers.terminals)
+        return closers
 
     async def _spread(self, epoch: int, present: set[int], closers: set[int]) -> set[int]:
         """Who got the new vectors. Those behind a lost friend are sent another way.
@@ -158,6 +162,11 @@ class _Walks:
             party.note(
                 "Users who learned alone in some epoch, as their group's tour fell short of its "
                 f"cohort, failed or did not reach them: {_names(party, self._cut_off)}."
+            )
+        if self._unheard:
+            party.note(
+                "Users whose gradient was left out in some epoch, as their group's tour skipped "
+                f"them: {_names(party, self._unheard)}."
             )
 
 

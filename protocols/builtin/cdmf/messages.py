@@ -76,8 +76,9 @@ class WhoClosed(Message, frozen=True):
     epoch: int
 
 
-class Closers(Message, frozen=True):
+class Closers(Message, frozen=True, omit_defaults=True):
     terminals: list[int]  # those who were given their group's pads
+    left_out: list[int] = []  # members of those groups who are not in the cohort
 
 
 # From terminals to the key server.

@@ -29,6 +29,7 @@ class Seat:
 class _Release(Record, frozen=True, kw_only=True):
     closer: int
     request: bytes
+    left_out: list[int] = []
 
 
 def cohort_floor(run: Run, settings: CdmfSettings, group_size: int) -> int:
@@ -115,8 +116,10 @@ class Register:
         floor = cohort_floor(self._party.run, self._settings, len(seat.group))
         if len(cohort) < floor:
             raise Refused(f"a cohort of {len(cohort)} is below the floor of {floor}")
-        release = _Release(closer=request.sender, request=request.digest)
-        if self._party.once(_release_key(seat, epoch), _Release, lambda: release) != release:
+        left_out = sorted(set(seat.group) - members)
+        release = _Release(closer=request.sender, request=request.digest, left_out=left_out)
+        first = self._party.once(_release_key(seat, epoch), _Release, lambda: release)
+        if (first.closer, first.request) != (release.closer, release.request):
             raise Refused(f"this group's pads for epoch {epoch} have been released")
         return seat
 
@@ -129,8 +132,10 @@ class Register:
     def closers(self, request: Request[messages.WhoClosed]) -> messages.Closers:
         epoch = request.message.epoch
         firsts = (seat for terminal, seat in self._seats.items() if terminal == seat.group[0])
-        closers = (self._closer(seat, epoch) for seat in firsts)
-        return messages.Closers([closer for closer in closers if closer is not None])
+        stored = (self._party.restore(_release_key(seat, epoch), _Release) for seat in firsts)
+        releases = [release for release in stored if release]
+        left_out = [terminal for release in releases for terminal in release.left_out]
+        return messages.Closers([release.closer for release in releases], left_out)
 
     def note_closed(self, request: Request[messages.Closed]) -> Done:
         epoch = request.message.epoch
