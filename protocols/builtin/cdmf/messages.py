@@ -86,6 +86,7 @@ class Closers(Message, frozen=True, omit_defaults=True):
 
 class Join(Message, frozen=True):
     city: Index
+    rules: Digest  # of the settings and quorum that the terminal's policy accepted
 
 
 class WantTerms(Message, frozen=True):

@@ -1,6 +1,7 @@
 """The key server's records: who is in which group, and what each has been given."""
 
 import asyncio
+import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from veilmesh.protocols.builtin.cdmf import messages
 from veilmesh.protocols.builtin.cdmf.maths.groups import groups
 from veilmesh.protocols.builtin.cdmf.maths.layout import Layout, chunk_count
 from veilmesh.protocols.builtin.cdmf.settings import CdmfSettings
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import Invalid, Refused
 from veilmesh.protocols.core.outputs import Places
 from veilmesh.protocols.core.party import Party, Request, Run
@@ -36,6 +38,11 @@ def cohort_floor(run: Run, settings: CdmfSettings, group_size: int) -> int:
     return max(settings.min_cohort, run.needed(group_size))
 
 
+def rules_digest(run: Run, settings: CdmfSettings) -> bytes:
+    """An operator could sign a weaker plan for the key server, which has no policy of its own."""
+    return hashlib.sha256(encode((settings, float(run.quorum)))).digest()
+
+
 class Register:
     def __init__(self, party: Party, settings: CdmfSettings, catalogue: Places) -> None:
         self._party, self._settings = party, settings
@@ -49,6 +56,8 @@ class Register:
 
     def join(self, request: Request[messages.Join]) -> Done:
         city, key = request.message.city, f"city {request.sender}"
+        if request.message.rules != rules_digest(self._party.run, self._settings):
+            raise Refused("its plan has other settings than the key server's")
         if city >= len(self._places):
             raise Invalid("there is no such city")
         if self._seats and request.sender not in self._seats:

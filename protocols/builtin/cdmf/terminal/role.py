@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from veilmesh.protocols.builtin.cdmf import messages
 from veilmesh.protocols.builtin.cdmf.costs import ENROLMENT_ALLOWANCE
 from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas
+from veilmesh.protocols.builtin.cdmf.register import rules_digest
 from veilmesh.protocols.builtin.cdmf.settings import CdmfSettings
 from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
 from veilmesh.protocols.builtin.cdmf.terminal.member import Member, Stage
@@ -45,7 +46,8 @@ async def terminal(
         return await party.request(KEYSERVER, Step(0, name), message, expect, allow=allow)
 
     async def enrol(_: Request[messages.Enrol]) -> Done:
-        return await ask_keyserver("join", messages.Join(home.city), Done)
+        join = messages.Join(home.city, rules_digest(party.run, settings))
+        return await ask_keyserver("join", join, Done)
 
     def enrolled(pick: Callable[[Learner], Answer]) -> Answer:
         """The terms come from the key server: the collector can shrink a group, not fake one."""

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 
+import msgspec
 import pytest
 
 from tests.harness import crash, variant
 from tests.protocols.builtin.cdmf.town import Town, friends_of, notes
 from veilmesh.protocols.builtin.cdmf import CDMF
 from veilmesh.protocols.builtin.cdmf import messages as say
+from veilmesh.protocols.builtin.cdmf.keyserver import keyserver
+from veilmesh.protocols.builtin.cdmf.register import rules_digest
 from veilmesh.protocols.builtin.cdmf.terminal.tour import Tour
 from veilmesh.protocols.builtin.cdmf.terminal.tree import Tree
 from veilmesh.protocols.core.errors import Refused, RunFailed
@@ -19,6 +22,7 @@ from veilmesh.protocols.primitives.crypto.integers import from_bytes
 from veilmesh.protocols.primitives.crypto.packing import SLOTS, Overflow
 
 SCRIPTED = variant(CDMF, "script-cdmf", f"{__name__}:SCRIPTED", collector=f"{__name__}:collector")
+MISLED = variant(CDMF, "misled-cdmf", f"{__name__}:MISLED", keyserver=f"{__name__}:misled")
 STEP = Step(1, "scripted")
 scripts = []
 
@@ -31,6 +35,10 @@ async def collector(party, settings, catalogue):
         await scripts.pop()(party)
     except pytest.fail.Exception as failure:
         raise AssertionError(str(failure)) from None
+
+
+async def misled(party, settings, catalogue):
+    await keyserver(party, msgspec.structs.replace(settings, min_cohort=2), catalogue)
 
 
 def after_one_epoch(script, users=7, **settings):
@@ -111,7 +119,10 @@ def test_pads_are_released_once_for_a_large_enough_cohort_even_after_a_restart(s
             ("did not close", say.Closed(1)),
             ("did not close", say.MaskedTotal(1, b"")),
             ("did not close", say.MaskedRows("group", b"")),
-            ("another city|no such city", say.Join(1)),
+            (
+                "another city|no such city",
+                say.Join(1, rules_digest(first.run, seen.members[0].settings)),
+            ),
         ]:
             await refused(why, first, KEYSERVER, message)
         pads = await first.request(KEYSERVER, STEP, release(range(6)), say.Ciphertexts)
@@ -122,6 +133,11 @@ def test_pads_are_released_once_for_a_large_enough_cohort_even_after_a_restart(s
 
     played = after_one_epoch(script, users=12, job={"inject_faults": crash("keyserver", at=5)})
     assert played.meter.restarts == 1
+
+
+def test_nobody_joins_a_key_server_that_was_given_a_weaker_plan():
+    with pytest.raises(RunFailed, match="other settings than the key server's"):
+        Town.of(users=7).play(MISLED)
 
 
 def test_openings_have_a_quota_that_survives_a_restart(seen):
