@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from veilmesh.protocols.core.codec import encode
@@ -14,7 +15,7 @@ from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.randomness import Random, derive_key
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.privacy.gaussian import LARGEST_SIGMA
-from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
+from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings, Part
 
 LONGEST = 15 << 20  # entries; at 64 bits each, they fit in one message
 _FINEST = 1 << 30  # steps in a clipped vector's length; floats then err by far less than a step
@@ -39,7 +40,7 @@ class SumParameters(Message, frozen=True):
     bits: Literal[32, 64]
     scale: Annotated[float, Meta(gt=0, le=_LARGEST_SCALE)]  # integer steps in a vector's unit
     clip: Annotated[int, Meta(ge=1, le=2 * _FINEST)]  # no upload, once rounded, is longer
-    rho: Annotated[float, Meta(ge=0, le=1e300)]  # the cost to each terminal; 0 is no noise
+    rho: Annotated[float, Meta(ge=0, le=1e300)]  # the cost of a whole upload; 0 is no noise
     min_cohort: int
 
     @classmethod
@@ -83,6 +84,21 @@ class SumParameters(Message, frozen=True):
     def sigma(self) -> float:
         """The noise's standard deviation, in the vector's units."""
         return self.noise / self.scale
+
+    def cost(self, part: Part | None) -> float:
+        """The ρ of a whole upload, or of one such part of the data behind it."""
+        return self.rho * self._share(part)
+
+    def priced_for(self, part: Part | None) -> "SumParameters":
+        """With the less noise at which one part costs what a whole upload costs now."""
+        return replace(self, rho=self.rho / self._share(part))
+
+    def _share(self, part: Part | None) -> float:
+        if part is None:
+            return 1.0
+        # Clipping brings no two vectors further apart, and then each of them is rounded.
+        steps = math.ceil(part.sensitivity * self.scale) + 2 * _rounding(self.length)
+        return (steps / self.clip) ** 2
 
     def holds(self, cohort: int) -> bool:
         """Whether the sum cannot wrap, even if every upload is one entry at the clip."""

@@ -1,6 +1,6 @@
 """The settings that all protocols built on secure aggregation have, and the privacy they give."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 from msgspec import Meta
 
@@ -26,6 +26,14 @@ def _check_cohort(min_cohort: int) -> None:
         raise InputError(f"min-cohort must be at least 1, not {min_cohort}")
 
 
+class Part(NamedTuple):
+    """A unit of privacy that is less than a user's whole data."""
+
+    unit: str  # as the ledger names it
+    described: str
+    sensitivity: float  # the furthest that adding or removing one moves a vector, before the clip
+
+
 class SumSettings(Settings, frozen=True, kw_only=True):
     """Without an epsilon, sums are exact."""
 
@@ -44,11 +52,17 @@ class SumSettings(Settings, frozen=True, kw_only=True):
                 )
         _check_cohort(self.min_cohort)
 
+    @property
+    def protected_part(self) -> Part | None:
+        """What epsilon is for, if not a user's whole data."""
+        return None
+
 
 class ExactSumSettings(Settings, frozen=True, kw_only=True):
     """For a protocol that offers no epsilon."""
 
     epsilon: ClassVar[None] = None
+    protected_part: ClassVar[None] = None
     min_cohort: Annotated[int, _MIN_COHORT] = SAFE_COHORT
 
     def __post_init__(self) -> None:
@@ -80,23 +94,27 @@ _EXACT = (
     "A sum without noise is not differential privacy: two rounds whose cohorts differ by one "
     "terminal expose that one. No ledger counts or limits such a run."
 )
-_NOISED = (
+_AGAINST_ZEROS = (
     "Epsilon compares a user's data with an upload of zeros. Between two different sets of data "
-    "the distance can double, which at the default delta turns an epsilon of 1 into 2.14.",
+    "the distance can double, which at the default delta turns an epsilon of 1 into 2.14."
+)
+_TIMING = (
     "Epsilon does not cover time. The collector sees how long each answer takes, and the operator "
-    "each host's CPU time; both grow with the user's data.",
+    "each host's CPU time; both grow with the user's data."
 )
 
 
 def sum_privacy(settings: AnySumSettings, *leaks: str) -> Privacy:
     """`leaks` are the protocol's own."""
-    budget = None
+    budget, part = None, settings.protected_part
+    unit, described = (part.unit, part.described) if part else (WHOLE_USER, "one user's whole data")
+    noised = [_TIMING] if part else [_AGAINST_ZEROS, _TIMING]
     if settings.epsilon is not None:
-        budget = Budget(unit=WHOLE_USER, allowance=settings.epsilon, delta=settings.delta)
+        budget = Budget(unit=unit, allowance=settings.epsilon, delta=settings.delta)
     return Privacy(
         guarantee="central-dp" if budget else "secure-sum",
-        unit="one user's whole data" if budget else "one user's upload, among a round's cohort",
-        leaks=(*leaks, *(_NOISED if budget else [_EXACT]), *_ALWAYS),
+        unit=described if budget else "one user's upload, among a round's cohort",
+        leaks=(*leaks, *(noised if budget else [_EXACT]), *_ALWAYS),
         budget=budget,
         weaknesses=("small-cohort",) if settings.min_cohort < SAFE_COHORT else (),
         cohort=settings.min_cohort,

@@ -67,7 +67,7 @@ class Uploader:
         if length != parameters.length:
             raise Refused(f"the sum is of {parameters.length} entries, and it has {length}")
         if (first := self._party.restore(key, bytes)) is None:
-            self._charge(parameters.rho)
+            self._charge(parameters.cost(self._settings.protected_part))
             self._party.checkpoint(key, request.digest)
         elif first != request.digest:
             raise Refused(_ANOTHER)
