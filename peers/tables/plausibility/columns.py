@@ -73,7 +73,7 @@ def of_columns(
         *_other_ends(raw, positions, spec),
         *_unlikely_ids(table, raw, spec),
         *_mostly_unused(table, raw, spec),
-        *_unlikely_counts(table, spec),
+        *_unlikely_counts(table, raw, spec),
         *_unused_times(table, raw, positions, spec),
     ]
     if len(edge_types(raw, spec)) > 1:
@@ -242,10 +242,12 @@ def _mostly_unused(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[st
         )
 
 
-def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:
+def _unlikely_counts(table: Table, raw: RawTable, spec: ColumnSpec) -> Iterator[str]:
     rows = len(table)
     if rows < FEW_ROWS:
         return
+    is_log = rows >= 2 * MANY_ROWS and {"user", "item"} <= table.columns.keys()
+    may_be_swapped = spec.options.holds_everyone and not raw.has_header
     for column in spec.required:
         name = column.name
         is_owner = column is spec.required[0] and not spec.options.holds_everyone
@@ -263,14 +265,9 @@ def _unlikely_counts(table: Table, spec: ColumnSpec) -> Iterator[str]:
                 "nearly every node has a label of its own, as if these were captions; "
                 f"{advice}{options}"
             )
-        elif (
-            name == "user"
-            and "item" in table.columns
-            and rows >= 2 * MANY_ROWS
-            and 20 * distinct > 19 * rows
-        ):
+        elif is_log and 20 * distinct > 19 * rows and (name == "user" or may_be_swapped):
             yield (
-                f"nearly every row has a new user ({distinct:,} in {rows:,} rows), which leaves "
+                f"nearly every row has a new {name} ({distinct:,} in {rows:,} rows), which leaves "
                 f"little to learn from; {advice}"
             )
     if spec.options.layout == "matrix" and any(table.columns.get("rating", ())):

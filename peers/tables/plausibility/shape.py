@@ -85,6 +85,9 @@ def _likely_layout(
         return *TRANSPOSED, True
     if evidence := _evidence_of_lists(columns):
         return lists, "lists", evidence > 1 and not raw.has_header
+    if not (spec.is_graph or raw.has_header) and _are_baskets(columns):
+        remedy = f"begin each line with a {first}, and give {spec.layout_flag('lists')}"
+        return f"a basket of {second}s on each line, with no {first}", remedy, False
     if width <= 3 or len(spec.required) > 3:
         return None
     inner = columns[1:] if raw.has_header else [cells[1:] for cells in columns[1:]]
@@ -176,6 +179,16 @@ def _evidence_of_lists(columns: Columns) -> int:
         return int(bool(shared))
     # One further column of a few small numbers is a weight or a rating.
     return int(len(later) > _FEW_VALUES and 2 * len(shared) > len(later))
+
+
+def _are_baskets(columns: Columns) -> bool:
+    """Whether the same names fill every column, and none comes twice on a line."""
+    names = [{cell for cell in cells if cell and not is_number(cell)} for cells in columns]
+    return (
+        len(columns[0]) >= FEW_ROWS
+        and all(2 * len(own & names[1]) > len(own) for own in (names[0], names[2]))
+        and all(map(_are_distinct, zip(*columns, strict=True)))
+    )
 
 
 def _is_grid(columns: Columns) -> bool:

@@ -435,6 +435,18 @@ WARNED = {
         "nearly every row has a new user",
         "--columns user=2,item=3",
     ),
+    "items before users": (
+        "dp-cooccurrence",
+        lines(*((f"B{n % 4}", f"A{n}", 1 + n % 5) for n in range(30)), between=","),
+        "nearly every row has a new item",
+        "--columns item=1,user=2",
+    ),
+    "baskets with no user": (
+        "dp-cooccurrence",
+        "tea,milk,jam\nmilk,jam,tea\njam,tea,rice\nrice,milk,tea\n",
+        "a basket of items on each line",
+        "--layout table",
+    ),
     "times under another name": (
         "mirec",
         "seen_on,item,user\n2023-01-02,a,1\n2023-01-01,b,1\n",
