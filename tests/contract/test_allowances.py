@@ -144,8 +144,8 @@ def test_a_message_of_too_many_values_cuts_the_link(monkeypatch):
 
 
 def test_an_honest_terminal_refuses_to_say_what_would_cut_its_link(monkeypatch):
-    monkeypatch.setattr(answering, "BODY_VALUES_LIMIT", 2)
-    with pytest.raises(RunFailed, match=r"refused: u0.*more than 2 values"):
+    monkeypatch.setattr(answering, "BODY_VALUES_LIMIT", 3)  # as many as a refusal has
+    with pytest.raises(RunFailed, match=r"refused: u0.*more than 3 values"):
         scene("rows", "virtual")
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.support import PUBLIC_DATA, needs_public_data
 from veilmesh.protocols.builtin.cooccurrence import sums
 from veilmesh.protocols.core.errors import Invalid
-from veilmesh.sim import RunFailed, generate, run
+from veilmesh.sim import InputError, generate, run
 
 MODEL = sums.significant(np.array([9.0, 4, 1, 0]), [0, 1, 2], np.array([3, 2.4, 0]), 1.0)
 
@@ -80,7 +80,7 @@ def test_real_processes_give_the_virtual_output_and_charge_both_rounds(made):
 def test_one_item_has_no_pairs(tmp_path):
     data = tmp_path / "one.csv"
     data.write_text("user,item\n" + "".join(f"u{n},only\n" for n in range(6)))
-    with pytest.raises(RunFailed, match="one item"):
+    with pytest.raises(InputError, match="one item"):
         run("dp-cooccurrence", data, engine="virtual")
 
 
