@@ -17,7 +17,7 @@ from veilmesh.sim.options.resolve import resolve
 HEADLINE_PROTOCOLS = ("dgc-ldp", "cdmf")
 DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon
 
-_FILES = ("data", "labels", "items", "test")
+_FILES = ("data", "labels", "items", "test", "partner")
 _SETTINGS = ("epsilon", "undirected")
 _READING = ("columns", "layout", "date_order")
 _SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -62,10 +62,9 @@ def read_choices(environment: Mapping[str, str]) -> Choices:
     except InputError as error:
         raise InputError(f"VEILMESH_PROTOCOL: {error}") from None
     for protocol in protocols:
-        if protocol.partner:
+        if protocol.partner and "data" in given and "partner" not in given:
             raise InputError(
-                f"VEILMESH_PROTOCOL: {protocol.name} runs between two organisations, and this "
-                "cluster deals one table among users; start its roles with `veilmesh init`"
+                f"{protocol.name} needs the other organisation's table: VEILMESH_PARTNER"
             )
         if protocol.missing_extra():
             raise InputError(
@@ -93,7 +92,7 @@ def _experiment(
     own = {name: settings[name] for name in settings if name in protocol.settings.__struct_fields__}
     # The name keys the ledgers. Made from a file's name or bytes, it would hand the same people
     # a fresh budget whenever the file was renamed or edited.
-    kind = protocol.schema.name
+    kind = protocol.schema.name + "-and-partner" * bool(protocol.partner)
     dataset = given.get("dataset", kind) if "data" in given else f"generated-{kind}"
     try:
         resolved = resolve(protocol, SubmitOptions, own)[1]

@@ -34,26 +34,37 @@ def initialise(
         inputs = Inputs(options)
         table = inputs.read_data(tables["data"], protocol.schema)
         side = side_inputs(protocol, options, inputs)
-        find_task(protocol)(table, side, settings, None)
+        partner = find_task(protocol)(table, side, settings, None).partner
         inputs.check_columns_used()
-        cluster.deal(experiment.dataset, table, protocol, settings, SideInputs(items=side.items))
+        if partner is None:
+            public = SideInputs(items=side.items)
+            cluster.deal(experiment.dataset, table, protocol, settings, public)
+        else:
+            cluster.hand_out(experiment.dataset, (table, partner), protocol)
     try:
         # The volumes may be older than the image, and than some of its protocols.
         cluster.apply({"budget": budget, "protocols": list(registry.LOCATIONS)})
         for experiment, tables in work:
-            _forget_runs_on_other_data(root / "operator", experiment, tables["data"])
+            _forget_runs_on_other_data(root / "operator", experiment, tables)
     except OSError as error:
         raise InputError(f"{error.filename or root}: {error.strerror}") from None
     for experiment, _ in work:
-        shares = [len(cluster.register.peers[name].datasets[experiment.dataset]) for name in peers]
-        print(f"Dealt {experiment.dataset}: {sum(shares):,} users among {len(peers)} peers.")
+        dataset = experiment.dataset
+        held = {name: cluster.register.peers[name].datasets.get(dataset, []) for name in peers}
+        if experiment.protocol.partner:
+            where = (f"{user}'s table to {name}" for name in peers for user in held[name])
+            print(f"Dealt {dataset}: {' and '.join(where)}.")
+        else:
+            users = sum(map(len, held.values()))
+            print(f"Dealt {dataset}: {users:,} users among {len(peers)} peers.")
 
 
-def _forget_runs_on_other_data(operator: Path, experiment: Experiment, data: Path) -> None:
+def _forget_runs_on_other_data(operator: Path, experiment: Experiment, tables: Tables) -> None:
     """An interrupted run is taken up by the next `up`, but must not pass for a run on new data."""
     record = operator / f"{experiment.dataset}.sha256"
     reading = repr(experiment.reading).encode() if experiment.reading else b""
-    digest = hashlib.sha256(data.read_bytes() + reading).hexdigest().encode()
+    rows = b"".join(tables[name].read_bytes() for name in ("data", "partner") if name in tables)
+    digest = hashlib.sha256(rows + reading).hexdigest().encode()
     if record.exists() and record.read_bytes() != digest:
         for pending in operator.glob("pending-*.msgpack"):
             pending.unlink()

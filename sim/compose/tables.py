@@ -7,9 +7,10 @@ from typing import BinaryIO
 
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.options.fields import SubmitOptions
+from veilmesh.sim.options.resolve import for_organisations
 from veilmesh.sim.tasks import find_task
 
-Tables = Mapping[str, Path]  # "data", and any of "labels", "items" and "test"
+Tables = Mapping[str, Path]  # "data", and any of "labels", "items", "test" and "partner"
 
 
 def copied(names: Tables, opened: Mapping[str, BinaryIO]) -> Tables:
@@ -29,11 +30,13 @@ def generated(experiment: Experiment) -> Tables:
 def submit_options(
     experiment: Experiment, tables: Tables, out: Path | None = None
 ) -> SubmitOptions:
-    return SubmitOptions(
+    options = SubmitOptions(
         score_with=tables["data"],
         labels=tables.get("labels"),
         items=tables.get("items"),
         test=tables.get("test"),
+        partner=tables.get("partner"),
         out=out,
         **experiment.reading,
     )
+    return for_organisations(experiment.protocol, options)

@@ -11,10 +11,10 @@ from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
-from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.protocols.runtime.folder import NodeConfig, read_toml, sync_folder
 from veilmesh.protocols.runtime.identity import CERTIFICATE_FILE
 from veilmesh.protocols.runtime.machine import split_address
@@ -24,6 +24,7 @@ from veilmesh.sim.cluster.folders import (
     AUTHORITY_FOLDER,
     Issuer,
     in_roster_order,
+    write_data,
     write_shards,
     write_toml,
 )
@@ -63,6 +64,7 @@ class Provisioner:
         self._issued = dict(self.register.peers)
         self._touched: list[str] = []
         self._shards: list[tuple[Any, ...]] = []
+        self._whole_tables: list[tuple[Path, str, Table, Schema]] = []
 
     def add_peer(self, name: str, address: str | None, users: Sequence[str] = ()) -> None:
         """Without an address, a new peer gets the next free port on this machine."""
@@ -140,6 +142,26 @@ class Provisioner:
         self._shards.append((dataset, task.table, protocol.schema, owners, placement))
         return task
 
+    def hand_out(self, dataset: str, tables: Sequence[Table], protocol: Protocol[Any]) -> None:
+        """Give each organisation's whole table to its own peer, for an experimenter with both."""
+        check_name(dataset, "the data set's name")
+        holder = self._holders()
+        taken = {holder[user] for user in ORGANISATIONS if user in holder}
+        free = (name for name in self._touched if name not in taken)
+        homes = [holder.get(user) or next(free, "") for user in ORGANISATIONS]
+        if not all(homes) or len(set(homes)) < len(homes):
+            raise InputError(
+                f"{protocol.name} needs the users A and B on separate peers, and this cluster "
+                "cannot part them; make another"
+            )
+        for name, peer in self.register.peers.items():
+            if dataset in peer.datasets:
+                self._assign(name, (), {dataset: []})
+        for name, user, table in zip(homes, ORGANISATIONS, tables, strict=True):
+            self._assign(name, [user], {dataset: [user]})
+            self._whole_tables.append((self._root / name, dataset, table, protocol.schema_of(user)))
+        self.register.dealt[dataset] = Dealt(schema=protocol.schema.name, owners=())
+
     def apply(self, policy_changes: Mapping[str, Any]) -> list[str]:
         """Returns the folders that were written."""
         register = self.register
@@ -162,6 +184,8 @@ class Provisioner:
             self._write_peer(issuer, register.peers[name], policy_changes)
         for shard in self._shards:
             write_shards(self._root, *shard)
+        for whole in self._whole_tables:
+            write_data(*whole)
         for folder in (self._root / AUTHORITY_FOLDER, self._root / "operator"):
             if folder.is_dir():
                 register.write(folder)

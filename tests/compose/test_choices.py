@@ -41,6 +41,7 @@ def test_own_graphs_share_one_ledger_apart_from_the_generated_one():
         ({"protocol": "louvain"}, "VEILMESH_PROTOCOL: unknown protocol 'louvain'"),
         ({"protocol": "cdmf", "epsilon": 1}, "VEILMESH_EPSILON is not an option of cdmf"),
         ({"protocol": "cdmf", "data": "a", "dataset": "../a"}, "VEILMESH_DATASET must be 1 to"),
+        ({"protocol": "mpa-frf", "data": "a"}, "other organisation's table: VEILMESH_PARTNER"),
         ({"epsilon": "four"}, "VEILMESH_EPSILON must be a number"),
         ({"epsilon": 0}, "^VEILMESH_EPSILON"),
         ({"epsilon": "inf"}, "^VEILMESH_EPSILON"),

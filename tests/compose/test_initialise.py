@@ -5,9 +5,11 @@ import pytest
 from tests.compose.project import variables
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.schemas import EDGES
+from veilmesh.protocols.core.schemas import EDGES, PARTNER
 from veilmesh.sim.compose.choices import flags_as_variables, read_choices
 from veilmesh.sim.compose.initialise import initialise
+from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.generate import cars
 
 
 def test_an_interrupted_run_is_kept_until_the_data_changes(tmp_path):
@@ -45,3 +47,33 @@ def test_the_variables_say_how_the_data_is_read(tmp_path):
     init(columns="source=2,target=3", skip_bad_rows="true")
     shard = read_table(tmp_path / "c/p/data/edges.shard", EDGES)
     assert shard.columns == {"source": ["a", "b"], "target": ["b", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("arcs", "homes"),
+    [("x,y", {"p": ["A"], "q": ["B"]}), ("B,C", {"p": ["B"], "q": ["A"]}), ("A,B\nAa,Ab", None)],
+)
+def test_each_organisation_gets_its_own_table_on_a_peer_of_its_own(tmp_path, arcs, homes):
+    root, edges = tmp_path / "cluster", tmp_path / "edges.csv"
+    edges.write_text(f"source,target\n{arcs}\n")
+    made = cars.tastes(tmp_path, users=50, rows=700, items=60)
+
+    def init(protocol, tables, peers):
+        names = {purpose: path.name for purpose, path in tables.items()}
+        (experiment,) = read_choices(variables(protocol=protocol, **names)).experiments
+        places = {"keyserver": "127.0.0.1:7401", "collector": "127.0.0.1:7402"}
+        addresses = {name: f"127.0.0.1:{7411 + at}" for at, name in enumerate(peers)}
+        initialise(root, [(experiment, tables)], **places, peers=addresses, budget=8)
+
+    init("dgc-ldp", {"data": edges}, "p")
+    both = {"data": made.train, "items": made.items, "partner": made.partner}
+    if homes is None:
+        with pytest.raises(InputError, match="needs the users A and B on separate peers"):
+            init("mpa-frf", both, "pqr")
+        return
+    init("mpa-frf", both, "pqr")
+    dataset, peers = "ratings-and-partner", Register.read(root / "operator").peers
+    assert {name: peers[name].datasets.get(dataset) for name in peers} == homes | {"r": None}
+    assert len(list(root.glob(f"*/data/{dataset}.*"))) == 2
+    (b,) = (name for name in homes if homes[name] == ["B"])
+    assert "age" in read_table(root / b / f"data/{dataset}.shard", PARTNER).columns
