@@ -16,9 +16,11 @@ class Readiness:
         self._declined: dict[str, str | None] = {}  # for each process that has spoken
         self._unable: dict[str, dict[int, str]] = {}
         self._spoke = asyncio.Event()
+        self._costs = session.privacy.budget is not None  # or any host rations such runs
 
     def hear(self, process: str, ready: Ready) -> None:
         self._declined[process] = ready.declined
+        self._costs |= ready.rationed
         self._unable[process] = {
             terminal: reason
             for reason, terminals in ready.unable.items()
@@ -34,7 +36,7 @@ class Readiness:
         await self._hear_from([*session.hosts, *["keyserver"] * needs_keys])
         if needs_keys and (why := self._declined.get("keyserver", self._why_silent("keyserver"))):
             raise RunFailed(f"the collector waited for the key server to join: {why}")
-        if has_begun or session.privacy.budget is None or not self._shortfall():
+        if has_begun or not self._costs or not self._shortfall():
             return
         await self._hear_from(list(session.hosts))  # the slow get the first round's time as well
         if shortfall := self._shortfall():
@@ -54,7 +56,7 @@ class Readiness:
                     await self._spoke.wait()
 
     def unable(self) -> list[int]:
-        return sorted(self._absences()) if self._session.privacy.budget else []
+        return sorted(self._absences()) if self._costs else []
 
     def _why_silent(self, process: str) -> str:
         return self._session.why_lost(self._session.node.contact(process)) or "too slow"

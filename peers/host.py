@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
-from veilmesh.peers.ledger import Ledger
+from veilmesh.peers.ledger import ExactReleases, Ledger
 from veilmesh.peers.outputs import write_outputs
-from veilmesh.peers.policy import POLICY_FILE, Policy
+from veilmesh.peers.policy import POLICY_FILE, Policy, releases_exactly
 from veilmesh.peers.shards import split_rows
 from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table, remarks
 from veilmesh.peers.tables.cells import typed_features
@@ -27,6 +27,8 @@ from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import Enrol
 from veilmesh.protocols.runtime.wire.plan import Member, users_digest
+
+T = TypeVar("T")
 
 USERS_FILE = "users.toml"
 DATA_FOLDER = "data"
@@ -48,11 +50,20 @@ class TerminalParty(NodeParty):
         self._ledger = ledger
 
     def charge(self, total: float) -> None:
+        self._open_ledger().charge(self.run.users[self.me], total)
+
+    def keep_for_good(self, answers: object) -> None:
+        self._open_ledger().keep(self.run.users[self.me], answers)
+
+    def kept_for_good(self, kind: type[T]) -> T | None:
+        return self._open_ledger().kept(self.run.users[self.me], kind)
+
+    def _open_ledger(self) -> Ledger:
         if self._ledger is None:
             raise Refused("this run has no privacy budget")
         if self.session.ended.is_set():  # the next run's ledger has been read without this charge
             raise Refused("the run has ended")
-        self._ledger.charge(self.run.users[self.me], total)
+        return self._ledger
 
     def count(self, name: str, amount: int) -> None:
         # Counters reach the operator with no noise, and a host may carry a single user.
@@ -63,8 +74,8 @@ class TerminalParty(NodeParty):
 class _RunState:
     """What a host holds for one run."""
 
-    def __init__(self, ledger: Ledger | None) -> None:
-        self.ledger = ledger
+    def __init__(self, ledger: Ledger | None, exact: ExactReleases | None) -> None:
+        self.ledger, self.exact = ledger, exact
         self.loaded = asyncio.Event()
         self.roles: dict[int, asyncio.Task[object]] = {}
 
@@ -152,14 +163,19 @@ class Host(Follower):
             # A repeated charge is free only because the run's stored answers are repeated too.
             if ledger.has_charges and not self.store.holds(plan.id):
                 raise Refused("its users were charged for an earlier run with this id")
+        exact = None
+        if releases_exactly(session.privacy):
+            exact = ExactReleases(self.store, plan.dataset, plan.id)
         for terminal in placement.terminals:
             party = session.parties[terminal] = TerminalParty(session, terminal, ledger)
             try:
                 if ledger:
                     ledger.check_affordable(plan.users[terminal])
+                if exact and self._policy.one_exact_release:
+                    exact.check_unspent(plan.users[terminal])
             except Refused as error:
                 party.refuse_all(str(error))
-        self._runs[session] = _RunState(ledger)
+        self._runs[session] = _RunState(ledger, exact)
 
     async def take_part(self, session: Session) -> None:
         state = self._runs[session]
@@ -180,8 +196,11 @@ class Host(Follower):
             return
         finally:
             state.loaded.set()
-        self.report_ready(session)
+        self.report_ready(session, rationed=bool(state.exact) and self._policy.one_exact_release)
         await session.go.wait()
+        if state.exact and not session.ended.is_set():  # a run that never began sends nothing
+            willing = (party for party in session.parties.values() if party.refusal is None)
+            state.exact.note(session.run.users[party.me] for party in willing)
         self.machine.did("terminal", len(session.parties))
         for terminal, party in session.parties.items():
             if party.refusal is None:

@@ -2,6 +2,7 @@
 
 The store has one entry for each user and run, and runs compose by adding their epsilons and their
 deltas. Where several terminals report one fact, each records what all of them may spend on it.
+Runs that ask one lasting question get the same answers, which are kept here, and share one entry.
 
 What must hold:
 
@@ -11,7 +12,8 @@ What must hold:
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from veilmesh.peers.policy import DEFAULT_DELTA
 from veilmesh.protocols.core.description import WHOLE_USER, Budget
@@ -19,6 +21,8 @@ from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
 from veilmesh.protocols.runtime.store import Store
+
+T = TypeVar("T")
 
 _ROUNDING = 1 + 1e-9  # so that shares that sum to the budget on paper fit in it
 
@@ -50,7 +54,8 @@ class Ledger:
     ) -> None:
         self._store = store
         self._scope = f"ledger/{dataset}/{budget.unit}"
-        self._run = run
+        self._answers = f"answers/{dataset}/{budget.unit}"
+        self._entry = run if budget.lasting is None else f"lasting {budget.lasting}"
         self._budget = budget
         self._lifetime = lifetime
         # Beside an unlimited epsilon, a delta limits nothing.
@@ -60,15 +65,15 @@ class Ledger:
         store.commit()  # so that the scan holds every charge
         entries: Iterator[tuple[str, str, float | Spent]]
         entries = store.scan(self._scope, float | Spent)  # type: ignore[arg-type]
-        for user, charged_run, entry in entries:
-            totals = self._current if charged_run == run else self._earlier
+        for user, key, entry in entries:
+            totals = self._current if key == self._entry else self._earlier
             spent = entry if isinstance(entry, Spent) else Spent(epsilon=entry)
             totals[user] = totals.get(user, _NOTHING).plus(spent)
 
     @property
     def has_charges(self) -> bool:
         """Whether anyone has been charged under this run's id."""
-        return bool(self._current)
+        return bool(self._current) and self._budget.lasting is None
 
     @property
     def most_spent(self) -> float:
@@ -83,6 +88,8 @@ class Ledger:
     def check_affordable(self, user: str) -> None:
         """Refuse a run at its start, rather than spend on one that cannot be finished."""
         budget, earlier = self._budget, self._earlier.get(user, _NOTHING)
+        if budget.payer not in (None, user):
+            return
         for name, needed, lifetime, spent in (
             ("epsilon", budget.allowance * budget.reports, self._lifetime, earlier.epsilon),
             ("delta", budget.delta, self._lifetime_delta, earlier.delta),
@@ -96,6 +103,8 @@ class Ledger:
     def charge(self, user: str, total: float) -> None:
         """`total` is as in `Party.charge`."""
         budget = self._budget
+        if budget.payer not in (None, user):
+            raise Refused(f"the run's budget is for {budget.payer} alone")
         epsilon = self._epsilon(total) if math.isfinite(total) else math.inf
         if epsilon > budget.allowance * _ROUNDING:
             raise Refused(f"that would pass the run's epsilon of {budget.allowance:g}")
@@ -103,7 +112,14 @@ class Ledger:
         spent = Spent(epsilon=float(epsilon * budget.reports), delta=budget.delta)
         if spent.epsilon > self._current.get(user, _NOTHING).epsilon:
             self._current[user] = spent
-            self._store.put((self._scope, user, self._run), spent if spent.delta else spent.epsilon)
+            entry = spent if spent.delta else spent.epsilon
+            self._store.put((self._scope, user, self._entry), entry)
+
+    def keep(self, user: str, answers: object) -> None:
+        self._store.put((self._answers, user, self._entry), answers)
+
+    def kept(self, user: str, kind: type[T]) -> T | None:
+        return self._store.get((self._answers, user, self._entry), kind)
 
     def _epsilon(self, total: float) -> float:
         budget = self._budget
@@ -112,3 +128,29 @@ class Ledger:
         exact = epsilon_of(total * budget.reports, budget.delta) / budget.reports
         # Up to the next millionth, so that calibration's last digits do not show in a result.
         return max(exact, min((exact * 1e6 // 1 + 1) / 1e6, budget.allowance))
+
+
+class ExactReleases:
+    """For each user of a data set, the first run that released anything of theirs without noise.
+
+    It is noted whatever the policy, so that a policy which is tightened later counts it.
+    """
+
+    def __init__(self, store: Store, dataset: str, run: str) -> None:
+        self._store, self._scope, self._run = store, f"exact/{dataset}", run
+        store.commit()  # so that the scan holds every entry
+        self._first = {user: first for user, _, first in store.scan(self._scope, str)}
+        self._is_resumed = store.holds(run)  # or else an entry with its id is an older run's
+
+    def check_unspent(self, user: str) -> None:
+        first = self._first.get(user)
+        if first is not None and not (first == self._run and self._is_resumed):
+            raise Refused(
+                "its policy allows one release of a user's data without noise, and an earlier run "
+                "made it"
+            )
+
+    def note(self, users: Iterable[str]) -> None:
+        for user in users:
+            if user not in self._first:
+                self._store.put((self._scope, user, ""), self._run)

@@ -22,15 +22,37 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     budgets: dict[str, Epsilon] = {}  # exceptions, by "DATASET" or "DATASET/UNIT"
     delta: Annotated[float, msgspec.Meta(ge=0, le=1)] = DEFAULT_DELTA  # a lifetime total, likewise
     min_cohort: int = 1  # for secure sums; under 5 also needs "small-cohort" in `allow`
+    require_epsilon: bool = False
+    one_exact_release: bool = False  # for each user and data set
 
     def check(self, protocol: str, privacy: Privacy) -> None:
         if protocol not in self.protocols:
             raise Refused(f"its policy does not accept {protocol}")
+        if self.require_epsilon:
+            self._check_epsilon(privacy)
+        if self.one_exact_release and releases_exactly(privacy) and privacy.exact_releases != 1:
+            raise Refused(
+                "its policy allows one release of a user's data without noise, and this run "
+                f"makes {privacy.exact_releases or 'many'}"
+            )
         for weakness in privacy.weaknesses:
             if weakness not in self.allow:
                 raise Refused(f"its policy does not allow a {weakness} run")
         if privacy.cohort is not None and privacy.cohort < self.min_cohort:
             raise Refused(f"its policy asks for a --min-cohort of at least {self.min_cohort}")
 
+    def _check_epsilon(self, privacy: Privacy) -> None:
+        if privacy.budget is None or privacy.guarantee == "none":
+            raise Refused("its policy requires an epsilon, and this run has none")
+        if privacy.budget.uncovered and "partial-epsilon" not in self.allow:
+            raise Refused(
+                "its policy requires an epsilon, and this run's does not cover "
+                f"{privacy.budget.uncovered}; it does not allow a partial-epsilon run"
+            )
+
     def lifetime_budget(self, dataset: str, unit: str) -> float:
         return self.budgets.get(f"{dataset}/{unit}", self.budgets.get(dataset, self.budget))
+
+
+def releases_exactly(privacy: Privacy) -> bool:
+    return privacy.budget is None and privacy.exact_releases != 0

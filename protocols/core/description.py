@@ -11,7 +11,9 @@ import msgspec
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema
 
-Weakness = Literal["plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"]
+Weakness = Literal[
+    "partial-epsilon", "plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"
+]
 Trusted = Literal["keyserver", "collector", "peers", "partner"]
 RoleCode = Callable[..., Coroutine[Any, Any, object]]
 
@@ -38,6 +40,11 @@ class Budget:
     allowance: float  # an epsilon
     delta: float = 0.0  # above 0, terminals charge zCDP ρ, which their ledgers convert at this
     reports: int = 1  # terminals that report one protected fact; the result's epsilon counts all
+    uncovered: str | None = None  # what of a user's rows leaves without noise, all the same
+    # Names a question whose noisy answers are kept for good. A later run that asks it gets the
+    # same answers, so all such runs share one entry in the ledger.
+    lasting: str | None = None
+    payer: str | None = None  # the one user who is charged, if the others release nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +55,8 @@ class Privacy:
     budget: Budget | None = None
     weaknesses: tuple[Weakness, ...] = ()  # a peer's policy must allow each
     cohort: int | None = None  # the fewest uploads in a sum that is opened; a policy may ask more
+    # How often a run with no budget releases something of a user's rows. None is many times.
+    exact_releases: int | None = None
     # Who must follow the protocol and not collude for the guarantee to hold. None does not say.
     trusts: tuple[Trusted, ...] | None = None
 

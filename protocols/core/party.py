@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 COLLECTOR = -1
 KEYSERVER = -2
 
+_LASTING = "lasting answers"  # where a party with no ledger keeps them
+
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)
 
@@ -235,6 +237,14 @@ class Party(ABC):
             value = compute()
             self.checkpoint(key, value)
         return value
+
+    def keep_for_good(self, answers: object) -> None:
+        """Store a terminal's answers to its budget's `lasting` question, for later runs too."""
+        self.checkpoint(_LASTING, answers)
+
+    def kept_for_good(self, kind: type[T]) -> T | None:
+        """What `keep_for_good` last stored for that question and data set."""
+        return self.restore(_LASTING, kind)
 
     def save_training(self, state: object) -> None:  # noqa: B027
         """Give an experiment the collector's state, from which a later run can go on."""

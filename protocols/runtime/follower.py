@@ -63,12 +63,14 @@ class Follower(Node):
         self.begin(signed, session)
         session.spawn(self.take_part(session))
 
-    def report_ready(self, session: Session, declined: str | None = None) -> None:
+    def report_ready(
+        self, session: Session, declined: str | None = None, *, rationed: bool = False
+    ) -> None:
         if session is self.session:
             unable: dict[str, list[int]] = {}
             for party in () if declined else session.parties.values():
                 if party.refusal is not None:
                     unable.setdefault(party.refusal[:REASON_LIMIT], []).append(party.me)
-            self._readiness = Ready(session.plan.id, declined, unable)
+            self._readiness = Ready(session.plan.id, declined, unable, rationed)
             if link := self.contact("collector").link:
                 link.send(self._readiness)

@@ -3,21 +3,35 @@
 import re
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.errors import InputError, listed
+from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.errors import InputError, Refused, listed
 from veilmesh.sim.cli.console import printable
-from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
+from veilmesh.sim.cli.policy_flags import (
+    Accept,
+    Allow,
+    Budget,
+    OneExactRelease,
+    RequireEpsilon,
+    policy_changes,
+)
 from veilmesh.sim.cli.reading_flags import DateOrder, Layout, SkipBadRows
 from veilmesh.sim.options.columns import COLUMNS_HELP
 from veilmesh.sim.options.fields import RunOptions
 from veilmesh.sim.options.resolve import resolve
 
 _DEFAULT_PEERS = 3
+_ONLY_WITH_EPSILON = "They refuse every run that has no epsilon."
+_ALSO_WITHOUT_EPSILON = (
+    "That budget does not limit runs that have no epsilon, and some of those can expose a named "
+    "user. Recommended: give `--require-epsilon` to `init` or `peer`, to refuse them."
+)
 
 
 def init(
@@ -71,6 +85,8 @@ def init(
     budget: Budget = None,
     accept: Accept = None,
     allow: Allow = None,
+    require_epsilon: RequireEpsilon = None,
+    one_exact_release: OneExactRelease = None,
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
     from veilmesh.peers.policy import DEFAULT_BUDGET
@@ -79,7 +95,7 @@ def init(
     from veilmesh.sim.experiment.prepare import side_inputs
     from veilmesh.sim.tasks import task_kind
 
-    changes = policy_changes(budget, accept, allow)
+    changes = policy_changes(budget, accept, allow, require_epsilon, one_exact_release)
     given = {
         "undirected": undirected or None,
         "items": items,
@@ -121,6 +137,9 @@ def init(
             f"Each user of {listed(new)} has a lifetime budget of epsilon {epsilon}. "
             "`--budget` sets it, for the peers that one `init` names."
         )
+        print(_ONLY_WITH_EPSILON if require_epsilon else _ALSO_WITHOUT_EPSILON)
+        if protocol:
+            _say_if_refused(description, settings, changes)
     print(f"Keep {printable(str(folder / 'authority'))} secret, and off the running machines.")
     for name in written:
         path = printable(shlex.quote(str(folder / name)))
@@ -136,3 +155,13 @@ def init(
             "scale" in taken
         )
     print(f"  veilmesh submit {run} --operator {operator}")
+
+
+def _say_if_refused(protocol: Protocol[Any], settings: object, changes: Mapping[str, Any]) -> None:
+    from veilmesh.peers.policy import Policy
+
+    policy = Policy(**{"protocols": list(registry.LOCATIONS), **changes})
+    try:
+        policy.check(protocol.name, protocol.privacy(settings))
+    except Refused as error:
+        print(f"Each will refuse {protocol.name} with its default settings: {error}.")

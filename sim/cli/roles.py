@@ -11,7 +11,14 @@ import typer
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.sim.cli.console import complain
-from veilmesh.sim.cli.policy_flags import Accept, Allow, Budget, policy_changes
+from veilmesh.sim.cli.policy_flags import (
+    Accept,
+    Allow,
+    Budget,
+    OneExactRelease,
+    RequireEpsilon,
+    policy_changes,
+)
 from veilmesh.sim.cli.reading_flags import DateOrder, Layout, SkipBadRows
 from veilmesh.sim.options.columns import parse_columns, parse_layouts, split_columns
 from veilmesh.sim.system.cpu import ONE_THREAD
@@ -80,6 +87,8 @@ def peer(
     budget: Budget = None,
     accept: Accept = None,
     allow: Allow = None,
+    require_epsilon: RequireEpsilon = None,
+    one_exact_release: OneExactRelease = None,
     seed: Seed = None,
 ) -> None:
     """Run a peer: the terminals of one user, or of many. Flags win over its policy.toml."""
@@ -111,7 +120,8 @@ def peer(
         if not (dataset in files if dataset else files):
             raise InputError(f"--layout: {dataset or layout!r} is about no file of --data")
     policy = read_toml(folder / POLICY_FILE, Policy)
-    policy = msgspec.structs.replace(policy, **policy_changes(budget, accept, allow))
+    changes = policy_changes(budget, accept, allow, require_epsilon, one_exact_release)
+    policy = msgspec.structs.replace(policy, **changes)
     _serve(
         "host",
         lambda machine: Host(

@@ -2,11 +2,14 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+import shutil
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from veilmesh.peers.host import Users
 from veilmesh.peers.policy import Policy
@@ -19,10 +22,19 @@ from veilmesh.protocols.runtime.folder import NodeConfig
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Span
+from veilmesh.protocols.runtime.store import STORE_FILE
 from veilmesh.protocols.runtime.wire.plan import Limits, Plan
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
+from veilmesh.sim.cluster.authority import Authority
 from veilmesh.sim.cluster.delivery import collect_outputs
-from veilmesh.sim.cluster.folders import Issuer, deal, in_roster_order, write_data, write_shards
+from veilmesh.sim.cluster.folders import (
+    AUTHORITY_FOLDER,
+    Issuer,
+    deal,
+    in_roster_order,
+    write_data,
+    write_shards,
+)
 from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
 from veilmesh.sim.cluster.roles import VITAL
 from veilmesh.sim.conditions.shaping import LinkConditions
@@ -70,6 +82,8 @@ class Job:
     )
     adversaries: Sequence[Injection] = ()
     evidence: Evidence | None = None  # is filled in, however the run ends
+    policies: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # changes, by host
+    stores: Path | None = None  # where local hosts' stores last from one job to the next
 
 
 def launch(job: Job) -> tuple[RunReports, dict[str, Any]]:
@@ -90,7 +104,21 @@ def launch(job: Job) -> tuple[RunReports, dict[str, Any]]:
     )
     with scratch_folder() as root:
         engine = ENGINES[job.engine](root, setup)
-        return run_to_end(engine.new_loop, _launch(job, engine))
+        if job.stores:
+            _copy_stores(job.stores, root)
+        try:
+            return run_to_end(engine.new_loop, _launch(job, engine))
+        finally:
+            if job.stores:
+                _copy_stores(root, job.stores)
+
+
+def _copy_stores(source: Path, target: Path) -> None:
+    """With the authority, which vouches for any plan that a store still holds open."""
+    for path in (*source.glob(f"*/{STORE_FILE}"), *source.glob(f"{AUTHORITY_FOLDER}/*")):
+        if (name := path.parent.name) not in VITAL:
+            (target / name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target / name)
 
 
 async def _launch(job: Job, engine: Engine) -> tuple[RunReports, dict[str, Any]]:
@@ -167,7 +195,10 @@ async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]
         collector=engine.address("collector"),
         heartbeat=_heartbeat(job, engine),
     )
-    issuer = Issuer.found_cluster(engine.root, config)
+    if (authority := engine.root / AUTHORITY_FOLDER).exists():
+        issuer = Issuer(engine.root, Authority.load(authority), config)
+    else:
+        issuer = Issuer.found_cluster(engine.root, config)
     issuer.add("operator", "operator")
     for name in VITAL:
         issuer.add(name, name, engine.address(name))
@@ -175,7 +206,8 @@ async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]
     weaknesses = job.protocol.privacy(job.settings).weaknesses
     policy = Policy(protocols=[job.protocol.name], allow=list(weaknesses), budget=math.inf)
     for name, users in placement.items():
-        issuer.add_host(name, Users(users=users), policy, engine.address(name))
+        own = msgspec.structs.replace(policy, **job.policies.get(name, {}))
+        issuer.add_host(name, Users(users=users), own, engine.address(name))
         await asyncio.sleep(0)  # let Ctrl-C through
     if job.partner is None:
         owners = job.protocol.owners(job.settings)

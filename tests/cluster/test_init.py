@@ -98,3 +98,17 @@ def test_every_file_and_folder_reaches_the_disk(root, monkeypatch):
     deal(root, ["p"], ["a,b"])
     write_outputs(root / "p", "0" * 16, "cdmf", {"a": []})
     assert [path for path in (root, *root.rglob("*")) if path.stat().st_ino not in synced] == []
+
+
+def test_init_recommends_requiring_an_epsilon_and_changes_no_policy_unasked(root, tmp_path):
+    def required(name):
+        return read_toml(root / name / "policy.toml", Policy).require_epsilon
+
+    assert "Recommended: give `--require-epsilon`" in succeeds("init", root, "--peer=ann").stdout
+    (tmp_path / "r.csv").write_text("user,item,rating\na,x,1\nb,y,5\n")
+    dealing = ("--data", tmp_path / "r.csv", "--protocol=dp-mf")
+    said = succeeds("init", root, "--peer=gus", "--require-epsilon", *dealing).stdout
+    assert "Recommended" not in said
+    assert "Each will refuse dp-mf with its default settings: its policy requires" in said
+    succeeds("init", root, "--peer=gus", "--budget=3")
+    assert (required("ann"), required("gus")) == (False, True)

@@ -125,7 +125,7 @@ def test_the_hosts_tell_the_operator_whether_a_run_has_charged(monkeypatch, unab
 def test_a_host_cannot_speak_for_the_ledgers_of_another():
     async def inject_faults(engine):
         host = engine.nodes["host-2"]
-        host.report_ready = lambda session: host.contact("collector").link.send(
+        host.report_ready = lambda session, **_: host.contact("collector").link.send(
             Ready(session.plan.id, None, {"no": [0, 2, 4, 99]})
         )
 

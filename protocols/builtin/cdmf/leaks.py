@@ -86,6 +86,7 @@ def privacy(settings: CdmfSettings) -> Privacy:
         unit="one user's check-ins",
         leaks=tuple(leaks),
         weaknesses=tuple(weaknesses),
+        exact_releases=settings.epochs if settings.route in _SHARED else 0,
         trusts=("keyserver", "collector", "peers") if settings.route in _SHARED else ("keyserver",),
     )
 

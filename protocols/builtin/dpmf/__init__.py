@@ -20,7 +20,9 @@ def _privacy(settings: DpmfSettings) -> Privacy:
         guarantee="rating-ldp",
         unit="one rating's value",
         leaks=tuple(leaks),
-        budget=Budget(unit="rating", allowance=settings.epsilon),
+        budget=Budget(
+            unit="rating", allowance=settings.epsilon, uncovered="which items a user has"
+        ),
         trusts=(),
     )
 

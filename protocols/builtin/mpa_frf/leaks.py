@@ -40,13 +40,20 @@ _STATIC = (
 
 def privacy(settings: MpaFrfSettings) -> Privacy:
     if not settings.uses_groups:
-        return Privacy(guarantee="no-exchange", unit=_UNIT, leaks=(_REASONS, _CATALOGUE), trusts=())
+        return Privacy(
+            guarantee="no-exchange",
+            unit=_UNIT,
+            leaks=(_REASONS, _CATALOGUE),
+            exact_releases=0,
+            trusts=(),
+        )
     if settings.method == "static":
         return Privacy(
             guarantee="psi",
             unit=_UNIT,
             leaks=(_STATIC, _INTERSECTION, _REASONS, _CATALOGUE),
             weaknesses=("static-groups",),
+            exact_releases=1,
             trusts=("partner",),
         )
     to_b = _GROUPS.format(learn=_WITH_OWN if settings.own_features else "guess who shares a group")

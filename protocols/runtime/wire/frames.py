@@ -126,6 +126,7 @@ class Ready(Frame, frozen=True, tag=13):
     run: RunId
     declined: Reason | None = None
     unable: dict[Reason, list[int]] = {}  # terminals whose ledgers cannot pay for the run
+    rationed: bool = False  # whether the run, though it has no budget, uses up what policy allows
 
 
 class Go(Frame, frozen=True, tag=14):
