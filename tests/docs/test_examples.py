@@ -22,8 +22,8 @@ from veilmesh.sim.cli import make_app
 # These need other machines, or the checkout. tests/install, tests/compose and the Dask tests
 # cover them, and their flags are checked here.
 ELSEWHERE = re.compile(
-    r"(\w+=\S+ )?make |docker |VEILMESH_|\. \.venv|pip install '?\.(\[|$)|.*example\.org"
-    r"|veilmesh peer ann|veilmesh submit dgc-ldp friends|.*--scheduler"
+    r"(\w+=\S+ )?make |.*\bdocker |VEILMESH_|(\. )?\.venv|pip install '?\.(\[|$)"
+    r"|.*example\.org|veilmesh peer ann|veilmesh submit dgc-ldp friends|.*--scheduler"
 )
 # Minutes each, so `make docs-test` runs them.
 SLOW = re.compile(r"veilmesh (attack|audit|bench|compare (?!popular))|.*\bDATA/")
