@@ -11,8 +11,6 @@ from veilmesh.sim.results.summary import Summary, lower_is_better
 BEARABLE = 0.15
 # Of that gain. Without a seed the runs also differ in their noise, which may explain less.
 BLATANT = 0.5
-# Of that gain. The interval leaves out the luck of the noise, so less than this is not called harm.
-SLIGHT = 0.05
 
 
 def judge(attack: Attack, clean: Summary) -> tuple[Defence, str]:
@@ -26,17 +24,19 @@ def judge(attack: Attack, clean: Summary) -> tuple[Defence, str]:
             "unclear",
             f"This run cannot show that the defence holds against {names}: {doubt}.{found}",
         )
-    if harms:
-        return "partly held", f"The defence held only in part against {names}: {in_words(harms)}."
-    unharmed = "the output is unchanged" if attack.same_output else "no damage shows beyond chance"
-    if attack.damage and attack.damage.verdict == "worse":
-        unharmed = _decline(attack, attack.damage, " only")
+    caught = ""
     if attack.caught:
         hostile = units.counted(len(attack.hostile), "hostile user")
-        unharmed = f"it caught {len(attack.caught):,} of {hostile}, and {unharmed}"
-    elif all(each.role == "terminal" for each in attack.adversaries):
+        caught = f"it caught {len(attack.caught):,} of {hostile}, {'but' if harms else 'and'} "
+    if harms:
+        return (
+            "partly held",
+            f"The defence held only in part against {names}: {caught}{in_words(harms)}.",
+        )
+    unharmed = "the output is unchanged" if attack.same_output else "no damage shows beyond chance"
+    if not caught and all(each.role == "terminal" for each in attack.adversaries):
         return "harmless", f"Under {names}, {unharmed}, but nobody was caught."
-    return "held", f"The defence held against {names}: {unharmed}."
+    return "held", f"The defence held against {names}: {caught}{unharmed}."
 
 
 def judge_stopped(stopped: Stopped) -> str:
@@ -62,8 +62,9 @@ def _harms(attack: Attack, clean: Summary) -> tuple[list[str], bool]:
     is_grave, damage = bool(harms), attack.damage
     if damage and damage.verdict == "worse":
         share = _share_of_gain(damage.difference, clean)
-        if share > (BLATANT if clean.seed is None else SLIGHT):
-            harms.append(_decline(attack, damage))
+        if clean.seed is not None or share > BLATANT:
+            part = f" ({share:.0%} of what the protocol gains)" if 0.005 < share < 0.995 else ""
+            harms.append(_decline(attack, damage) + part)
             is_grave |= share > BEARABLE
     honest = clean.terminals.enrolled - len(attack.hostile)
     before, after = attack.clean, attack.attacked
@@ -91,12 +92,12 @@ def _doubt(attack: Attack, clean: Summary) -> str | None:
         return None
     if (damage := attack.damage) is None:
         return "the output changed, and nobody was scored in both runs"
-    if damage.verdict == "worse" and _share_of_gain(damage.difference, clean) > SLIGHT:
+    if damage.verdict == "worse":
         if clean.seed is not None:
             return None  # it is counted as harm
         return f"{_decline(attack, damage)}, which without --seed may be the luck of the noise"
     worst = damage.ci_high if lower_is_better(damage.metric) else -damage.ci_low
-    if damage.verdict != "better" and _share_of_gain(worst, clean) > BEARABLE:
+    if damage.verdict == "level" and _share_of_gain(worst, clean) > BEARABLE:
         return (
             f"{units.counted(damage.count, damage.unit)} cannot rule out a loss of "
             f"{units.score(worst)} in {units.metric(damage.metric)}"
@@ -113,9 +114,9 @@ def _share_of_gain(loss: float, clean: Summary) -> float:
     return abs(loss) / gain if gain and (floor is None or floor.lead >= 0) else math.inf
 
 
-def _decline(attack: Attack, damage: Damage, how: str = "") -> str:
+def _decline(attack: Attack, damage: Damage) -> str:
     before, after = (run.quality[damage.metric] for run in (attack.clean, attack.attacked))
-    moved = f"{units.metric(damage.metric)} {'rose' if damage.difference > 0 else 'fell'}{how}"
+    moved = f"{units.metric(damage.metric)} {'rose' if damage.difference > 0 else 'fell'}"
     if math.isclose(after - before, damage.difference, abs_tol=1e-9):
         return f"{moved} from {units.score(before)} to {units.score(after)}"
     return f"{moved} by {abs(damage.difference):.2g} for the {damage.unit}s scored in both runs"

@@ -121,8 +121,6 @@ def _damage(attack: Attack, seed: int | None) -> list[str]:
         lines = ["The output differs from the clean run's, and nobody was scored in both."]
     else:
         reading = {"worse": "worse", "level": "within chance", "better": "better"}[damage.verdict]
-        if damage.verdict == "worse" and attack.defence in ("held", "harmless"):
-            reading = "too slight a loss to count"
         was, now = (units.score(run.quality[damage.metric]) for run in (before, after))
         lines = [
             f"{units.metric(damage.metric)} is {now}, against {was} in the clean run: {reading}.",

@@ -44,7 +44,9 @@ def judged(
     ("case", "defence", "words"),
     [
         ({"loss": 0.005}, "held", "no damage shows beyond chance"),
-        ({"loss": 0.02}, "held", "caught 1 of 1 hostile user, and AMI fell only from 0.500"),
+        ({"loss": 0.02}, "partly held", "caught 1 of 1 hostile user, but AMI fell from 0.500"),
+        ({"loss": 0.02, "caught": []}, "partly held", "to 0.480 (4% of what the protocol gains)"),
+        ({"loss": 0.02, "seed": None}, "unclear", "without --seed"),
         ({"caught": []}, "harmless", "nobody was caught"),
         ({"loss": 0.03}, "partly held", "AMI fell from 0.500 to 0.470"),
         ({"loss": 0.1}, "failed", "AMI fell from 0.500 to 0.400"),
