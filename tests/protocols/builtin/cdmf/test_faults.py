@@ -10,6 +10,7 @@ from tests.harness import crash, crash_at_commit
 from tests.protocols.builtin.cdmf.reference import TOLERANCE, largest_error
 from tests.protocols.builtin.cdmf.town import Town, friends_of, notes
 from tests.support import wide
+from veilmesh.protocols.builtin.cdmf.messages import Backtrack
 from veilmesh.protocols.builtin.cdmf.register import Register
 from veilmesh.protocols.builtin.cdmf.terminal import role
 from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
@@ -124,6 +125,20 @@ def test_the_last_live_peer_passes_its_copy_on_when_the_holder_vanishes(seen, mo
     assert set(played.delivered) == survivors(killed)
     assert "tour 2" not in [timing.name for timing in played.reports.outcome.rounds]
     assert largest_error(seen, lambda epoch, me: set(range(10)) - set(killed)) < TOLERANCE
+
+
+def test_a_friend_who_hands_back_a_false_token_is_set_aside_and_nobody_else(monkeypatch):
+    honest, liars = Tour.visit, []
+
+    async def visit(tour, request):
+        if liars and liars != [tour._member.party.me]:
+            return await honest(tour, request)
+        liars[:] = [tour._member.party.me]
+        return Backtrack(request.message)  # it has neither added itself nor stood aside
+
+    monkeypatch.setattr(Tour, "visit", visit)
+    played = TOWN.play(epochs=1)
+    assert played.meter.set_aside == {"the sums that they handed back were invalid": set(liars)}
 
 
 def test_a_tour_lost_with_its_first_terminal_is_started_again(seen, monkeypatch):

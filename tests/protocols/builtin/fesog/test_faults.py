@@ -55,21 +55,22 @@ def refuse():
 
 
 @pytest.mark.parametrize(
-    "answers",
+    ("answers", "disbelieved"),
     [
-        lambda: messages.Embedding(arrays.pack([np.nan, 0, 0])),
-        lambda: messages.Embedding(arrays.pack([1, 2])),
-        Done,
-        refuse,
-        lambda: asyncio.Event().wait(),
+        (lambda: messages.Embedding(arrays.pack([np.nan, 0, 0])), {LIAR}),
+        (lambda: messages.Embedding(arrays.pack([1, 2])), {LIAR}),
+        (Done, {LIAR}),
+        (refuse, set()),
+        (lambda: asyncio.Event().wait(), set()),
     ],
     ids=["nan", "too short", "another message", "a refusal", "a stall"],
 )
-def test_a_friend_with_no_usable_answer_is_left_out_and_costs_nobody_a_round(answers):
+def test_a_friend_with_no_usable_answer_is_left_out_and_costs_nobody_a_round(answers, disbelieved):
     played = with_a_friend_who(answers, limits={"deadline": 2})
     assert not played.missing
     assert outputs(played) == outputs(with_a_quiet_friend())
     assert played.meter.work["friends_left_out"] == 2 * 3  # two friends, two epochs and the end
+    assert set().union(*played.meter.set_aside.values()) == disbelieved
 
 
 def test_a_huge_lie_weighs_no_more_than_one_at_the_cap():
