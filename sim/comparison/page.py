@@ -1,7 +1,6 @@
 """A comparison's `report.html`."""
 
 from collections.abc import Callable, Sequence
-from datetime import date
 
 from veilmesh.sim.comparison import choices, wording
 from veilmesh.sim.comparison.choices import Board
@@ -27,7 +26,6 @@ def render(
         boards=boards,
         unscored=unscored,
         first=results[0] if results else None,
-        today=date.today().isoformat(),
         names=list(dict.fromkeys(point.protocol.name for point in grid.points)),
         skipped=by_reason(grid.skipped),
         warnings=[*wording.failures(runs), *wording.warnings(rows)],

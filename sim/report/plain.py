@@ -1,6 +1,6 @@
 """The page's own sentences, for a reader who did not start the run."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import PurePath
 
 from veilmesh.sim.report import units
@@ -13,11 +13,19 @@ def date(finished: datetime | None) -> str | None:
     return f"{finished.day} {finished:%B %Y, %H:%M:%S %Z}" if finished else None
 
 
+def now() -> str | None:
+    return date(datetime.now(UTC))
+
+
+def short_path(source: str) -> str:
+    return str(PurePath(*PurePath(source).parts[-2:]))
+
+
 def title(summary: Summary, finished: datetime | None) -> str:
     """Enough to tell one open tab from another."""
     what, epsilon = summary.protocol, summary.privacy.epsilon
     if summary.data:
-        what += f" on {PurePath(*PurePath(summary.data.source).parts[-2:])}"
+        what += f" on {short_path(summary.data.source)}"
     if epsilon:
         what += f", epsilon {epsilon:.4g}"
     return ", ".join(filter(None, [what, date(finished)]))

@@ -90,9 +90,10 @@ def traffic(summary: Summary) -> str:
     if summary.engine == CENTRAL:
         return "Nothing was sent."
     if summary.terminals.organisations:
-        text = (
-            f"The organisations exchanged {units.size(counts.by_link.get('terminal>terminal', 0))}"
-        )
+        between = units.size(counts.by_link.get("terminal>terminal", 0))
+        text = f"The organisations exchanged {between} of messages"
+        if setup:
+            text += f", and the busier one sent and received {units.size(each.max)} in all"
     else:
         part = (
             f"of which {units.size(setup.p50)} was set-up" if setup else "counting messages alone"
