@@ -7,24 +7,35 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
 # Tests start hundreds of processes. Only what they import is compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
 
+KERNEL := protocols/primitives/crypto/kernel
+SOURCES := pyproject.toml $(wildcard $(KERNEL)/*.[ch])
+
 LONG := docs-test install-test cluster-test kill-test audit-test partner-test fault-test fuzz \
 	soak-test busy-test namespace-test lies-test leakage-test lowest-test newest-test
 TARGETS ?= lint cold-test $(LONG)
 
-.PHONY: install demo test lint suite wide-test cold-test release-check clean $(LONG)
+.PHONY: install kernel demo test lint suite wide-test cold-test release-check clean $(LONG)
 
 install: $(VENV)/.installed
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
+# Installing builds the vector kernel, if it can. An old build must not outlive a failure.
+$(VENV)/.installed: $(SOURCES) | $(BIN)/python
+	rm -f $(KERNEL)/*.so
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-dev: $(SOURCES) constraints.txt | $(BIN)/python
+	rm -f $(KERNEL)/*.so
 	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev,torch]'
 	touch $(VENV)/.installed $@
+
+# Builds the kernel alone, and shows the compiler's messages, which pip hides.
+kernel: | $(VENV)/.installed-dev
+	rm -f $(KERNEL)/*.so
+	$(BIN)/python -W ignore -c 'import setuptools; setuptools.setup()' --quiet build_ext --inplace
 
 demo: $(VENV)/.installed
 	$(BIN)/veilmesh demo
@@ -113,4 +124,4 @@ $(BIN)/uv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 
 clean:
-	rm -rf $(VENV) build *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+	rm -rf $(VENV) build $(KERNEL)/*.so *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache

@@ -115,7 +115,7 @@ def _false_ciphertexts(target: _Target) -> Finding:
         return len(trial.reports.outcome.absences.keys() - _poisoners(trial))
 
     guarded = target.play("invalid-poison")
-    with patch.object(Paillier, "valid", lambda *_: True):
+    with patch.object(Paillier, "valid_encoded", lambda *_: True):
         lost = spoilt(target.play("invalid-poison"))
     return Finding(
         name="poison",

@@ -41,7 +41,7 @@ class _Tables:
     """Follows one `GrowingBase`: early uses cost more, and some must first make a wider table."""
 
     def __init__(self, root_bits: int, exponent_bits: int) -> None:
-        self._sizes = growth(root_bits, exponent_bits)
+        self._sizes = growth(root_bits // 4, exponent_bits)
         self._uses = 0
 
     def use(self, count: int) -> float:

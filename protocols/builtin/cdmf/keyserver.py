@@ -150,7 +150,7 @@ class KeyServer:
             answer = compute(split(earlier, width) + opened)
             return opened, Multiplied(
                 self._tickets.issue(earlier + join(opened, width), this_trip),
-                holder.encode([holder.encrypt(plaintext, random) for plaintext in answer]),
+                holder.encrypt_encoded(answer, random),
             )
 
         cost = self._costs.trip(received, returned)
@@ -177,7 +177,7 @@ class KeyServer:
             piece, blinds = sums[start : start + _SLICE], random.child(start)
             return await self._turns.offload(
                 request.sender,
-                lambda: holder.encode([holder.encrypt(-total, blinds) for total in piece]),
+                lambda: holder.encrypt_encoded([-total for total in piece], blinds),
                 self._costs.serving(0, len(piece)),
             )
 
@@ -236,8 +236,7 @@ class KeyServer:
         random = self._party.random("answers").child(request.sender, request.digest)
 
         def answer(start: int, plaintexts: list[int]) -> bytes:
-            blinds = random.child(start)
-            return holder.encode([holder.encrypt(m, blinds) for m in arrange(layout, plaintexts)])
+            return holder.encrypt_encoded(arrange(layout, plaintexts), random.child(start))
 
         return Ciphertexts(await self._in_slices(request, size, returned, answer))
 

@@ -100,7 +100,7 @@ class PassiveParty:
             raise Refused(f"it takes {2 * SMALLEST_NODE} to {MOST_LABELS:,} labels")
         cipher = cipher_of(self._settings, labels)
         await self._party.offload(
-            lambda: cipher.decode(labels.ciphertexts, count), self._costs.checking(count)
+            lambda: cipher.checked(labels.ciphertexts, count), self._costs.checking(count)
         )
         self._party.checkpoint("labels", labels)
         return messages.Width(features_a_tree(len(self._features)))

@@ -91,7 +91,7 @@ class Channel:
         key, random, costs = self.key, self.party.random("labels"), Costs(self.settings)
         labels = list(map(self.packing.label, groups[self.labelled]))
         ciphertexts = await self.party.offload(
-            lambda: key.encode([key.encrypt(label, random) for label in labels]),
+            lambda: key.encrypt_encoded(labels, random),
             costs.encrypting(len(labels)),
         )
         n = h = b""

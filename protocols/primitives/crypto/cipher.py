@@ -10,11 +10,17 @@ from veilmesh.protocols.primitives.crypto.integers import big, byte_length, join
 
 Ciphertext: TypeAlias = int
 
+NOT_VALID = "a ciphertext is not valid under this run's key"
+WORD_BITS = 64
+
 
 class Cipher(ABC):
     """What the public key allows. Plaintexts are any integers, taken modulo `modulus`.
 
-    Only `encrypt` and `refresh` add randomness: whatever is sent must come from one of them.
+    Only encrypting and refreshing add randomness: whatever is sent must come from one of them.
+
+    Methods named `_each` and `_encoded` give what a loop would, with the same random draws, and
+    are several times faster on the vector kernel. The latter take or give encoded ciphertexts.
     """
 
     modulus: int
@@ -31,8 +37,10 @@ class Cipher(ABC):
     def add(self, left: Ciphertext, right: Ciphertext) -> Ciphertext: ...
 
     @abstractmethod
-    def dot(self, ciphertexts: Sequence[Ciphertext], scalars: Sequence[int]) -> Ciphertext:
-        """The sum of each plaintext times its scalar."""
+    def dot(
+        self, ciphertexts: Sequence[Ciphertext], scalars: Sequence[int], slot_bits: int = WORD_BITS
+    ) -> Ciphertext:
+        """The sum of each plaintext times its scalar. Packed scalars' `slot_bits` saves time."""
 
     @abstractmethod
     def multiples(self, ciphertext: Ciphertext, scalars: Sequence[int]) -> list[Ciphertext]:
@@ -46,7 +54,28 @@ class Cipher(ABC):
 
     def refresh(self, ciphertext: Ciphertext, plaintext: int, random: Random) -> Ciphertext:
         """Add `plaintext` and re-randomise."""
-        return self.add(ciphertext, self.encrypt(plaintext, random))
+        return self.refresh_each([ciphertext], [plaintext], random)[0]
+
+    def refresh_each(
+        self, ciphertexts: Sequence[Ciphertext], plaintexts: Sequence[int], random: Random
+    ) -> list[Ciphertext]:
+        fresh = self.encrypt_encoded(plaintexts, random)
+        return self.load(self.add_encoded(self.encode(ciphertexts), fresh))
+
+    def encrypt_encoded(self, plaintexts: Sequence[int], random: Random) -> bytes:
+        return self.encode([self.encrypt(plaintext, random) for plaintext in plaintexts])
+
+    def add_encoded(self, left: bytes, right: bytes) -> bytes:
+        pairs = zip(self.load(left), self.load(right), strict=True)
+        return self.encode([self.add(one, other) for one, other in pairs])
+
+    def dot_each(
+        self, rows: Sequence[Sequence[Ciphertext]], scalars: Sequence[int]
+    ) -> list[Ciphertext]:
+        return [self.dot(row, scalars) for row in rows]
+
+    def valid_encoded(self, data: bytes) -> bool:
+        return self.valid(self.load(data))
 
     def encode(self, ciphertexts: Iterable[Ciphertext]) -> bytes:
         return join(ciphertexts, self.width)
@@ -55,14 +84,17 @@ class Cipher(ABC):
         """Decode what this party has itself stored or already checked."""
         return split(data, self.width)
 
-    def decode(self, data: bytes, count: int) -> list[Ciphertext]:
-        """Decode exactly `count` ciphertexts from another party, or raise `Invalid`."""
+    def checked(self, data: bytes, count: int) -> bytes:
+        """`data` from another party, if it is exactly `count` ciphertexts; or raise `Invalid`."""
         if len(data) != count * self.width:
             raise Invalid(f"expected {count} ciphertexts of {self.width} bytes")
-        ciphertexts = self.load(data)
-        if not self.valid(ciphertexts):
-            raise Invalid("a ciphertext is not valid under this run's key")
-        return ciphertexts
+        if not self.valid_encoded(data):
+            raise Invalid(NOT_VALID)
+        return data
+
+    def decode(self, data: bytes, count: int) -> list[Ciphertext]:
+        """Decode exactly `count` ciphertexts from another party, or raise `Invalid`."""
+        return self.load(self.checked(data, count))
 
 
 class KeyHolder(Cipher):
@@ -89,7 +121,9 @@ class NoCipher(KeyHolder):
     def add(self, left: Ciphertext, right: Ciphertext) -> Ciphertext:
         return (left + right) % self.modulus
 
-    def dot(self, ciphertexts: Sequence[Ciphertext], scalars: Sequence[int]) -> Ciphertext:
+    def dot(
+        self, ciphertexts: Sequence[Ciphertext], scalars: Sequence[int], slot_bits: int = WORD_BITS
+    ) -> Ciphertext:
         return sum([c * s for c, s in zip(ciphertexts, scalars, strict=True)]) % self.modulus
 
     def multiples(self, ciphertext: Ciphertext, scalars: Sequence[int]) -> list[Ciphertext]:

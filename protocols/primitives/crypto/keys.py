@@ -12,6 +12,7 @@ from typing import Literal
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.integers import (
     big,
+    byte_length,
     gcd,
     invert,
     is_prime,
@@ -35,6 +36,15 @@ class PublicKey:
     @property
     def exponent_bits(self) -> int:
         return exponent_bits(self.kind, self.n.bit_length())
+
+    @property
+    def width(self) -> int:
+        """The bytes of an encoded ciphertext."""
+        return byte_length(2 * self.n.bit_length())
+
+    @property
+    def plaintext_width(self) -> int:
+        return byte_length(self.n.bit_length())
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,49 @@
-"""Paillier encryption on GMP."""
+"""Paillier encryption, on the fastest arithmetic that this process has."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
+from veilmesh.protocols.core.arithmetic import BackEndName
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext, KeyHolder
-from veilmesh.protocols.primitives.crypto.integers import big, byte_length, gcd, invert, power_each
+from veilmesh.protocols.primitives.crypto import vector
+from veilmesh.protocols.primitives.crypto.cipher import (
+    NOT_VALID,
+    WORD_BITS,
+    Cipher,
+    Ciphertext,
+    KeyHolder,
+)
+from veilmesh.protocols.primitives.crypto.integers import big, from_bytes
+from veilmesh.protocols.primitives.crypto.kernel import arithmetic, built
 from veilmesh.protocols.primitives.crypto.keys import PrivateKey, PublicKey
-from veilmesh.protocols.primitives.crypto.powers import FixedBase, GrowingBase, multi_power
+from veilmesh.protocols.primitives.crypto.scalar import ScalarPrivate, ScalarPublic
 
 
 class Paillier(Cipher):
-    """Holds large tables and nothing private: make one a process and share it."""
+    """Holds large tables and nothing private: make one a process and share it.
 
-    def __init__(self, key: PublicKey) -> None:
+    `back_end` is for tests and benchmarks, which compare those that are `available`.
+    """
+
+    def __init__(self, key: PublicKey, back_end: BackEndName | None = None) -> None:
         self.key = key
         self.modulus = big(key.n)
-        self.width = byte_length(2 * key.n.bit_length())
+        self.width = key.width
         self._square = self.modulus * self.modulus
-        self._exponent_bits = key.exponent_bits
-
-    @cached_property
-    def _randomiser(self) -> GrowingBase:
-        return GrowingBase(self.key.h, self.modulus, self._exponent_bits)
+        self._kernel = kernel = built(back_end or arithmetic().name)
+        self._public = (
+            vector.VectorPublic(kernel, key) if kernel and vector.takes(key) else ScalarPublic(key)
+        )
 
     def encrypt(self, plaintext: int, random: Random) -> Ciphertext:
-        return self._randomiser.power(random.bits(self._exponent_bits), plaintext)
+        return from_bytes(self.encrypt_encoded([plaintext], random))
+
+    def encrypt_encoded(self, plaintexts: Sequence[int], random: Random) -> bytes:
+        return self._public.encrypt(plaintexts, self._exponents(len(plaintexts), random))
+
+    def _exponents(self, count: int, random: Random) -> list[int]:
+        bits = self.key.exponent_bits
+        return [random.bits(bits) for _ in range(count)]
 
     def embed(self, plaintext: int) -> Ciphertext:
         return 1 + plaintext % self.modulus * self.modulus
@@ -34,72 +51,53 @@ class Paillier(Cipher):
     def add(self, left: Ciphertext, right: Ciphertext) -> Ciphertext:
         return left * right % self._square
 
-    def dot(self, ciphertexts: Sequence[Ciphertext], scalars: Sequence[int]) -> Ciphertext:
-        return multi_power(ciphertexts, scalars, self.modulus)
+    def add_encoded(self, left: bytes, right: bytes) -> bytes:
+        return self._public.add(left, right)
+
+    def dot(
+        self, ciphertexts: Sequence[Ciphertext], scalars: Sequence[int], slot_bits: int = WORD_BITS
+    ) -> Ciphertext:
+        return self._public.dot(ciphertexts, scalars, slot_bits)
+
+    def dot_each(
+        self, rows: Sequence[Sequence[Ciphertext]], scalars: Sequence[int]
+    ) -> list[Ciphertext]:
+        return self._public.dot_each(rows, scalars)
 
     def multiples(self, ciphertext: Ciphertext, scalars: Sequence[int]) -> list[Ciphertext]:
-        bits = max(scalars, default=0).bit_length() or 1
-        table = FixedBase(ciphertext, self.modulus, bits, width=3 if len(scalars) > 12 else 2)
-        return [table.power(scalar) for scalar in scalars]
+        return self._public.multiples(ciphertext, scalars)
 
     def valid(self, ciphertexts: Sequence[Ciphertext]) -> bool:
-        """Whether all are units modulo n². One gcd serves, on their product."""
-        product = big(1)
-        for ciphertext in ciphertexts:
-            if not 0 < ciphertext < self._square:
-                return False
-            product = ciphertext % self.modulus * product % self.modulus
-        return gcd(product, self.modulus) == 1
+        """Whether all are units below n²."""
+        return self._in_range(ciphertexts) and self.valid_encoded(self.encode(ciphertexts))
 
+    def valid_encoded(self, data: bytes) -> bool:
+        return self._public.valid(data)
 
-class _Half:
-    """The private key's arithmetic modulo the square of one prime."""
-
-    def __init__(self, prime: int, other: int, order: int, h: int) -> None:
-        self.prime, self._other, self._order = big(prime), big(other), big(order)
-        self.square = self.prime * self.prime
-        self._unscale = invert(order * other, prime)
-        self._randomiser = GrowingBase(h % self.square, prime, order.bit_length())
-
-    def encrypt(self, plaintext: int, exponent: int) -> int:
-        shift = plaintext % self.prime * self._other
-        return self._randomiser.power(exponent % self._order, shift)
-
-    def decrypt(self, ciphertexts: Sequence[Ciphertext]) -> list[int | None]:
-        """Plaintexts modulo the prime; None for a ciphertext outside the subgroup."""
-        plaintexts: list[int | None] = []
-        for raised in power_each(ciphertexts, self._order, self.square):
-            scaled, remainder = divmod(raised, self.prime)
-            plaintexts.append(scaled * self._unscale % self.prime if remainder == 1 else None)
-        return plaintexts
+    def _in_range(self, ciphertexts: Sequence[Ciphertext]) -> bool:
+        return all(0 < ciphertext < self._square for ciphertext in ciphertexts)
 
 
 class PaillierHolder(Paillier, KeyHolder):
-    """Encrypts and decrypts by the Chinese remainder theorem. Safe to share between threads."""
+    """Encrypts and decrypts modulo p² and q². Safe to share between threads."""
 
-    def __init__(self, key: PrivateKey) -> None:
-        super().__init__(key.public)
-        p, q = key.primes
-        self._p = _Half(p, q, key.orders[0], key.public.h)
-        self._q = _Half(q, p, key.orders[1], key.public.h)
-        self._p_inverse = invert(p, q)
-        self._p_square_inverse = invert(self._p.square, self._q.square)
+    def __init__(self, key: PrivateKey, back_end: BackEndName | None = None) -> None:
+        super().__init__(key.public, back_end)
+        self._private = (
+            vector.VectorPrivate(self._kernel, key)
+            if self._kernel and vector.takes_private(key)
+            else ScalarPrivate(key)
+        )
 
-    def encrypt(self, plaintext: int, random: Random) -> Ciphertext:
-        exponent = random.bits(self._exponent_bits)
-        at_p, at_q = self._p.encrypt(plaintext, exponent), self._q.encrypt(plaintext, exponent)
-        return at_p + (at_q - at_p) * self._p_square_inverse % self._q.square * self._p.square
+    def encrypt_encoded(self, plaintexts: Sequence[int], random: Random) -> bytes:
+        return self._private.encrypt(plaintexts, self._exponents(len(plaintexts), random))
 
     def decrypt(self, ciphertexts: Sequence[Ciphertext]) -> list[int]:
-        """Always uses both halves: a plaintext known modulo one prime alone would factor n.
+        """Always uses both primes: a plaintext known modulo one alone would factor n.
 
         Opening a value outside the subgroup, such as n² − 1, would leak the secret orders.
         """
-        plaintexts = []
-        halves = zip(self._p.decrypt(ciphertexts), self._q.decrypt(ciphertexts), strict=True)
-        for ciphertext, (at_p, at_q) in zip(ciphertexts, halves, strict=True):
-            if at_p is None or at_q is None or not 0 < ciphertext < self._square:
-                raise Invalid("a ciphertext is not valid under this run's key")
-            lift = (at_q - at_p) * self._p_inverse % self._q.prime
-            plaintexts.append(at_p + lift * self._p.prime)
+        plaintexts = self._private.decrypt(ciphertexts) if self._in_range(ciphertexts) else None
+        if plaintexts is None:
+            raise Invalid(NOT_VALID)
         return plaintexts

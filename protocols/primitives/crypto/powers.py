@@ -9,10 +9,12 @@ multiplying by the half-length low takes a little over half the time of a full m
 
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 from veilmesh.protocols.primitives.crypto.integers import big, byte_length, digits, invert
+
+T = TypeVar("T")
 
 
 class Split(NamedTuple):
@@ -138,41 +140,46 @@ class Size(NamedTuple):
     after_uses: int
 
 
-def growth(root_bits: int, bits: int) -> list[Size]:
-    """The tables that a `GrowingBase` makes, each once use so far would have paid for it."""
+def growth(entry_bytes: int, bits: int) -> list[Size]:
+    """The tables that `Growing` makes, each once use so far would have paid for it."""
     sizes = [Size(_WIDTHS[0], -(-bits // _WIDTHS[0]), 0)]
     for width in _WIDTHS[1:]:
         windows = -(-bits // width)
         entries, saved = windows << width, sizes[-1].windows - windows
-        if saved and entries * 2 * byte_length(root_bits) <= MAX_TABLE_BYTES:
+        if saved and entries * entry_bytes <= MAX_TABLE_BYTES:
             sizes.append(Size(width, windows, int(_ENTRY_COST * entries / saved)))
     return sizes
 
 
-class GrowingBase:
-    """A `FixedBase` that widens its windows with use. Safe to share between threads.
+class Growing(Generic[T]):
+    """A table that widens its windows with use. Safe to share between threads.
 
     A lone terminal so keeps a small table, and a host of hundreds gets a wide one.
     """
 
-    def __init__(self, base: int, root: int, bits: int) -> None:
-        self._base, self._root = base, root
-        first, *self._wider = growth(root.bit_length(), bits)
-        self._table = FixedBase(base, root, bits, first.width)
+    def __init__(self, sizes: Sequence[Size], make: Callable[[int], T]) -> None:
+        self._sizes, self._make = sizes, make
+        self.width = sizes[0].width
+        self._table = make(self.width)
         self._uses = 0
         self._widening = threading.Lock()
 
-    @property
-    def width(self) -> int:
-        return self._table.width
-
-    def power(self, exponent: int, shift: int = 0) -> int:
-        self._uses += 1
+    def use(self, count: int) -> T:
+        self._uses += count
         if self._widening.acquire(blocking=False):
             try:
-                if self._wider and self._uses >= self._wider[0].after_uses:
-                    width = self._wider.pop(0).width
-                    self._table = FixedBase(self._base, self._root, self._table.bits, width)
+                width = max(size.width for size in self._sizes if size.after_uses <= self._uses)
+                if width > self.width:
+                    self._table, self.width = self._make(width), width
             finally:
                 self._widening.release()
-        return self._table.power(exponent, shift)
+        return self._table
+
+
+class GrowingBase(Growing[FixedBase]):
+    def __init__(self, base: int, root: int, bits: int) -> None:
+        sizes = growth(2 * byte_length(root.bit_length()), bits)
+        super().__init__(sizes, lambda width: FixedBase(base, root, bits, width))
+
+    def power(self, exponent: int, shift: int = 0) -> int:
+        return self.use(1).power(exponent, shift)

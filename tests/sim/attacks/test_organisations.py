@@ -27,13 +27,13 @@ def test_no_id_value_or_label_crosses_in_clear_and_each_control_is_caught(contex
 
 
 def test_it_sees_one_plain_id_and_labels_that_share_their_randomness(context):
-    planted, encrypt = plant(context, **SMALL), PaillierHolder.encrypt
+    planted, encrypt = plant(context, **SMALL), PaillierHolder.encrypt_encoded
 
-    def careless(key, plaintext, random):
-        return encrypt(key, plaintext, random.child("again"))
+    def careless(key, plaintexts, random):
+        return b"".join(encrypt(key, [each], random.child("again")) for each in plaintexts)
 
     with (
-        mock.patch.object(PaillierHolder, "encrypt", careless),
+        mock.patch.object(PaillierHolder, "encrypt_encoded", careless),
         mock.patch.object(intersection, "proof_of", return_value=planted.only_a[0].encode()),
         mock.patch("veilmesh.protocols.builtin.mpa_frf.remote.proof_of", intersection.proof_of),
     ):

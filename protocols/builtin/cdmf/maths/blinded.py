@@ -46,13 +46,17 @@ def mask_rows(
     cipher: Cipher, layout: Layout, rows: Sequence[Row], masks: Random, blinds: Random
 ) -> tuple[list[Ciphertext], list[list[int]]]:
     """The rows masked and re-randomised, and each row's masks."""
+    plain, packed, row_masks = _rows_and_masks(layout, rows, masks)
+    return cipher.refresh_each(plain, packed, blinds), row_masks
+
+
+def _rows_and_masks(
+    layout: Layout, rows: Sequence[Row], masks: Random
+) -> tuple[list[Ciphertext], list[int], list[list[int]]]:
+    """The rows' ciphertexts, a packed mask for each, and each row's masks."""
     row_masks = [SLOTS.masks(layout.parts * layout.factors, masks) for _ in rows]
-    masked = [
-        cipher.refresh(ciphertext, mask, blinds)
-        for row, slots in zip(rows, row_masks, strict=True)
-        for ciphertext, mask in zip(row, layout.pack_row(slots), strict=True)
-    ]
-    return masked, row_masks
+    packed = [mask for slots in row_masks for mask in layout.pack_row(slots)]
+    return [ciphertext for row in rows for ciphertext in row], packed, row_masks
 
 
 class BlindedStep:
@@ -79,18 +83,16 @@ class BlindedStep:
         self.count = len(rows)
         padding = [[cipher.embed(0)] * layout.row_size] * (layout.batch - len(rows))
         user_masks = SLOTS.masks(layout.factors, self._masks)
-        masked, self._row_masks = mask_rows(
-            cipher, layout, [*rows, *padding], self._masks, self._blinds
-        )
+        plain, masks, self._row_masks = _rows_and_masks(layout, [*rows, *padding], self._masks)
         self._a = user_operand(user_masks)
         self._b = [place_operand(layout, masks) for masks in self._row_masks]
-        return [cipher.refresh(user, SLOTS.pack(user_masks), self._blinds), *masked]
+        return cipher.refresh_each([user, *plain], [SLOTS.pack(user_masks), *masks], self._blinds)
 
     def predict(self, answer: Sequence[Ciphertext], targets: Sequence[int]) -> list[Ciphertext]:
         """The batch's errors in one ciphertext, masked: r − p̃·q̃ + p̃·b + a·q̃ − a·b."""
         cipher, layout = self._cipher, self._layout
         packed_b = [SLOTS.pack(column) for column in zip(*self._b, strict=True)]
-        unfinished = cipher.dot(answer, [*packed_b, *self._a, 1])
+        unfinished = cipher.dot(answer, [*packed_b, *self._a, 1], SLOTS.width)
         self._error_masks = SLOTS.masks(layout.batch, self._masks)
         padded = [*targets] + [0] * (layout.batch - len(targets))
         own = [
@@ -114,22 +116,23 @@ class BlindedStep:
 
         self._c = error_operand(self._error_masks, layout.place_rate)
         self._product_masks: list[list[int]] = [[] for _ in self._a]
-        masked = []
+        unmasked, packed_masks = [], []
         packed_errors = answer[rest + layout.lanes :]
         for errors, c in zip(packed_errors, chunks(self._c, layout.products_each), strict=True):
-            products = cipher.multiples(cipher.shift(errors, -PRODUCT_SLOTS.pack(c)), self._a)
-            for product, column in zip(products, self._product_masks, strict=True):
+            unmasked += cipher.multiples(cipher.shift(errors, -PRODUCT_SLOTS.pack(c)), self._a)
+            for column in self._product_masks:
                 masks = PRODUCT_SLOTS.masks(len(c), self._masks)
                 column.extend(masks)
-                masked.append(cipher.refresh(product, PRODUCT_SLOTS.pack(masks), self._blinds))
-        return masked
+                packed_masks.append(PRODUCT_SLOTS.pack(masks))
+        return cipher.refresh_each(unmasked, packed_masks, self._blinds)
 
     def _change_user(self, terms: Sequence[Ciphertext]) -> Ciphertext:
         """Σ (ẽ·q̃ − ẽ·b − c·q̃ + c·b), less the penalty, whose count the server never sees."""
         c = error_operand(self._error_masks, self._user_rate)
         packed_b = [SLOTS.pack(b) for b in self._b]
         decay = to_fixed(self.count * self._user_rate * self._user_penalty, OPERAND_BITS)
-        change = self._cipher.dot([*terms, self._negated_users[0]], [*packed_b, *c, 1, decay])
+        scalars = [*packed_b, *c, 1, decay]
+        change = self._cipher.dot([*terms, self._negated_users[0]], scalars, SLOTS.width)
         return self._cipher.shift(change, inner(c, packed_b) + decay * SLOTS.pack(self._a))
 
     def finish(self, answer: Sequence[Ciphertext]) -> Changes:

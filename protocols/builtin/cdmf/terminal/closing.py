@@ -100,7 +100,7 @@ class Closing:
         last = epoch == member.settings.epochs
         count = member.layout.column_count(member.places) if last else member.places
         await member.party.offload(
-            lambda: member.cipher.decode(factors.ciphertexts, count), member.costs.checking(count)
+            lambda: member.cipher.checked(factors.ciphertexts, count), member.costs.checking(count)
         )
         return self._accept(epoch, factors.ciphertexts)
 
@@ -111,9 +111,7 @@ class Closing:
         request = ReleasePads(token.epoch, token.factors, sorted(token.added))
         pads = await member.ask_keyserver(Step(token.epoch, "pads"), request, Ciphertexts)
         total = await member.party.offload(
-            lambda: cipher.encode(
-                map(cipher.add, cipher.load(token.total), cipher.decode(pads.ciphertexts, size))
-            ),
+            lambda: cipher.add_encoded(token.total, cipher.checked(pads.ciphertexts, size)),
             member.costs.checking(size) + member.costs.adding(size),
         )
         stored = member.party.restore("total", _Total)
@@ -148,8 +146,7 @@ class Closing:
 
         def mask() -> bytes:
             masks.extend(SLOTS.pack(SLOTS.masks(2 * layout.factors, random)) for _ in total)
-            pairs = zip(total, masks, strict=True)
-            return cipher.encode(cipher.refresh(pair, mask, random) for pair, mask in pairs)
+            return cipher.encode(cipher.refresh_each(total, masks, random))
 
         masked = await member.party.offload(
             mask, member.costs.encrypting(len(total), 2 * layout.factors)

@@ -63,7 +63,7 @@ async def score_places(member: Member, model: Model, in_columns: bool) -> dict[i
 
     def work() -> list[Ciphertext]:
         columns = chunks(cipher.load(shared) + own_columns, len(user))
-        return [cipher.dot(run, user) for run in columns] + _trace_terms(member, traces, user)
+        return cipher.dot_each(columns, user) + _trace_terms(member, traces, user)
 
     packed = await member.party.offload(work, member.costs.scoring(runs, len(traces)))
     plaintexts = await _open(member, "scores", packed)
@@ -91,7 +91,7 @@ def _trace_terms(member: Member, traces: Sequence[Trace], user: Sequence[int]) -
         run = traces[start : start + each]
         entries = cipher.load(b"".join(trace.user_entries for trace in run))
         scalars = [value << at * OVERLAP_SLOTS.width for at in range(len(run)) for value in user]
-        terms.append(cipher.dot(entries, scalars))
+        terms.append(cipher.dot(entries, scalars, OVERLAP_SLOTS.width))
     return terms
 
 
@@ -149,10 +149,7 @@ async def _open(
     cipher, random = member.cipher, member.party.random(f"open {what}")
     masks = [random.below(cipher.modulus) for _ in ciphertexts]
     masked = await member.party.offload(
-        lambda: cipher.encode(
-            cipher.refresh(ciphertext, mask, random)
-            for ciphertext, mask in zip(ciphertexts, masks, strict=True)
-        ),
+        lambda: cipher.encode(cipher.refresh_each(ciphertexts, masks, random)),
         member.costs.encrypting(len(ciphertexts)),
     )
     step = Step(member.settings.epochs, f"open {what}")

@@ -30,10 +30,11 @@ from msgspec.structs import replace
 from veilmesh.protocols.builtin.cdmf.messages import AwaitClosed, Backtrack, StartTour, Token
 from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
 from veilmesh.protocols.builtin.cdmf.terminal.member import Member
-from veilmesh.protocols.builtin.cdmf.terminal.model import Gradient, StoredModel, entries
+from veilmesh.protocols.builtin.cdmf.terminal.model import Gradient, StoredModel, add_to, entries
 from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed
 from veilmesh.protocols.core.party import KEYSERVER, Request, Step
 from veilmesh.protocols.core.records import Done
+from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext
 from veilmesh.protocols.primitives.crypto.pads import pads
 
 
@@ -60,13 +61,13 @@ class Tour:
 
         def work() -> bytes:
             padding = pads(member.terms.pad_secret, context, self._size, cipher.modulus)
-            contribution = [cipher.encrypt(pad, blinds) for pad in padding]
+            changes: dict[int, Ciphertext] = {}
             for lane, vectors in enumerate(gradient.lanes):
                 for place, change in entries(cipher, vectors):
                     index, its_lane = divmod(place, layout.lanes)
                     if its_lane == lane:
-                        contribution[index] = cipher.add(contribution[index], change)
-            return cipher.encode(contribution)
+                        add_to(cipher, changes, index, change)
+            return _add_at(cipher, cipher.encrypt_encoded(padding, blinds), changes)
 
         cost = member.costs.encrypting(self._size) + member.costs.padding(self._size)
         contribution = await member.party.offload(work, cost)
@@ -133,8 +134,7 @@ class Tour:
         own = await self.prepare(token.epoch)
 
         def work() -> bytes:
-            total = cipher.decode(token.total, self._size)
-            return cipher.encode(map(cipher.add, total, cipher.load(own)))
+            return cipher.add_encoded(cipher.checked(token.total, self._size), own)
 
         cost = member.costs.checking(self._size) + member.costs.adding(self._size)
         return await member.party.offload(work, cost)
@@ -179,7 +179,7 @@ class Tour:
         if earlier != sent or friend not in (*returned.added, *returned.skipped):
             raise Invalid("the token that came back does not extend the one sent")
         await member.party.offload(
-            lambda: member.cipher.decode(returned.total, self._size),
+            lambda: member.cipher.checked(returned.total, self._size),
             member.costs.checking(self._size),
         )
 
@@ -192,3 +192,14 @@ class Tour:
         model = self._member.party.restore("model", StoredModel)
         assert model is not None
         return model.common
+
+
+def _add_at(cipher: Cipher, encoded: bytes, changes: dict[int, Ciphertext]) -> bytes:
+    """Adds to a few of many encoded ciphertexts, without decoding the rest."""
+    width = cipher.width
+    pieces = [encoded[start : start + width] for start in range(0, len(encoded), width)]
+    chosen = b"".join([pieces[index] for index in changes])
+    sums = cipher.add_encoded(chosen, cipher.encode(changes.values()))
+    for at, index in enumerate(changes):
+        pieces[index] = sums[at * width : (at + 1) * width]
+    return b"".join(pieces)

@@ -130,19 +130,20 @@ async def _first_geo_epoch(member: Member, batches: Sequence[Batch]) -> tuple[Mo
 
     def work() -> tuple[Model, Changes]:
         user = district_profile(cells, member.home.visited, layout.factors)
-        changes, private = [], {}
+        gradients = []
         for batch in batches:
             gradient = pack_vector(layout.place_rate * user)
             in_lanes = [layout.in_lane(gradient, lane) for _, lane in layout.positions]
-            for place, target in zip(*batch, strict=True):
-                if not target:
-                    changes.append([cipher.embed(0)] * len(in_lanes))
-                    continue
-                changes.append([cipher.encrypt(packed, blinds) for packed in in_lanes])
-                if layout.parts == 2:
-                    private[place] = changes[-1][-1]
+            gradients += in_lanes * sum(map(bool, batch.targets))
             user = user * (1 - len(batch.places) * decay)
-        return Model(cipher.encrypt(pack_vector(user), blinds), b"", {}, private), changes
+        fresh = iter(cipher.load(cipher.encrypt_encoded([*gradients, pack_vector(user)], blinds)))
+        changes, private, zero = [], {}, cipher.embed(0)
+        for batch in batches:
+            for place, target in zip(*batch, strict=True):
+                changes.append([next(fresh) if target else zero for _ in layout.positions])
+                if target and layout.parts == 2:
+                    private[place] = changes[-1][-1]
+        return Model(next(fresh), b"", {}, private), changes
 
     return await party.offload(work, member.costs.encrypting(positives * len(layout.positions)))
 
@@ -154,13 +155,11 @@ async def _random_model(member: Member) -> Model:
     blinds = party.random("start blinds")
 
     def work() -> Model:
-        private = {
-            place: cipher.encrypt(
-                layout.in_lane(pack_vector(vector / layout.gains[PRIVATE]), layout.lanes - 1),
-                blinds,
-            )
-            for place, vector in zip(places, vectors, strict=True)
-        }
-        return Model(cipher.encrypt(pack_vector(user), blinds), b"", {}, private)
+        packed = [
+            layout.in_lane(pack_vector(vector / layout.gains[PRIVATE]), layout.lanes - 1)
+            for vector in vectors
+        ]
+        *private, own = cipher.load(cipher.encrypt_encoded([*packed, pack_vector(user)], blinds))
+        return Model(own, b"", {}, dict(zip(places, private, strict=True)))
 
     return await party.offload(work, member.costs.encrypting(1 + len(places), layout.factors))

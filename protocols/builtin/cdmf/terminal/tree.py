@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 from collections.abc import Collection
 
 from veilmesh.protocols.builtin.cdmf.maths.layout import chunk_count
@@ -61,18 +62,20 @@ class Tree:
         random = member.party.random("tree", epoch).child(step)
 
         def work() -> dict[int, list[Parcel]]:
-            bundles: dict[int, list[Parcel]] = {}
+            going = []
             for parcel in parcels:
                 order = random.child("friends", parcel.tag).permutation(len(member.friends))
                 drawn = [member.friends[index] for index in order[: member.settings.walk_width]]
-                present = [friend for friend in drawn if friend not in absent]
-                if not present:
-                    continue
-                blinds = random.child("blinds", parcel.tag, parcel.gradients)
-                gradients = cipher.encode(
-                    cipher.refresh(gradient, 0, blinds)
-                    for gradient in cipher.load(parcel.gradients)
-                )
+                if present := [friend for friend in drawn if friend not in absent]:
+                    going.append((parcel, present))
+            # Keyed by what they cover, so that no restart puts one blind on two gradients.
+            stale = b"".join(parcel.gradients for parcel, _ in going)
+            zeros = [0] * (len(stale) // cipher.width)
+            fresh = cipher.encrypt_encoded(zeros, random.child("blinds", stale))
+            refreshed = io.BytesIO(cipher.add_encoded(stale, fresh))
+            bundles: dict[int, list[Parcel]] = {}
+            for parcel, present in going:
+                gradients = refreshed.read(len(parcel.gradients))
                 for friend in present:
                     handed = Parcel(parcel.tag, friend == present[0], parcel.places, gradients)
                     bundles.setdefault(friend, []).append(handed)
@@ -94,7 +97,9 @@ class Tree:
             for parcel in message.parcels:
                 if len(parcel.places) > batch or any(p >= member.places for p in parcel.places):
                     raise Invalid("a parcel is too large, or names a place outside the city")
-                member.cipher.decode(parcel.gradients, len(parcel.places))
+                if len(parcel.gradients) != len(parcel.places) * member.cipher.width:
+                    raise Invalid(f"expected {len(parcel.places)} ciphertexts in a parcel")
+            member.cipher.checked(b"".join(parcel.gradients for parcel in message.parcels), count)
 
         count = sum(len(parcel.places) for parcel in message.parcels)
         await member.party.offload(check_parcels, member.costs.checking(count))

@@ -74,9 +74,9 @@ class Packing:
                 for at, cell in enumerate(cells[start : start + self.cells_each])
                 if cell
             }
-            # The key holder made every label's randomness, and could tell which went into a sum.
-            packed.append(cipher.refresh(cipher.dot([*sums.values()], [*sums]), 0, random))
-        return packed
+            packed.append(cipher.dot([*sums.values()], [*sums], self.cell_bits))
+        # The key holder made every label's randomness, and could tell which went into a sum.
+        return cipher.refresh_each(packed, [0] * len(packed), random)
 
     def unpack(self, plaintexts: Sequence[int], nodes: int, features: int) -> Indices:
         """Counts by node, feature, bucket and group."""

@@ -20,7 +20,7 @@ from veilmesh.sim.engines.virtual_loop import VirtualLoop
 @pytest.mark.parametrize("walk", ["tour", "tree"])
 def test_all_that_the_key_server_decrypts_is_masked_and_rerandomised(monkeypatch, walk):
     residues, plaintexts, moduli, decrypt = [], [], set(), PaillierHolder.decrypt
-    made, unmasked, refresh = set(), [], Paillier.refresh
+    made, unmasked, refresh = set(), [], Paillier.refresh_each
 
     def decrypting(holder, ciphertexts):
         moduli.add(holder.modulus)
@@ -28,13 +28,14 @@ def test_all_that_the_key_server_decrypts_is_masked_and_rerandomised(monkeypatch
         plaintexts.extend(opened := decrypt(holder, ciphertexts))
         return opened
 
-    def refreshing(cipher, ciphertext, plaintext, random):
-        unmasked.append(ciphertext % cipher.modulus)
-        made.add((refreshed := refresh(cipher, ciphertext, plaintext, random)) % cipher.modulus)
+    def refreshing(cipher, ciphertexts, plaintexts, random):
+        unmasked.extend(ciphertext % cipher.modulus for ciphertext in ciphertexts)
+        refreshed = refresh(cipher, ciphertexts, plaintexts, random)
+        made.update(ciphertext % cipher.modulus for ciphertext in refreshed)
         return refreshed
 
     monkeypatch.setattr(PaillierHolder, "decrypt", decrypting)
-    monkeypatch.setattr(Paillier, "refresh", refreshing)
+    monkeypatch.setattr(Paillier, "refresh_each", refreshing)
     Town.of(users=5, places=80, visits=5).play(walk=walk, epochs=3)
     (modulus,) = moduli
     assert len(set(residues)) == len(residues) > 500
