@@ -14,7 +14,17 @@ RUN if ls /wheels/*.whl >/dev/null 2>&1; then export PIP_NO_INDEX=1; fi \
     && find /opt/veilmesh -type f -regex '.*\.\(a\|c\|cpp\|h\|pxd\|pyx\)' -delete \
     && python3 -m compileall -q -j 0 /opt/veilmesh/lib
 
+# The compiler is for the vector kernel, and stays in this stage. Without one, gmpy2 serves.
 FROM build AS project
+RUN export DEBIAN_FRONTEND=noninteractive; \
+    if ls /wheels/*.deb >/dev/null 2>&1; then dpkg --install /wheels/*.deb; \
+    elif ! ls /wheels/*.whl >/dev/null 2>&1; then \
+        headers=$(python3 -c "import sysconfig; print(sysconfig.get_path('include'))") \
+        && apt-get update --quiet \
+        && apt-get install --quiet --yes --no-install-recommends gcc libc6-dev \
+            $(test -f "$headers/Python.h" || echo python3-dev) \
+        || echo "No compiler could be installed, so the image will lack the vector kernel." >&2; \
+    fi
 COPY pyproject.toml README.md /source/
 COPY collector /source/collector
 COPY keyserver /source/keyserver

@@ -13,6 +13,7 @@ from rich.table import Table
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.interop import to_phe
+from veilmesh.protocols.primitives.crypto.kernel import arithmetic
 from veilmesh.protocols.primitives.crypto.keys import generate_key
 from veilmesh.sim import generate
 from veilmesh.sim.bench.elementwise import Elementwise, Factors
@@ -42,6 +43,7 @@ class Marginal(msgspec.Struct, frozen=True, kw_only=True):
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     key_bits: int
     factors: int
+    arithmetic: str  # the packed form's back end; `phe` always uses gmpy2
     elementwise: Reference
     packed: Marginal
     speedup: float
@@ -55,6 +57,7 @@ def measure(
     return Measurement(
         key_bits=key_bits,
         factors=factors,
+        arithmetic=arithmetic().name,
         elementwise=reference,
         packed=packed,
         speedup=reference.cpu_ms / packed.cpu_ms,
@@ -131,7 +134,7 @@ def render(measurement: Measurement) -> RenderableType:
         table.add_column(heading, justify="right")
     for name, form, peers in (
         ("element-wise on phe", reference, "–"),
-        ("packed", packed, f"{packed.peer_bytes / 1000:,.1f}"),
+        (f"packed, on {measurement.arithmetic}", packed, f"{packed.peer_bytes / 1000:,.1f}"),
     ):
         figures = f"{form.examples:,}", f"{form.cpu_ms:,.2f}", f"{form.keyserver_bytes / 1000:,.1f}"
         table.add_row(name, *figures, peers)

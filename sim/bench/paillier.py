@@ -13,21 +13,25 @@ from phe import EncryptedNumber
 from rich.console import Group, RenderableType
 from rich.table import Table
 
+from veilmesh.protocols.core.arithmetic import BackEndName
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto.integers import big
 from veilmesh.protocols.primitives.crypto.interop import to_phe
-from veilmesh.protocols.primitives.crypto.keys import KeyKind, generate_key
+from veilmesh.protocols.primitives.crypto.kernel import arithmetic, available
+from veilmesh.protocols.primitives.crypto.keys import KeyKind, PrivateKey, generate_key
 from veilmesh.protocols.primitives.crypto.packing import SLOTS
 from veilmesh.protocols.primitives.crypto.paillier import Paillier, PaillierHolder
 
 OPERATIONS = ("encrypt", "decrypt", "add", "scalar multiply", "packed dot")
+BATCHED = ("encrypt", "key holder encrypts", "decrypt", "add", "check", "packed dot")
 DEFAULT = "subgroup key"
 
 _TERMS = 10
 _VALUE_BITS = 14
 _SCALAR_BITS = 62  # a rescaled mask; `sf-heu` takes nothing over 64
 _ROUNDS = 5
+_BATCH = 32
 
 
 class Timings(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,11 +42,13 @@ class Timings(msgspec.Struct, frozen=True, kw_only=True):
 class AtKeySize(msgspec.Struct, frozen=True, kw_only=True):
     key_bits: int
     multiplication_ms: float  # one modulo n², bare: the floor
-    libraries: dict[str, Timings]
+    libraries: dict[str, Timings]  # one number a call
+    batched: dict[str, dict[str, float]]  # by back end: CPU ms for each number in a batch
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     warm_up: int
+    arithmetic: str  # the back end of our two rows in `libraries`
     sizes: list[AtKeySize]
 
 
@@ -65,7 +71,9 @@ def measure(
 ) -> Measurement:
     """Our tables grow with use, so `warm_up` encryptions come first. Each timing gets `seconds`."""
     return Measurement(
-        warm_up=warm_up, sizes=[_measure_size(bits, warm_up, seconds) for bits in key_bits]
+        warm_up=warm_up,
+        arithmetic=arithmetic().name,
+        sizes=[_measure_size(bits, warm_up, seconds) for bits in key_bits],
     )
 
 
@@ -88,6 +96,7 @@ def _measure_size(bits: int, warm_up: int, seconds: float) -> AtKeySize:
         setup_s[name] = time.process_time() - started
         operations = checked_operations(name, library, bits)
         work |= {(name, operation): call for operation, call in operations.items()}
+    work |= checked_batches(generate_key("subgroup", bits, random), warm_up)
     # In rounds, so that a slow spell of the machine falls on every library alike.
     rounds = [
         {key: _ms(call, seconds / _ROUNDS) for key, call in work.items()} for _ in range(_ROUNDS)
@@ -100,7 +109,38 @@ def _measure_size(bits: int, warm_up: int, seconds: float) -> AtKeySize:
             name: Timings(setup_s=setup, cpu_ms={op: best[name, op] for op in OPERATIONS})
             for name, setup in setup_s.items()
         },
+        batched={name: {op: best[name, op] / _BATCH for op in BATCHED} for name in available()},
     )
+
+
+def checked_batches(key: PrivateKey, warm_up: int) -> dict[tuple[str, str], Callable[[], object]]:
+    """Each back end's operations, if their bytes are those of gmpy2."""
+    batches = {name: _batches(key, name, warm_up) for name in available()}
+    for operation in BATCHED:
+        results = {name: calls[operation]() for name, calls in batches.items()}
+        for name, result in results.items():
+            if result != results["gmpy2"]:
+                raise RunFailed(f"{name} differs from gmpy2 in {operation}")
+    return {(name, op): call for name, calls in batches.items() for op, call in calls.items()}
+
+
+def _batches(key: PrivateKey, name: BackEndName, warm_up: int) -> dict[str, Callable[[], object]]:
+    public, holder = Paillier(key.public, name), PaillierHolder(key, name)
+    random = Random.from_seed(1, "batches")
+    for cipher in (public, holder):
+        cipher.encrypt_encoded([0] * warm_up, random)
+    plain = [random.below(public.modulus) for _ in range(_BATCH)]
+    sealed = public.load(encoded := public.encrypt_encoded(plain, random))
+    rows = [(sealed * 2)[start : start + _TERMS] for start in range(_BATCH)]
+    scalars = [random.bits(_SCALAR_BITS) for _ in range(_TERMS)]
+    return {
+        "encrypt": lambda: public.encrypt_encoded(plain, random),
+        "key holder encrypts": lambda: holder.encrypt_encoded(plain, random),
+        "decrypt": lambda: holder.decrypt(sealed),
+        "add": lambda: public.add_encoded(encoded, encoded),
+        "check": lambda: public.valid_encoded(encoded),
+        "packed dot": lambda: public.dot_each(rows, scalars),
+    }
 
 
 def checked_operations(name: str, library: Library, bits: int) -> dict[str, Callable[[], object]]:
@@ -141,8 +181,7 @@ def _ms(call: Callable[[], object], seconds: float) -> float:
 def _ours(kind: KeyKind, bits: int, warm_up: int, random: Random) -> Library:
     key = generate_key(kind, bits, random)
     public, holder = Paillier(key.public), PaillierHolder(key)
-    for _ in range(warm_up):
-        public.encrypt(0, random)
+    public.encrypt_encoded([0] * warm_up, random)
     return Library(
         lambda plaintext: public.encrypt(plaintext, random),
         lambda ciphertext: holder.decrypt([ciphertext])[0],
@@ -175,7 +214,8 @@ def _heu(bits: int) -> Library:
 
 def render(measurement: Measurement) -> RenderableType:
     return Group(
-        *map(_table, measurement.sizes),
+        *(table(size) for size in measurement.sizes for table in (_table, _batch_table)),
+        f"One at a time, our two keys ran on {measurement.arithmetic}. "
         f"Encryption is by the public key, after {measurement.warm_up:,} others that count as "
         f"set-up. Scalars have {_SCALAR_BITS} bits; the dot product has {_TERMS} packed terms.",
     )
@@ -190,11 +230,23 @@ def _table(size: AtKeySize) -> Table:
         if not name.endswith(" key")
     ]
     floor = f"A bare multiplication modulo n² takes {size.multiplication_ms:.4f} ms."
-    table = Table(title=f"CPU ms at {size.key_bits} bits", caption="\n".join([floor, *ratios]))
+    table = Table(
+        title=f"CPU ms at {size.key_bits} bits, one at a time", caption="\n".join([floor, *ratios])
+    )
     table.add_column("", no_wrap=True)
     for heading in (*OPERATIONS, "set-up, s"):
         table.add_column(heading, justify="right")
     for name, timings in size.libraries.items():
         figures = (f"{timings.cpu_ms[operation]:.3g}" for operation in OPERATIONS)
         table.add_row(name, *figures, f"{timings.setup_s:.2f}")
+    return table
+
+
+def _batch_table(size: AtKeySize) -> Table:
+    table = Table(title=f"CPU ms for each of a batch of {_BATCH}, with the {DEFAULT}")
+    table.add_column("back end", no_wrap=True)
+    for heading in BATCHED:
+        table.add_column(heading, justify="right")
+    for name, cpu_ms in size.batched.items():
+        table.add_row(name, *(f"{cpu_ms[operation]:.3g}" for operation in BATCHED))
     return table

@@ -26,10 +26,16 @@ tar -C "$1/root" --one-file-system -cf "$1/root.tar" --exclude='./dev/*' --exclu
     --exclude='./var/cache/apt/*' --exclude='./var/lib/apt/lists/*' \
     --exclude='./usr/share/doc/*' --exclude='./usr/share/locale/*' .
 """
+_INSTALLED = "./var/lib/dpkg/status"
 
 
 def _run(*command, cwd=None):
     subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.DEVNULL)
+
+
+def _apt(path, *options):
+    options = (f"Dir::State::lists={path}/lists", "APT::Sandbox::User=root", *options)
+    return ("apt-get", *(word for option in options for word in ("-o", option)))
 
 
 def _cached(name, make):
@@ -57,7 +63,7 @@ def debian_programs():
 
     def unpack(path):
         (path / "lists" / "partial").mkdir(parents=True)
-        apt = ("apt-get", "-o", f"Dir::State::lists={path}/lists", "-o", "APT::Sandbox::User=root")
+        apt = _apt(path)
         _run(*apt, "update")
         _run(*apt, "download", "aardvark-dns", "catatonit", "debootstrap", cwd=path)
         for package in path.glob("*.deb"):
@@ -80,8 +86,17 @@ def wheels():
     """All that the image's build installs, since it will have no network."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     needed = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
-    download = (sys.executable, "-m", "pip", "download", "--python-version=3.11")
-    return _cached(
-        f"wheels-{hashlib.sha256(' '.join(needed).encode()).hexdigest()[:12]}",
-        lambda path: _run(*download, "--only-binary=:all:", "--dest", path, *needed),
-    )
+    compiler = ("gcc", "libc6-dev", "libpython3-dev")
+
+    def download(path):
+        pip = (sys.executable, "-m", "pip", "download", "--python-version=3.11")
+        _run(*pip, "--only-binary=:all:", "--dest", path, *needed)
+        # Told what the base image has, apt fetches only what that lacks.
+        _run("tar", "-C", path, "-xf", base_archive(), "--strip-components=4", _INSTALLED)
+        folders = {"State::status": path / "status", "Cache::archives": path}
+        apt = _apt(debian_programs(), *(f"Dir::{name}={it}" for name, it in folders.items()))
+        _run(*apt, "install", "--download-only", "--yes", "--no-install-recommends", *compiler)
+        (path / "partial").rmdir()
+
+    digest = hashlib.sha256(" ".join([*needed, *compiler]).encode()).hexdigest()
+    return _cached(f"wheels-{digest[:12]}", download)

@@ -1,6 +1,7 @@
 """`make cluster-test`: the real file on a real engine. The tests share one cluster, in order."""
 
 import json
+import platform
 import time
 
 import pytest
@@ -16,6 +17,7 @@ from tests.compose.project import (
     own_checkins,
     own_graph,
 )
+from veilmesh.protocols.primitives.crypto import kernel
 
 pytestmark = pytest.mark.long
 
@@ -60,6 +62,13 @@ def test_a_bare_up_builds_runs_both_protocols_and_stops_on_ctrl_c(cluster):
 
 def test_a_second_up(cluster):
     check_bare_up(cluster.up())
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel is for x86-64")
+def test_the_image_has_the_vector_kernel_and_no_compiler(cluster):
+    code = f"import {kernel.__name__} as k; print(all(map(k.built, ['ifma', 'avx2'])))"
+    assert cluster.shell("keyserver", f'python -c "{code}"') == "True\n"
+    assert cluster.shell("keyserver", "find /usr /opt -name cc1 -o -name cc -o -name ld") == ""
 
 
 @pytest.mark.parametrize("name", ROLES)

@@ -15,8 +15,10 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.support import ROOT
+from veilmesh.protocols.primitives.crypto import kernel
 
 PACKAGES = ("collector", "keyserver", "peers", "protocols", "sim")
+BUILT = shutil.ignore_patterns("__pycache__", "*.so")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation")
 
 
@@ -36,7 +38,7 @@ def source(tmp_path_factory):
     """A copy, as a build leaves files beside its source."""
     folder = tmp_path_factory.mktemp("source")
     for package in PACKAGES:
-        shutil.copytree(ROOT / package, folder / package, ignore=lambda *_: ["__pycache__"])
+        shutil.copytree(ROOT / package, folder / package, ignore=BUILT)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     call("git", "init", cwd=folder)
@@ -89,6 +91,9 @@ def check_demo(programs, folder):
         assert {p.name for p in (runs / name).iterdir()} == {output, "result.json", "report.html"}
         result = json.loads((runs / name / "result.json").read_text())
         assert (result["format"], result["engine"], result["seed"]) == (1, "processes", None)
+        assert result["versions"]["arithmetic"] == kernel.arithmetic().name or not kernel.built(
+            "ifma"
+        )
         assert len({process["pid"] for process in result["processes"]}) >= 4
         assert {p["role"] for p in result["processes"]} == {"keyserver", "collector", "host"}
         assert result["terminals"]["finished"] == result["terminals"]["enrolled"]
@@ -103,13 +108,26 @@ def check_demo(programs, folder):
 def test_a_wheel_is_whole_equals_the_git_urls_and_runs_the_demo(source, wheel, tmp_path):
     shipped = {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("veilmesh/")}
     tracked = call("git", "ls-files", *PACKAGES, cwd=source).stdout.splitlines()
-    assert shipped == {f"veilmesh/{name}" for name in tracked}
+    compiled = {name for name in shipped if name.endswith(".so")}
+    assert shipped - compiled == {f"veilmesh/{name}" for name in tracked}
+    assert len(compiled) == 2 or not kernel.built("ifma")
     site = tmp_path / "from-git"
     pip("install", *OFFLINE, "--no-compile", "--target", site, f"git+{source.as_uri()}")
     assert all(
         (site / name).read_bytes() == zipfile.Path(wheel, name).read_bytes() for name in shipped
     )
     check_demo(environment_with(wheel, tmp_path / "env"), tmp_path / "elsewhere")
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("compiler", ["/no/such/compiler", "false"])  # the second, as on ARM
+def test_without_a_compiler_that_works_it_installs_and_gmpy2_serves(source, compiler, tmp_path):
+    call("git", "clone", source, tmp_path / "clone")
+    wheel = ("wheel", *OFFLINE, "--wheel-dir", tmp_path, tmp_path / "clone")
+    call("env", f"CC={compiler}", sys.executable, "-m", "pip", *wheel)
+    programs = environment_with(next(tmp_path.glob("*.whl")), tmp_path / "env")
+    code = f"import {kernel.__name__} as kernel; print(kernel.available())"
+    assert call(programs / "python", "-c", code, cwd=tmp_path).stdout == "['gmpy2']\n"
 
 
 @pytest.mark.long

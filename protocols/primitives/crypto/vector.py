@@ -196,7 +196,11 @@ class VectorPrivate:
     def __init__(self, kernel: Kernel, key: PrivateKey) -> None:
         self._kernel, self._public = kernel, key.public
         prime_bits, order_bits = max(key.primes).bit_length(), max(key.orders).bit_length()
-        exponent_bits, size, width = key.public.exponent_bits, key.public.width, kernel.ENCRYPT_WIDTH
+        exponent_bits, size, width = (
+            key.public.exponent_bits,
+            key.public.width,
+            kernel.ENCRYPT_WIDTH,
+        )
         radix, exponent_radix, _ = kernel.lengths(prime_bits, exponent_bits)
         constants, bases, inverses = [], [], []
         for prime, other, order in zip(key.primes, key.primes[::-1], key.orders, strict=True):

@@ -6,6 +6,10 @@ import pytest
 from rich.console import Console
 
 from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.primitives.crypto.kernel import available
+from veilmesh.protocols.primitives.crypto.keys import generate_key
+from veilmesh.protocols.primitives.crypto.vector import VectorPublic
 from veilmesh.sim.bench import paillier
 
 
@@ -16,6 +20,8 @@ def test_every_operation_is_timed_for_both_keys_and_phe(monkeypatch):
     for timings in size.libraries.values():
         assert tuple(timings.cpu_ms) == paillier.OPERATIONS
         assert min(timings.cpu_ms.values()) > 0
+    assert list(size.batched) == available()
+    assert all(tuple(cpu_ms) == paillier.BATCHED for cpu_ms in size.batched.values())
     printed = io.StringIO()
     Console(file=printed, width=120).print(paillier.render(measured))
     ratio = (
@@ -33,3 +39,10 @@ def test_a_library_that_computes_the_wrong_thing_is_not_timed(broken, operation)
     wrong = dataclasses.replace(plain, **{broken: lambda left, right: 0})
     with pytest.raises(RunFailed, match=f"wrong result for .*{operation}"):
         paillier.checked_operations("plain", wrong, 512)
+
+
+@pytest.mark.skipif(len(available()) < 2, reason="needs the vector kernel")
+def test_nor_is_a_back_end_that_differs_from_gmpy2(monkeypatch):
+    monkeypatch.setattr(VectorPublic, "add", lambda self, left, right: left)
+    with pytest.raises(RunFailed, match="differs from gmpy2 in add"):
+        paillier.checked_batches(generate_key("subgroup", 256, Random.from_seed(1)), 1)

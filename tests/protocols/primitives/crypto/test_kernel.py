@@ -136,7 +136,9 @@ def test_sums_and_multiples_at_every_size(name, bits):
     assert ours.multiples(sealed[3], scalars) == theirs.multiples(sealed[3], scalars)
 
 
-scalars = st.integers(-(2**300), 2**300) | st.integers(-3, 3) | st.integers(0, 300).map(1 .__lshift__)
+scalars = (
+    st.integers(-(2**300), 2**300) | st.integers(-3, 3) | st.integers(0, 300).map((1).__lshift__)
+)
 
 
 @seeded
@@ -213,7 +215,9 @@ def test_a_false_ciphertext_is_found_in_any_lane(name, kind):
 
 def test_keys_that_the_kernel_cannot_take_are_served_by_gmpy2(name):
     primes = (next_prime(2**100), next_prime(2**400))
-    lopsided = key_from_primes("standard", primes, (primes[0] - 1, primes[1] - 1), Random(bytes(32)))
+    lopsided = key_from_primes(
+        "standard", primes, (primes[0] - 1, primes[1] - 1), Random(bytes(32))
+    )
     holder = PaillierHolder(lopsided, name)
     assert isinstance(holder._private, ScalarPrivate)
     assert holder.decrypt([holder.encrypt(5, Random.from_seed(1))]) == [5]

@@ -1,0 +1,68 @@
+"""Run by `test_kernel_builds.py` in a fresh interpreter, as `kernel_probes.py PROBE LIBRARY`.
+
+The kernel does the same work whatever its numbers are, so any bytes of the right length serve.
+"""
+
+import ctypes
+import sys
+import threading
+from importlib import util
+
+_INTERPRETER_BYTES = 24 << 10  # of stack, above the kernel's frames
+
+
+def operations(kernel, secret, bits):
+    size, exponent, order = bits // 4, 128, 32
+    windows = secret(2 * (order // kernel.ENCRYPT_WIDTH + 1) * size)
+    ring = kernel.ring(bits, b"\1" * size, b"\1" * size)
+    table = kernel.table(ring, b"\1" * size * 32, b"\1" * size * 32, 4)
+
+    def key():
+        return kernel.key(bits // 2, order, exponent, size, secret(16 * size), windows, windows)
+
+    return [
+        lambda: kernel.decrypt(key(), b"\1" * size * 5),
+        lambda: kernel.encrypt(key(), secret(5 * 16), exponent, secret(5 * size // 2)),
+        lambda: kernel.fixed_powers(table, secret(5 * 16), exponent, secret(5 * size // 2)),
+        lambda: kernel.dots(ring, secret(size), bytes(2), secret(1), 1, 8, 2),
+        lambda: kernel.horner(ring, secret(2 * size), 2),
+    ]
+
+
+def unwritten(count):
+    """Valgrind reports any branch or address that depends on memory which nobody wrote."""
+    malloc = ctypes.CDLL(None).malloc
+    malloc.restype = ctypes.c_void_p
+    return ctypes.string_at(malloc(count), count)
+
+
+def private(kernel):
+    for operation in operations(kernel, unwritten, 1024)[:2]:
+        operation()
+
+
+def public(kernel):
+    operations(kernel, unwritten, 256)[2]()
+
+
+def stack(kernel):
+    """Prints the most bytes that an operation left on a new stack, which began as zeros."""
+    left = []
+
+    def work():
+        top = threading.get_ident() - _INTERPRETER_BYTES  # glibc keeps a thread above its stack
+        for operation in operations(kernel, lambda count: b"\x5a" * count, 4096):
+            operation()
+            used = ctypes.string_at(top - (1 << 20), 1 << 20)
+            left.append(len(used) - used.count(0))
+
+    threading.stack_size(2 << 20)
+    (thread := threading.Thread(target=work)).start()
+    thread.join()
+    print(len(left), max(left))
+
+
+if __name__ == "__main__":
+    probe, library = sys.argv[1:]
+    name = library.rpartition("/")[2].partition(".")[0]
+    globals()[probe](util.module_from_spec(util.spec_from_file_location(name, library)))

@@ -1,0 +1,125 @@
+"""What equal results cannot show: memory errors, timing, and what is left behind."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support import ROOT
+from veilmesh.protocols.primitives.crypto import kernel
+
+HERE, SOURCE = Path(__file__).parent, Path(kernel.__file__).parent
+SANITIZERS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+WARNINGS = ("-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", "-Wno-psabi")
+
+
+def need(condition, what):
+    if not condition:
+        (pytest.fail if os.environ.get("VEILMESH_NEEDS_KERNEL") else pytest.skip)(f"needs {what}")
+
+
+def installed(name):
+    need(kernel.built(name) and platform.libc_ver()[0] == "glibc", "the kernel, on Linux")
+    if name not in kernel.available():
+        pytest.skip(f"this processor lacks {name}")
+    return kernel.built(name).__file__
+
+
+def run(*command, **environment):
+    done = subprocess.run(
+        list(map(str, command)), env=os.environ | environment, cwd=ROOT, capture_output=True,
+        text=True,
+    )  # fmt: skip
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def build(source, library, *flags):
+    need(shutil.which("gcc"), "gcc")
+    headers = ("-I", SOURCE, "-isystem", sysconfig.get_path("include"))
+    run("gcc", "-shared", "-fPIC", *WARNINGS, *headers, *flags, source, "-o", library)
+    return library
+
+
+def compare_with_gmpy2(library, selection, **environment):
+    code = f"""
+import sys, pytest, {kernel.__name__} as kernel
+kernel.__path__.insert(0, {str(library.parent)!r})
+assert kernel.built({library.stem[1:]!r}).__file__ == {str(library)!r}
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+    options = ("-q", "-s", "-p", "no:cacheprovider", "-k", selection)
+    said = run(sys.executable, "-c", code, HERE / "test_kernel.py", *options, **environment)
+    assert " passed" in said
+    assert "skipped" not in said
+
+
+def probe(name, library, *tool):
+    script = HERE / "kernel_probes.py"
+    return run(*tool, sys.executable, "-I", "-S", script, name, library, PYTHONMALLOC="malloc")
+
+
+@pytest.fixture(scope="module")
+def emulated(tmp_path_factory):
+    """It does not wipe its stack, so that it can show that the probe would notice."""
+    installed("avx2")
+    library = tmp_path_factory.mktemp("emulated") / "_ifma.so"
+    return build(HERE / "emulated_ifma.c", library, "-O2", "-DSTACK_BYTES=64")
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("name", ["ifma", "avx2"])
+def test_the_sanitizers_find_nothing(name, tmp_path):
+    installed(name)
+    library = build(SOURCE / f"{name}.c", tmp_path / f"_{name}.so", *SANITIZERS)
+    compare_with_gmpy2(
+        library,
+        f"{name} and not threads",
+        LD_PRELOAD=run("gcc", "-print-file-name=libasan.so").strip(),
+        ASAN_OPTIONS="detect_leaks=0",
+        PYTHONMALLOC="malloc",
+    )
+
+
+@pytest.mark.wide
+def test_the_ifma_build_gives_the_same_bytes_on_a_processor_without_it(emulated):
+    if "ifma" in kernel.available():
+        pytest.skip("the real one is tested")
+    compare_with_gmpy2(emulated, "ifma and not (threads or 3072 or 4096 or nonsense)")
+
+
+def depends_on_secrets(name, library, folder):
+    """The kernel's functions in which a branch or an address does."""
+    need(shutil.which("valgrind"), "valgrind")
+    probe(name, library, "valgrind", "--xml=yes", f"--xml-file={folder / 'found.xml'}")
+    return {
+        next(frame.findtext("fn") for frame in frames if frame.findtext("obj") == own)
+        for error in ElementTree.parse(folder / "found.xml").iter("error")
+        if error.findtext("kind").startswith("Uninit")
+        and (frames := error.find("stack"))[0].findtext("obj") is not None
+        and (own := os.path.realpath(library)) in [it.findtext("obj") for it in frames[:2]]
+    }
+
+
+@pytest.mark.wide
+def test_only_a_refusal_depends_on_the_private_key(emulated, tmp_path):
+    """Valgrind has no AVX-512, so it sees the IFMA build's code on emulated instructions."""
+    for library in (installed("avx2"), emulated):
+        assert depends_on_secrets("private", library, tmp_path) == {"py_decrypt"}
+    assert depends_on_secrets("public", installed("avx2"), tmp_path)  # its table reads do
+
+
+@pytest.mark.parametrize("name", ["ifma", "avx2"])
+def test_nothing_is_left_on_the_stack(name):
+    assert probe("stack", installed(name)) == "5 0\n"
+
+
+@pytest.mark.wide
+def test_without_wiping_much_would_be(emulated):
+    assert int(probe("stack", emulated).split()[1]) > 50_000
