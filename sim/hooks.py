@@ -18,7 +18,7 @@ _PER_PROTOCOL = "veilmesh.sim.per_protocol."
 
 @dataclass(frozen=True, kw_only=True)
 class Hooks:
-    """Each but the last is a "module:attribute", imported only when it is used."""
+    """Each hook that is text is a "module:attribute", imported only when it is used."""
 
     estimate: str | None = None  # a run's time and bytes, said before it starts
     curve: str | None = None  # predictions epoch by epoch, in the form that its task scores
@@ -27,6 +27,7 @@ class Hooks:
     crowd: str | None = None  # how many users an item needs, to stand out from its noise
     scorer: str | None = None  # any item's score for any user, from what the roles exported
     task: str | None = None  # a `TaskKind` that no other protocol shares
+    paillier: bool = False  # whether it encrypts, so that the back end of arithmetic matters
     warning_words: tuple[str, ...] = ()  # a note of its collector with one of these is a warning
 
     def load(self, name: str) -> Any:

@@ -12,10 +12,10 @@ VARIABLE = "VEILMESH_ARITHMETIC"
 
 
 class Arithmetic(Record, frozen=True, kw_only=True):
-    """What one process uses, and why it is not the fastest, if it is not."""
+    """What one process uses, and why, if its processor could run a faster one."""
 
     name: BackEndName
-    because: Literal["forced", "not built", "processor"] | None = None
+    because: Literal["forced", "not built"] | None = None
 
 
 def forced_back_end() -> BackEndName | None:

@@ -11,6 +11,7 @@ from typing import ClassVar
 
 from veilmesh.protocols.core.codec import ID_BYTES, unpack_ids
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
+from veilmesh.protocols.primitives.crypto.kernel import arithmetic
 from veilmesh.protocols.runtime.answering import Incoming, answer_frame
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
@@ -44,6 +45,7 @@ class Node(Endpoint):
     def __init__(self, folder: Path, machine: Machine, seed: int | None = None) -> None:
         self.folder = folder
         self.config = read_toml(folder / CONFIG_FILE, NodeConfig)
+        self._arithmetic = arithmetic()  # a wrong choice stops the process here, and not in a run
         credentials = Credentials(folder)
         if credentials.identity.role != self.role:
             raise InputError(
@@ -191,6 +193,7 @@ class Node(Endpoint):
             peak_rss_bytes=self.machine.peak_rss_bytes(),
             most_spent=most_spent,
             seeded=session.seeded,
+            arithmetic=self._arithmetic,
             undelivered=undelivered,
             handshake_bytes=self.handshake_bytes,
         )

@@ -1,15 +1,18 @@
 """Which big-number arithmetic a run's processes used, and whether a faster one exists."""
 
+from typing import Any
+
 from veilmesh.protocols.core.arithmetic import FASTEST_FIRST, VARIABLE, Arithmetic
+from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import listed
 from veilmesh.protocols.primitives.crypto.kernel import HOW_TO_BUILD
 from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.cluster.roles import role_of_process
+from veilmesh.sim.hooks import hooks_of
 
 _REMEDIES = {
-    "forced": f"A faster one can run there: unset {VARIABLE}.",
+    "forced": f"A faster one is installed: unset {VARIABLE}.",
     "not built": f"The vector kernel is faster on most x86-64 processors: {HOW_TO_BUILD}.",
-    "processor": "The vector kernel is faster on a processor with AVX-512 IFMA.",
 }
 
 
@@ -28,7 +31,10 @@ def back_ends(reports: RunReports) -> str:
     return ", ".join(name for name in FASTEST_FIRST if name in used) or "unknown"
 
 
-def slow_arithmetic(reports: RunReports) -> list[str]:
+def slow_arithmetic(protocol: Protocol[Any], settings: object, reports: RunReports) -> list[str]:
+    """Only where the user can do something about it."""
+    if not hooks_of(protocol).paillier or "plaintext" in protocol.privacy(settings).weaknesses:
+        return []
     used, notes = _by_process(reports), []
     for arithmetic in dict.fromkeys(used.values()):
         if arithmetic.because:

@@ -6,6 +6,7 @@ from veilmesh.protocols.core.codec import decode
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, Invalid
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.primitives.crypto.kernel import arithmetic
 from veilmesh.protocols.runtime.wire.plan import Limits
 from veilmesh.sim.adversaries import injections
 from veilmesh.sim.cluster.folders import in_roster_order
@@ -55,6 +56,7 @@ def prepare(
 ) -> tuple[Task, RunConditions, Job]:
     if missing := protocol.missing_extra():
         raise InputError(missing)
+    arithmetic()  # refuses a wrong choice before any role starts
     side = side_inputs(protocol, options, inputs)
     try:
         task = find_task(protocol)(table, side, settings, options.seed, hooks_of(protocol))

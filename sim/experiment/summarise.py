@@ -15,6 +15,7 @@ from veilmesh.sim.adversaries.injection import HOSTILE_HOST
 from veilmesh.sim.cluster.devices import device_bytes
 from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.cluster.roles import VITAL, role_of_process
+from veilmesh.sim.experiment.arithmetic import back_ends, slow_arithmetic
 from veilmesh.sim.experiment.central import CentralRun
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.inputs import Inputs, figures_of
@@ -56,6 +57,7 @@ def summarise(
     ]
     of_tables = inputs.notes(table) if inputs else table.notes if table else ()
     notes = [*conditions.topology.notes, *outcome.notes, *scores.notes]
+    notes += slow_arithmetic(protocol, settings, reports)
     return result.Summary(
         protocol=protocol.name,
         engine=engine,
@@ -79,7 +81,7 @@ def summarise(
         conditions=conditions.describe(reports.plan),
         notes=list(dict.fromkeys([*of_tables, *notes, *warnings])),
         warnings=list(dict.fromkeys(warnings)),
-        versions=_versions(protocol),
+        versions=_versions(protocol) | {"arithmetic": back_ends(reports)},
         about=protocol.summary,
         device=device_costs(protocol, reports, has_processes),
     )

@@ -91,9 +91,8 @@ def check_demo(programs, folder):
         assert {p.name for p in (runs / name).iterdir()} == {output, "result.json", "report.html"}
         result = json.loads((runs / name / "result.json").read_text())
         assert (result["format"], result["engine"], result["seed"]) == (1, "processes", None)
-        assert result["versions"]["arithmetic"] == kernel.arithmetic().name or not kernel.built(
-            "ifma"
-        )
+        if kernel.built("avx2"):  # so there is a compiler
+            assert result["versions"]["arithmetic"] == kernel.arithmetic().name
         assert len({process["pid"] for process in result["processes"]}) >= 4
         assert {p["role"] for p in result["processes"]} == {"keyserver", "collector", "host"}
         assert result["terminals"]["finished"] == result["terminals"]["enrolled"]

@@ -1,5 +1,6 @@
 """What roles tell the operator about a run."""
 
+from veilmesh.protocols.core.arithmetic import Arithmetic
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.runtime.wire.meter import Meter
 
@@ -42,5 +43,6 @@ class ProcessStats(Record, frozen=True, kw_only=True):
     peak_rss_bytes: int
     most_spent: float  # the largest ledger entry for the run among its terminals
     seeded: bool
+    arithmetic: Arithmetic | None = None
     undelivered: list[int] = []  # its terminals that failed, or were too slow, to leave an output
     handshake_bytes: int = 0  # both ways, for one TLS link

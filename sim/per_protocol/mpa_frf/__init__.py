@@ -7,4 +7,4 @@ EXPLAINED = TaskKind(
     f"{__name__}.task:ExplainedTask",
     ("items", "partner", "test", "holdout", "folds", "common_split"),
 )
-MPA_FRF = Hooks(task=f"{__name__}:EXPLAINED")
+MPA_FRF = Hooks(task=f"{__name__}:EXPLAINED", paillier=True)

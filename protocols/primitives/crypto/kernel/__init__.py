@@ -103,13 +103,10 @@ def arithmetic() -> Arithmetic:
         if not _could_be_built(forced):
             cause = "this processor lacks those instructions"
         raise InputError(f"{VARIABLE} asks for {forced}, but {cause}")
-    name = forced or names[0]
-    if name != names[0]:
-        return Arithmetic(name=name, because="forced")
-    if not (faster := FASTEST_FIRST[: FASTEST_FIRST.index(name)]):
-        return Arithmetic(name=name)
-    unbuilt = any(map(_could_be_built, faster))
-    return Arithmetic(name=name, because="not built" if unbuilt else "processor")
+    if forced and forced != names[0]:
+        return Arithmetic(name=forced, because="forced")
+    unbuilt = names[0] == "gmpy2" and _could_be_built("avx2")
+    return Arithmetic(name=names[0], because="not built" if unbuilt else None)
 
 
 def _could_be_built(name: BackEndName) -> bool:

@@ -4,11 +4,13 @@ The kernel does the same work whatever its numbers are, so any bytes of the righ
 """
 
 import ctypes
+import operator
 import sys
 import threading
 from importlib import util
 
 _INTERPRETER_BYTES = 24 << 10  # of stack, above the kernel's frames
+_DEPTH = 1 << 19
 
 
 def operations(kernel, secret, bits):
@@ -46,20 +48,22 @@ def public(kernel):
 
 
 def stack(kernel):
-    """Prints the most bytes that an operation left on a new stack, which began as zeros."""
+    """Prints the most bytes of the stack that differ after an operation on two secrets."""
     left = []
 
     def work():
         top = threading.get_ident() - _INTERPRETER_BYTES  # glibc keeps a thread above its stack
-        for operation in operations(kernel, lambda count: b"\x5a" * count, 4096):
-            operation()
-            used = ctypes.string_at(top - (1 << 20), 1 << 20)
-            left.append(len(used) - used.count(0))
+        for secret in (b"\1", b"\x5a", b"\xc3"):  # the first leaves the wiper's return addresses
+            left.append([])
+            for operation in operations(kernel, secret.__mul__, 4096):
+                operation()
+                left[-1].append(ctypes.string_at(top - _DEPTH, _DEPTH))
 
-    threading.stack_size(2 << 20)
+    threading.stack_size(2 * _DEPTH)
     (thread := threading.Thread(target=work)).start()
     thread.join()
-    print(len(left), max(left))
+    pairs = list(zip(*left[1:], strict=True))
+    print(len(pairs), max(sum(map(operator.ne, *pair)) for pair in pairs))
 
 
 if __name__ == "__main__":

@@ -39,13 +39,13 @@ def pretend(monkeypatch, machine, forced, interface=kernel.INTERFACE):
         ("ice lake", "ifma", "ifma", None),
         ("ice lake", "avx2", "avx2", "forced"),
         ("ice lake", "gmpy2", "gmpy2", "forced"),
-        ("haswell", "", "avx2", "processor"),
-        ("haswell", "avx2", "avx2", "processor"),
-        ("old", "", "gmpy2", "processor"),
-        ("old compiler", "", "avx2", "not built"),
+        ("haswell", "", "avx2", None),
+        ("haswell", "avx2", "avx2", None),
+        ("old", "", "gmpy2", None),
+        ("old compiler", "", "avx2", None),
         ("no compiler", "", "gmpy2", "not built"),
         ("no compiler", "gmpy2", "gmpy2", "not built"),
-        ("arm", "", "gmpy2", "processor"),
+        ("arm", "", "gmpy2", None),
     ],
 )
 def test_the_fastest_serves_unless_another_is_forced(monkeypatch, machine, forced, name, because):

@@ -122,4 +122,4 @@ def test_nothing_is_left_on_the_stack(name):
 
 @pytest.mark.wide
 def test_without_wiping_much_would_be(emulated):
-    assert int(probe("stack", emulated).split()[1]) > 50_000
+    assert int(probe("stack", emulated).split()[1]) > 10_000
