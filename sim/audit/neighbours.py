@@ -8,12 +8,15 @@ import numpy as np
 
 from veilmesh.protocols.builtin.clustering.answers import unpack_columns
 from veilmesh.protocols.builtin.clustering.messages import CountsQuery, EdgesQuery
+from veilmesh.protocols.builtin.mpa_frf.messages import B
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.sim.audit.faults import KEPT_ARCS
 from veilmesh.sim.audit.stage import Asked
 
 Inputs = Mapping[int, Rows]  # by terminal
+
+SHARED_USER = "u"
 
 _ITEMS = [f"i{number}" for number in range(8)]
 _CATALOGUE = Items(items=_ITEMS, courses=[""] * len(_ITEMS), low=1, high=5)
@@ -23,6 +26,11 @@ _CATALOGUE = Items(items=_ITEMS, courses=[""] * len(_ITEMS), low=1, high=5)
 class Neighbours(ABC):
     users: int
     catalogue: Items | None = _CATALOGUE
+
+    @property
+    def seated(self) -> Sequence[int]:
+        """The terminals of the rehearsal."""
+        return range(self.users)
 
     @abstractmethod
     def usual(self, terminal: int) -> Rows:
@@ -75,6 +83,18 @@ class OneUser(Neighbours):
 
     def pair(self, asked: Mapping[int, Sequence[Asked]]) -> tuple[Inputs, Inputs]:
         return {0: _ratings(0, [5, 1] * (len(_ITEMS) // 2))}, {0: _ratings(0, [])}
+
+
+class OneRow(Neighbours):
+    """The partner's only row goes from the first cell to the last. The observer plays A."""
+
+    seated = (B,)
+
+    def usual(self, terminal: int) -> Rows:
+        return {"user": [SHARED_USER], "amount": [0.0]}
+
+    def pair(self, asked: Mapping[int, Sequence[Asked]]) -> tuple[Inputs, Inputs]:
+        return {B: self.usual(B)}, {B: {**self.usual(B), "amount": [-1.0]}}
 
 
 def _arcs(pairs: Sequence[tuple[int, int]]) -> Rows:

@@ -7,11 +7,20 @@ import numpy as np
 
 from veilmesh.protocols.builtin.clustering.queries import Grouping, Queries
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
+from veilmesh.protocols.builtin.mpa_frf import remote
+from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.core.description import RoleCode
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.party import Party
 from veilmesh.sim.audit.faults import FLOATING, HALVED, TRUNCATED, UNCLIPPED
-from veilmesh.sim.audit.neighbours import Neighbours, OneArc, OneRating, OneUser
+from veilmesh.sim.audit.neighbours import (
+    SHARED_USER,
+    Neighbours,
+    OneArc,
+    OneRating,
+    OneRow,
+    OneUser,
+)
 
 EPSILON = 1.0
 
@@ -36,6 +45,10 @@ async def _ask_counts(party: Party, settings: ClusteringSettings, catalogue: Non
     everyone = np.arange(len(party.run.users))
     halves = Grouping(everyone, everyone, 2 * everyone // len(everyone), 2)
     await Queries(party).counts("counts", [halves], settings.allowance)
+
+
+async def _ask_cells(party: Party, settings: MpaFrfSettings, catalogue: object) -> None:
+    await remote.ask_cells(party, settings, len(await remote.intersect(party, [SHARED_USER])))
 
 
 # The noise of a sum does not depend on its cohort, and a collector may know all the other users.
@@ -80,6 +93,14 @@ SUBJECTS = (
         "dp-cooccurrence", "dp-cooccurrence", OneUser(200), 500, _ALONE, controls={HALVED: 100}
     ),
     Subject("fesog --epsilon", "fesog", OneUser(200), 100, _ALONE, controls={UNCLIPPED: 20}),
+    Subject(
+        "mpa-frf --epsilon",
+        "mpa-frf",
+        OneRow(2),
+        20_000,
+        collector=_ask_cells,
+        controls={HALVED: 1000},
+    ),
 )
 
 

@@ -16,6 +16,8 @@ from veilmesh.protocols.builtin.clustering.messages import (
     unpack_set,
 )
 from veilmesh.protocols.builtin.dpmf.messages import ErrorsReport, RatingsReport
+from veilmesh.protocols.builtin.mpa_frf import remote
+from veilmesh.protocols.builtin.mpa_frf.messages import NoisyCells, Offer
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.party import Party, Step
@@ -24,7 +26,7 @@ from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
-from veilmesh.sim.audit.neighbours import Inputs
+from veilmesh.sim.audit.neighbours import SHARED_USER, Inputs
 from veilmesh.sim.audit.stage import Asked, Stage, Trial
 from veilmesh.sim.audit.subjects import EPSILON, Subject
 from veilmesh.sim.system.loop import run_to_end
@@ -56,7 +58,7 @@ async def _observe(subject: Subject, trials: int, random: Random) -> Views:
     stage = Stage(protocol, settings, neighbours.catalogue, [str(user) for user in users])
     with threadpool_limits(1):
         rehearsal = Trial(stage, random.token(32))
-        await rehearsal.seat({user: neighbours.usual(user) for user in users})
+        await rehearsal.seat({user: neighbours.usual(user) for user in neighbours.seated})
         await collector(rehearsal.collector, settings, neighbours.catalogue)
         pair = neighbours.pair(rehearsal.asked)
         seen: tuple[list[Floats], list[Floats]] = ([], [])
@@ -92,6 +94,8 @@ async def _see(collector: Party, terminal: int, step: Step, question: Message) -
     """All of one answer, as numbers."""
     if isinstance(question, SumQuestion):
         return (await secure_sum(collector, step, question, to=[terminal])).total
+    if isinstance(question, Offer):  # its second message depends on the partner's secret
+        return [len(await remote.intersect(collector, [SHARED_USER]))]
     match question, await collector.request(terminal, step, question, Message):
         case EdgesQuery(columns), EdgesReport(arcs):
             size = len(unpack_columns(columns, len(collector.run.users)))
@@ -100,4 +104,6 @@ async def _see(collector: Party, terminal: int, step: Step, question: Message) -
             return numbers
         case _, RatingsReport(items, values):
             return items + values
+        case _, NoisyCells(cells):
+            return list(cells)
     raise TypeError(f"the audit cannot read the answer to {type(question).__name__}")

@@ -9,6 +9,7 @@ _CENTRAL_DP = "central-dp"
 _NAMES = {
     "edge-ldp": "Local differential privacy for edges",
     "rating-ldp": "Local differential privacy for ratings",
+    "row-ldp": "Local differential privacy for the partner's rows",
     "ldp": "Local differential privacy",
     _CENTRAL_DP: "Central differential privacy",
     "secure-sum": "A secure sum",
@@ -21,6 +22,8 @@ _MEANS = {
     "trusted.",
     "rating-ldp": "Each device adds random noise to its ratings before they leave it, so nobody "
     "has to be trusted.",
+    "row-ldp": "The partner adds random noise to the little that it says of each user, once and "
+    "for good, so it need not trust the other organisation.",
     _CENTRAL_DP: "The collector can read only totals over many users, with random noise added. "
     "That holds while the key server is honest and does not side with the collector.",
     "secure-sum": "The collector can read only totals over several users, unless the key server "

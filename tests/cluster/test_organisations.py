@@ -30,3 +30,21 @@ def test_each_organisation_brings_its_own_file(cluster, tmp_path):
     assert "does not allow a plaintext run" in cluster.submit(*public, "--plaintext", code=3)
     assert "needs the users A and B" in cluster.submit(*public, "--without=B", code=3)
     assert "--score-with" in cluster.submit(*public, "--partner", files.partner, code=2)
+
+
+@pytest.mark.long
+def test_a_partner_that_requires_an_epsilon_pays_once_for_each_question(cluster, tmp_path):
+    files = make_files(tmp_path)
+    assert cluster.init(["A", "B"], "--require-epsilon", "--budget=3").returncode == 0
+    for name in ("collector", "keyserver"):
+        cluster.start(name)
+    cluster.start("A", f"--data=cars={files.train}")
+    cluster.start("B", f"--data=cars={files.partner}")
+    public = ("mpa-frf", "cars", "--items", files.items, "--vertical-trees=2", "--trees=2")
+
+    assert "requires an epsilon, and this run has none" in cluster.submit(*public, code=3)
+    for _ in range(2):
+        privacy = cluster.submit(*public, "--epsilon=2")["privacy"]
+        assert (privacy["guarantee"], privacy["epsilon"]) == ("row-ldp", 2)
+    assert "1 of its lifetime budget is left" in cluster.submit(*public, "--epsilon=1.5", code=3)
+    assert len(list(cluster.root.glob("A/output/*/recommendations.csv"))) == 2

@@ -43,6 +43,7 @@ CASES = {
     "cdmf ring": Case("cdmf", "checkins", _CDMF | {"topology": "ring", "epochs": 2}),
     "cdmf tree": Case("cdmf", "checkins", _CDMF | _ONE_PARCEL | {"walk": "tree", "walk_steps": 2}),
     "mpa-frf": Case("mpa-frf", "tastes", _MPA_FRF),
+    "mpa-frf epsilon": Case("mpa-frf", "tastes", _MPA_FRF | {"epsilon": 2}),
 }
 
 

@@ -26,6 +26,8 @@ def spent(witness, job):
         elif kind in ("RatingsReport", "ErrorsReport"):
             noised = (kind == "RatingsReport") == (job.settings.perturb == "input")
             cost = noised * job.settings.epsilon / job.settings.releases
+        elif kind == "NoisyCells":
+            cost = job.settings.epsilon
         elif kind == "Upload":
             [*_, rho, _], *_ = question
             cost = rho * max(opened[step], 1)

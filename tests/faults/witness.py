@@ -108,7 +108,7 @@ class Witness:
         if isinstance(frame, Ask):
             tag = digest(frame.kind, frame.body)[:TAG_BYTES]
             self.questions[tag] = frame.kind, bytes(frame.body)
-        elif frame.recipient == COLLECTOR:
+        elif frame.recipient == COLLECTOR or frame.kind == "NoisyCells":  # which go to A
             name = frame.sender, (frame.round, frame.step), frame.tag, frame.kind
             self.answers[name].add(bytes(frame.body))
 

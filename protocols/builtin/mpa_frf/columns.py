@@ -21,16 +21,19 @@ def chosen_columns(rows: Rows, settings: MpaFrfSettings) -> dict[str, Cells]:
     columns = {name: rows[name] for name in sorted(rows) if name != "user"}
     names = list(columns)
     if settings.method == "static" and settings.static:
-        names = [_find(name, names, "--static") for name in _static_names(settings.static, names)]
+        names = _named(settings.static, names, "--static")
+    elif settings.cell_columns:
+        names = _named(settings.cell_columns, names, "--cell-columns")
     elif settings.method == "full" and settings.target_domain is not None:
         names = _most_like(_find(settings.target_domain, names, "--target-domain"), columns)
     return {name: columns[name] for name in sorted(names)}
 
 
-def _static_names(given: str | list[str], names: Sequence[str]) -> list[str]:
+def _named(given: str | list[str], names: Sequence[str], flag: str) -> list[str]:
     """Commas separate names, unless they are part of one."""
     entries = [given] if isinstance(given, str) else given
-    return [name for entry in entries for name in ([entry] if entry in names else entry.split(","))]
+    wanted = (name for it in entries for name in ([it] if it in names else it.split(",")))
+    return [_find(name, names, flag) for name in wanted]
 
 
 def _find(wanted: str, names: Sequence[str], flag: str) -> str:

@@ -1,6 +1,7 @@
 """Organisation A, which holds the ratings. It leads each stage, and keeps all that it learns."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -9,6 +10,7 @@ import numpy as np
 from veilmesh.protocols.builtin.mpa_frf import remote, tastes
 from veilmesh.protocols.builtin.mpa_frf.costs import CELL_S, RECOMMENDING_S
 from veilmesh.protocols.builtin.mpa_frf.forest.roster import Roster
+from veilmesh.protocols.builtin.mpa_frf.forest.tree import Tree
 from veilmesh.protocols.builtin.mpa_frf.messages import Advance, Stage, stages_of
 from veilmesh.protocols.builtin.mpa_frf.records import Advice, Catalogue, Placing
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
@@ -38,7 +40,8 @@ class ActiveParty:
         self._party, self._settings, self._history = party, settings, history
         self._stages = stages_of(settings)
         self._turn = asyncio.Lock()
-        self._forest: tuple[Roster, remote.Channel] | None = None
+        self._roster: Roster | None = None
+        self._channel: remote.Channel | None = None
 
     async def advance(self, request: Request[Advance]) -> Done:
         party = self._party
@@ -68,6 +71,9 @@ class ActiveParty:
             case "static":
                 groups = await remote.ask_static_groups(party, self._settings, len(self._shared))
                 party.checkpoint("static groups", groups.tolist())
+            case "cells":
+                cells = await remote.ask_cells(party, self._settings, len(self._shared))
+                party.checkpoint("cells", cells.tolist())
             case "label":
                 await self._label()
             case "grow":
@@ -77,8 +83,9 @@ class ActiveParty:
 
     async def _label(self) -> None:
         await self._cluster()
-        roster, channel = await self._open_forest()
-        if roster.can_learn:
+        roster = await self._open_roster()
+        if roster.can_learn and self._settings.epsilon is None:
+            channel = await self._open_channel()
             self._party.checkpoint("width", await channel.send_labels(roster.clusters))
 
     async def _cluster(self) -> None:
@@ -90,8 +97,8 @@ class ActiveParty:
             raise Refused("it has fewer active users than --groups") from None
         self._party.checkpoint("clusters", clusters.tolist())
 
-    async def _open_forest(self) -> tuple[Roster, remote.Channel]:
-        if self._forest is None:
+    async def _open_roster(self) -> Roster:
+        if self._roster is None:
             party, settings, shared = self._party, self._settings, self._shared
             clusters, random = self._stored("clusters")[shared], party.random("roster")
 
@@ -99,21 +106,36 @@ class ActiveParty:
                 own = tastes.placing_features(self._history, random.child("features"))
                 return Roster.of(clusters, own[shared], settings, random)
 
-            roster = await party.offload(make, 50 * CELL_S * len(self._history.users))
+            self._roster = await party.offload(make, 50 * CELL_S * len(self._history.users))
+        return self._roster
+
+    async def _open_channel(self) -> remote.Channel:
+        if self._channel is None:
+            party, settings, roster = self._party, self._settings, await self._open_roster()
             key = await remote.own_key(party, settings)
-            self._forest = roster, remote.Channel(party, settings, key, roster.labelled)
-        return self._forest
+            self._channel = remote.Channel(party, settings, key, roster.labelled)
+        return self._channel
+
+    async def _planter(self, roster: Roster) -> Callable[[int], Tree]:
+        """Makes the tree of each number."""
+        settings, random = self._settings, partial(self._party.random, "tree")
+        if settings.epsilon is not None:
+            cells = self._stored("cells")
+            return lambda number: roster.tree_alone(cells, settings, random(number))
+        channel, width = await self._open_channel(), self._party.restore("width", int) or 0
+        return lambda number: roster.tree(
+            remote.RemoteFeatures(channel, number, width), settings, random(number)
+        )
 
     async def _grow(self, numbers: range) -> None:
-        party, width = self._party, self._party.restore("width", int)
-        if width is None:
+        party, roster = self._party, await self._open_roster()
+        if not roster.can_learn:
             return
-        roster, channel = await self._open_forest()
+        plant = await self._planter(roster)
 
         async def votes_of(number: int) -> Indices:
-            theirs = remote.RemoteFeatures(channel, number, width)
             party.worked(CELL_S * len(roster.clusters))
-            return await roster.tree(theirs, self._settings, party.random("tree", number)).votes()
+            return await plant(number).votes()
 
         trees = [asyncio.ensure_future(votes_of(number)) for number in numbers]
         try:
@@ -151,9 +173,9 @@ class ActiveParty:
                 return groups, Placing(shared=len(shared), together=int((groups >= 0).sum()))
             await self._cluster()  # the partner's groups have no tastes to go by
         groups = self._stored("clusters")
-        if self._party.restore("width", int) is None:
+        if self._party.restore("votes", list[int]) is None:
             return groups, Placing(shared=len(shared))
-        roster, _ = await self._open_forest()
+        roster = await self._open_roster()
         guesses = self._stored("votes").reshape(-1, self._settings.groups).argmax(axis=1)
         truth = roster.clusters[~roster.labelled]
         groups[shared[~roster.labelled]] = np.where(truth >= 0, truth, guesses)

@@ -1,7 +1,10 @@
 """What a run of `mpa-frf` protects, and what it still gives away."""
 
+import json
+import math
+
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.core.description import Privacy, Weakness
+from veilmesh.protocols.core.description import ORGANISATIONS, Budget, Privacy, Weakness
 
 _UNIT = "each organisation's table"
 _CATALOGUE = (
@@ -36,9 +39,34 @@ _STATIC = (
     "for each sex, the group is the value without its name. Whoever writes the plan picks "
     "the columns."
 )
+_CELLS = (
+    "A is told one of {cells} cells for each shared user, which is the true one {kept:.0%} of the "
+    "time. Whoever writes the plan picks the columns. A run with another epsilon, other columns or "
+    "another number of cells tells more, and is charged again."
+)
+_UNCOVERED = (
+    "Epsilon covers the values in a row of B's. It does not cover whether B has that row, or how "
+    "long B takes to read it. A's ratings are sent to nobody."
+)
+_LYING_PARTNER = "A dishonest B can send any cells, and so steer the groups. It sees no result."
+
+
+def _with_epsilon(settings: MpaFrfSettings, epsilon: float) -> Privacy:
+    kept = 1 / (1 + (settings.buckets - 1) * math.exp(-epsilon))
+    question = json.dumps(["cells", float(epsilon), settings.buckets, settings.cell_columns])
+    cells = _CELLS.format(cells=settings.buckets, kept=kept)
+    return Privacy(
+        guarantee="row-ldp",
+        unit="one row of the partner's table",
+        leaks=(_INTERSECTION, cells, _UNCOVERED, _REASONS, _LYING_PARTNER, _CATALOGUE),
+        budget=Budget(unit="row", allowance=epsilon, lasting=question, payer=ORGANISATIONS[1]),
+        trusts=(),
+    )
 
 
 def privacy(settings: MpaFrfSettings) -> Privacy:
+    if settings.epsilon is not None:
+        return _with_epsilon(settings, settings.epsilon)
     if not settings.uses_groups:
         return Privacy(
             guarantee="no-exchange",

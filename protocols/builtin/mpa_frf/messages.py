@@ -22,6 +22,7 @@ class Stage(NamedTuple):
     name: str
     doing: str
     trees: range = range(0)
+    alone: bool = False  # B takes no part, and is not told of it
 
 
 def stages_of(settings: MpaFrfSettings) -> list[Stage]:
@@ -30,13 +31,16 @@ def stages_of(settings: MpaFrfSettings) -> list[Stage]:
         stages.append(Stage("intersect", "finding the shared users"))
     if settings.method == "static":
         stages.append(Stage("static", "grouping by the partner's static columns"))
+    if alone := settings.epsilon is not None:
+        stages.append(Stage("cells", "asking for the partner's randomised cells"))
     if settings.method == "full":
-        stages.append(Stage("label", "clustering active users, and sending their labels"))
+        doing = "clustering active users" + ", and sending their labels" * (not alone)
+        stages.append(Stage("label", doing, alone=alone))
         trees = range(settings.vertical_trees)
         for first in trees[::TREES_AT_ONCE]:
             batch = trees[first : first + TREES_AT_ONCE]
-            stages.append(Stage("grow", f"growing tree {first + 1} of {len(trees)}", batch))
-    return [*stages, Stage("recommend", "reading preferences, and recommending")]
+            stages.append(Stage("grow", f"growing tree {first + 1} of {len(trees)}", batch, alone))
+    return [*stages, Stage("recommend", "reading preferences, and recommending", alone=True)]
 
 
 A, B = 0, 1  # the organisations' terminals
@@ -102,6 +106,14 @@ class StaticQuery(Message, frozen=True):
 
 class StaticGroups(Message, frozen=True):
     groups: bytes  # of shared users, in the form of `nodes`
+
+
+class CellsQuery(Message, frozen=True):
+    pass
+
+
+class NoisyCells(Message, frozen=True):
+    cells: bytes  # of shared users, in the form of `nodes`
 
 
 def pack_flags(flags: Mask) -> bytes:

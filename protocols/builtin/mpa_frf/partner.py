@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf import messages
+from veilmesh.protocols.builtin.mpa_frf.cells import answer_once, true_cells
 from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns, static_groups
 from veilmesh.protocols.builtin.mpa_frf.costs import CELL_S, POINT_S, Costs
 from veilmesh.protocols.builtin.mpa_frf.forest.features import (
@@ -51,7 +52,9 @@ async def partner(party: Party, settings: MpaFrfSettings, rows: Rows) -> None:
         ]
     if settings.method == "static":
         handlers.append(on(messages.StaticQuery, "terminal", passive.static_groups))
-    if settings.method == "full":
+    if settings.epsilon is not None:  # and no question that it would answer exactly
+        handlers.append(on(messages.CellsQuery, "terminal", passive.cells))
+    elif settings.method == "full":
         handlers += [
             on(messages.Labels, "terminal", passive.take_labels),
             on(messages.HistogramQuery, "terminal", passive.histograms),
@@ -61,13 +64,15 @@ async def partner(party: Party, settings: MpaFrfSettings, rows: Rows) -> None:
 
 
 class PassiveParty:
-    """All that it needs after a restart is in its table and two checkpoints."""
+    """All that it needs after a restart is in its table and its store."""
 
     def __init__(self, party: Party, settings: MpaFrfSettings, rows: Rows) -> None:
         self._party, self._settings, self._costs = party, settings, Costs(settings)
         self._ids = rows["user"]
-        # From all its rows, so that no threshold depends on whom A has.
-        self._features = features_of(chosen_columns(rows, settings).values(), settings.buckets)
+        if settings.epsilon is not None:
+            self._cells = true_cells(rows, settings)
+        else:  # from all its rows, so that no threshold depends on whom A has
+            self._features = features_of(chosen_columns(rows, settings).values(), settings.buckets)
 
     async def counter_offer(self, request: Request[messages.Offer]) -> messages.CounterOffer:
         self._only("intersection", request)
@@ -83,6 +88,13 @@ class PassiveParty:
         shared = self._blinder.confirm(places, request.message.proof)
         self._party.checkpoint("shared", sorted(shared))
         return Done()
+
+    def cells(self, request: Request[messages.CellsQuery]) -> messages.NoisyCells:
+        shared = self._shared.tolist()
+        truth = {self._ids[row]: self._cells.item(row) for row in shared}
+        self._party.worked(CELL_S * len(shared))
+        noisy = answer_once(self._party, self._settings, truth)
+        return messages.NoisyCells(pack_nodes(np.array(noisy, np.intp)))
 
     async def static_groups(self, request: Request[messages.StaticQuery]) -> messages.StaticGroups:
         shared, random = self._shared, self._party.random("static groups")

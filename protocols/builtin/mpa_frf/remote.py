@@ -62,6 +62,15 @@ async def ask_static_groups(party: Party, settings: MpaFrfSettings, shared: int)
     return unpack_nodes(answer.groups, shared, settings.groups)
 
 
+async def ask_cells(party: Party, settings: MpaFrfSettings, shared: int) -> Indices:
+    step, allow = Step(0, "cells"), MARGIN * POINT_S * shared
+    answer = await party.request(B, step, messages.CellsQuery(), messages.NoisyCells, allow=allow)
+    cells = unpack_nodes(answer.cells, shared, settings.buckets)
+    if (cells < 0).any():
+        raise Invalid("the partner gave a shared user no cell")
+    return cells
+
+
 async def own_key(party: Party, settings: MpaFrfSettings) -> KeyHolder:
     """It is never stored or sent. A restarted role draws the same one."""
     bits, random = settings.modulus_bits, party.random("key")

@@ -41,7 +41,7 @@ async def collector(party: Party, settings: MpaFrfSettings, catalogue: Catalogue
     for number, stage in enumerate(stages_of(settings)):
         party.progress(stage.doing)
         step = Step(number + 1, stage.name)
-        asked = [A] if stage.name == "recommend" else [A, B]
+        asked = [A] if stage.alone else [A, B]
         question = Advance(number)
         reminders = [asyncio.ensure_future(_remind(party, to, step, question)) for to in asked]
         try:

@@ -12,6 +12,7 @@ from veilmesh.protocols.core.errors import InputError
 PAPER = {"groups": 2, "eta": 0.8, "gamma": 0.2, "popularity": 0.0}
 
 _RANGES: dict[str, tuple[float, float]] = {
+    "epsilon": (1e-3, 1e6),
     "top": (1, 1000),
     "groups": (2, 16),
     "eta": (0, 1),
@@ -33,6 +34,19 @@ class MpaFrfSettings(Settings, frozen=True, kw_only=True):
         Meta(
             description="By default full: MPA-FRF. Its paper compares it with groups from static "
             "columns (stc-MPA-FRF), own preferences only (PA-FRF), or a plain forest's votes"
+        ),
+    ] = None
+    epsilon: Annotated[
+        float | None,
+        Meta(
+            description="Privacy budget of each of the partner's rows: it sends one randomised "
+            "cell for each shared user, and A grows the forest alone"
+        ),
+    ] = None
+    cell_columns: Annotated[
+        str | list[str] | None,
+        Meta(
+            description="With --epsilon, the partner's columns that decide a cell; by default all"
         ),
     ] = None
     top: Annotated[int, Meta(description="Recommendations for each user")] = 10
@@ -83,7 +97,10 @@ class MpaFrfSettings(Settings, frozen=True, kw_only=True):
             description="Split on A's features too, as by default: more accurate, and B sees more"
         ),
     ] = True
-    buckets: Annotated[int, Meta(description="Buckets for each feature in its histograms")] = 8
+    buckets: Annotated[
+        int,
+        Meta(description="Buckets for each feature in its histograms; with --epsilon, also cells"),
+    ] = 8
 
     def __post_init__(self) -> None:
         check_ranges(self, _RANGES)
@@ -95,6 +112,21 @@ class MpaFrfSettings(Settings, frozen=True, kw_only=True):
             raise InputError(f"like must be a rating, not {self.like}")
         if self.tune and not self.uses_groups:
             raise InputError(f"--method {self.method} mixes in no group, so it has nothing to tune")
+        self._check_epsilon()
+
+    def _check_epsilon(self) -> None:
+        if self.epsilon is None:
+            if self.cell_columns:
+                raise InputError("--cell-columns needs --epsilon")
+        elif not self.uses_groups:
+            raise InputError(
+                f"--method {self.method} asks the partner nothing, so has no --epsilon"
+            )
+        elif self.method == "static" or self.static or self.target_domain is not None:
+            raise InputError(
+                "--epsilon cannot cover --static or --target-domain, which are fitted to all of "
+                "the partner's rows; choose its columns with --cell-columns"
+            )
 
     @property
     def modulus_bits(self) -> int:

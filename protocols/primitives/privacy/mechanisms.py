@@ -1,8 +1,8 @@
-"""The two ways in which a terminal releases anything about its arcs.
+"""Local mechanisms: two for a terminal's arcs, and one for a choice among a few values.
 
 Each mechanism checks its parameters when it is made, and carries its cost as `epsilon`.
-Each takes all of a terminal's arcs, those outside the query too, and treats them alike: were it
-to skip some, a collector could ask about one column and time the answer.
+Those for arcs take all of a terminal's arcs, those outside the query too, and treat them alike:
+were one to skip some, a collector could ask about one column and time the answer.
 """
 
 import math
@@ -83,3 +83,30 @@ class NoisyCounts:
         """The noisy counts of groups 0 … groups − 1. An arc at `groups` is outside them."""
         counts = np.bincount(group_of_arc, minlength=groups + 1)[:groups]
         return counts + two_sided_geometric(random, self.ratio, groups)
+
+
+class RandomisedChoice:
+    """Randomised response: reports one of `choices` values, the true one exp(epsilon) times as
+    often as each other.
+
+    Why it is private. One uniform word decides a report. Each false value owns q of the 2⁶⁴ words,
+    and the true value the other p. With r ≥ exp(−epsilon) the rounded decay, q is the least number
+    for which p·r ≤ q, so q exceeds p, if at all, by far less than the smallest epsilon allows.
+    """
+
+    MOST_CHOICES = 1024
+
+    def __init__(self, epsilon: float, choices: int) -> None:
+        self.epsilon = _checked(epsilon)
+        if not 2 <= choices <= self.MOST_CHOICES:
+            raise Refused(f"there must be 2 to {self.MOST_CHOICES:,} choices, not {choices}")
+        self._choices, ratio = choices, decay(epsilon)
+        self.false_chance = -(-CERTAIN * ratio // (CERTAIN + (choices - 1) * ratio))
+        self.true_chance = CERTAIN - (choices - 1) * self.false_chance
+
+    def release(self, random: Random, values: Integers) -> Integers:
+        """Independent reports of values from 0 to choices − 1."""
+        slots = random.words(len(values)) // np.uint64(self.false_chance)
+        shifts = np.minimum(slots, np.uint64(self._choices - 1)).astype(np.int64) + 1
+        reports: Integers = (values + shifts) % self._choices
+        return reports

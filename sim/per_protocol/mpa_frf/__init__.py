@@ -7,4 +7,6 @@ EXPLAINED = TaskKind(
     f"{__name__}.task:ExplainedTask",
     ("items", "partner", "test", "holdout", "folds", "common_split"),
 )
-MPA_FRF = Hooks(task=f"{__name__}:EXPLAINED", paillier=True)
+MPA_FRF = Hooks(
+    task=f"{__name__}:EXPLAINED", no_noise=f"{__name__}.baselines:without_noise", paillier=True
+)

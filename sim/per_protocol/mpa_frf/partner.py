@@ -3,8 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
+
 from veilmesh.peers.tables import Readable, read_table
 from veilmesh.peers.tables.cells import typed_features
+from veilmesh.protocols.builtin.mpa_frf.cells import true_cells
 from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns
 from veilmesh.protocols.builtin.mpa_frf.forest.features import feature_of
 from veilmesh.protocols.builtin.mpa_frf.records import Placing
@@ -18,6 +21,7 @@ from veilmesh.sim.tasks.base import Scores
 from veilmesh.sim.tasks.uncertainty import Score
 
 ACCURACY = "group_accuracy"
+_CROWDED = 0.9
 
 
 def read_partner(
@@ -32,7 +36,7 @@ def read_partner(
     notes += table.notes
     if settings.uses_groups:
         _check_users(table, data)
-        _check_columns(table, settings, notes)
+        (_check_columns if settings.epsilon is None else _check_cells)(table, settings, notes)
     return table
 
 
@@ -73,6 +77,19 @@ def _check_columns(table: Table, settings: MpaFrfSettings, notes: list[str]) -> 
     ):
         if given and settings.method != method:
             notes.append(f"{flag} has no effect under --method {settings.method}.")
+
+
+def _check_cells(table: Table, settings: MpaFrfSettings, notes: list[str]) -> None:
+    sizes = np.bincount(true_cells(typed_features(table, "partner."), settings))
+    note = (
+        f"{table.source}: before noise, its rows fill {np.count_nonzero(sizes)} of "
+        f"{settings.buckets} cells, and the fullest has {sizes.max() / sizes.sum():.0%} of them."
+    )
+    if sizes.max() > _CROWDED * sizes.sum():
+        note += " So they tell A next to nothing; choose other columns with --cell-columns."
+    notes.append(note)
+    if settings.plaintext or settings.insecure_key_bits:
+        notes.append("--epsilon needs no Paillier key, so the flags about it have no effect.")
 
 
 def with_placing(scores: Scores, placing: Placing | None) -> Scores:

@@ -7,17 +7,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from veilmesh.protocols.builtin.mpa_frf import tastes
 from veilmesh.protocols.builtin.mpa_frf.records import Advice, Catalogue
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.builtin.mpa_frf.tastes.grouping import check_enough_active
 from veilmesh.protocols.builtin.mpa_frf.tastes.history import History, lowest_like
 from veilmesh.protocols.core.description import ORGANISATIONS
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS, RATINGS
 from veilmesh.protocols.core.tables import Table
 from veilmesh.sim.generate import cars
+from veilmesh.sim.per_protocol.mpa_frf.baselines import without_partner
 from veilmesh.sim.per_protocol.mpa_frf.items import read_catalogue
 from veilmesh.sim.per_protocol.mpa_frf.partner import read_partner, with_placing
 from veilmesh.sim.results.output import Output
@@ -104,25 +103,15 @@ class ExplainedTask(Task):
             return Scores(notes=notes)
         items, top = self.catalogue.items, self._settings.top
         # The baselines learn from likes, and like the protocol they skip whatever was rated.
+        history = History.of(self.catalogue, self.table.columns, self._like)
         baselines = {
-            **self._without_partner(),
+            **without_partner(self._settings, history, self._seed),
+            **self._without_noise(notes, history, self.partner, self._seed),
             "popularity": most_popular(items, self._owned, self._truth, top, self._liked),
             **central_ease(self._liked, items, top, notes, self._owned),
         }
         lists = {user: own.items for user, own in advice.users.items()} if advice else {}
         return ranking.score_lists(self._metrics, lists, baselines, self._truth, notes)
-
-    def _without_partner(self) -> dict[str, Rankings]:
-        """The same method on groups that A finds by itself, which needs no network."""
-        settings, random = self._settings, Random.from_seed(self._seed, "a-alone")
-        if not settings.uses_groups:
-            return {}
-        history = History.of(self.catalogue, self.table.columns, self._like)
-        clusters = tastes.cluster_active(history, settings.groups, random.child("clusters"))
-        groups = tastes.place_alone(history, clusters)
-        recommender = tastes.Recommender(history, groups, settings, random.child("tastes"))
-        chunks = map(recommender.recommend, recommender.chunks())
-        return {"a-alone": {user: own.items for chunk in chunks for user, own in chunk.items()}}
 
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]

@@ -50,6 +50,7 @@ def test_a_short_audit_sees_the_fact_and_stays_under_the_claim(subject):
         ("counts query", faults.FLOATING, 2),
         ("dp-mf --perturb input", faults.HALVED, 1),
         ("dp-cooccurrence", faults.HALVED, 1.5),
+        ("mpa-frf --epsilon", faults.HALVED, 1),
     ],
 )
 def test_a_planted_fault_is_caught(name, fault, least):

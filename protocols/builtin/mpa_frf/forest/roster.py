@@ -1,12 +1,13 @@
 """Whom the forest learns from, whom it is tested on, and whom it places."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilmesh.protocols.builtin.mpa_frf.forest.features import Feature, features_of, for_tree
 from veilmesh.protocols.builtin.mpa_frf.forest.histograms import MOST_LABELS
-from veilmesh.protocols.builtin.mpa_frf.forest.tree import SMALLEST_NODE, Partner, Tree
+from veilmesh.protocols.builtin.mpa_frf.forest.tree import SMALLEST_NODE, Cut, Partner, Tree
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.core.arrays import Floats, Indices, Mask
 from veilmesh.protocols.core.randomness import Random
@@ -48,3 +49,22 @@ class Roster:
             labels, ~self.labelled, own, partner,
             settings.groups, settings.buckets, settings.vertical_depth,
         )  # fmt: skip
+
+    def tree_alone(self, cells: Indices, settings: MpaFrfSettings, random: Random) -> Tree:
+        """With the partner's cells as one more feature of A's own, which every tree gets."""
+        tree = self.tree(_Nobody(settings), settings, random)
+        arranged = Feature(cells, is_numeric=False).arranged(settings.buckets, random)
+        return replace(tree, own=np.vstack([tree.own, arranged]))
+
+
+@dataclass(frozen=True)
+class _Nobody:
+    """A partner with no features."""
+
+    settings: MpaFrfSettings
+
+    async def histograms(self, level: int, nodes: Indices) -> Indices:
+        return np.zeros((nodes.max() + 1, 0, self.settings.buckets, self.settings.groups), np.intp)
+
+    async def go_left(self, level: int, nodes: Indices, cuts: Sequence[Cut]) -> Mask:
+        raise AssertionError("it has no feature to split on")

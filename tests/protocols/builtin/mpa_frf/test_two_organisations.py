@@ -50,6 +50,8 @@ def assert_equals_twin(job):
     [
         {"insecure_key_bits": None},
         {"own_features": False},
+        {"epsilon": 2},
+        {"epsilon": 5, "own_features": False, "buckets": 16, "vertical_trees": 10},
         {"plaintext": True, "vertical_trees": 10, "vertical_depth": 8, "buckets": 64},
         {"key": "standard", "groups": 7, "buckets": 3, "target_domain": "travel"},
     ],

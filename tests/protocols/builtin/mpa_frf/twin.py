@@ -9,10 +9,12 @@ import numpy as np
 
 from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.builtin.mpa_frf import tastes
+from veilmesh.protocols.builtin.mpa_frf.cells import true_cells
 from veilmesh.protocols.builtin.mpa_frf.columns import chosen_columns
-from veilmesh.protocols.builtin.mpa_frf.forest.features import features_of, for_tree
+from veilmesh.protocols.builtin.mpa_frf.forest.features import Feature, features_of, for_tree
 from veilmesh.protocols.builtin.mpa_frf.forest.roster import Roster
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.primitives.privacy.mechanisms import RandomisedChoice
 
 
 @dataclass
@@ -33,14 +35,24 @@ def twin_of(job):
     groups = tastes.cluster_active(history, settings.groups, random("A", "clusters"))
     own = tastes.placing_features(history, random("A", "roster").child("features"))
     roster = Roster.of(groups[shared], own[shared], settings, random("A", "roster"))
+    matched = [rows[history.users[at]] for at in shared]
     features = [
-        feature.take([rows[history.users[at]] for at in shared])
+        feature.take(matched)
         for feature in features_of(chosen_columns(theirs, settings).values(), settings.buckets)
     ]
     votes = np.zeros((len(shared), settings.groups), int)
     for number in range(settings.vertical_trees if roster.can_learn else 0):
-        tree = roster.tree(None, settings, random("A", "tree", number))
-        more = for_tree(features, len(shared), settings.buckets, random("B", "features", number))
+        draws = random("A", "tree", number)
+        tree = roster.tree(None, settings, draws)
+        if settings.epsilon is None:
+            more = for_tree(
+                features, len(shared), settings.buckets, random("B", "features", number)
+            )
+        else:
+            noisy = RandomisedChoice(settings.epsilon, settings.buckets).release(
+                random("B", "cells"), true_cells(theirs, settings)[matched]
+            )
+            more = Feature(noisy, is_numeric=False).arranged(settings.buckets, draws)
         everyone = np.arange(len(shared))
         _grow(np.vstack([tree.own, more]), tree.labels, everyone, settings.vertical_depth, votes)
     if roster.can_learn:

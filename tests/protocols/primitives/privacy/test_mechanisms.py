@@ -13,6 +13,7 @@ from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.privacy.mechanisms import (
     NoisyCounts,
+    RandomisedChoice,
     RandomisedEdges,
     largest_keep,
 )
@@ -90,3 +91,20 @@ def test_a_senseless_epsilon_is_refused(epsilon):
 def test_a_keep_that_would_expose_absent_arcs_is_refused(keep):
     with pytest.raises(Refused, match="p must"):
         RandomisedEdges(1.0, keep)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.floats(1e-12, 2000), st.sampled_from([2, 3, 8, 64, RandomisedChoice.MOST_CHOICES]))
+def test_no_choice_tells_more_than_epsilon(epsilon, choices):
+    mechanism = RandomisedChoice(epsilon, choices)
+    true, false = mechanism.true_chance, mechanism.false_chance
+    assert true + (choices - 1) * false == CERTAIN
+    worst = max(Fraction(true, false), Fraction(false, true))
+    assert worst <= Fraction(Context(prec=80).exp(Decimal(epsilon)))
+
+
+@pytest.mark.parametrize("truth", [0, 7])
+def test_a_choice_survives_as_often_as_epsilon_allows_and_the_others_share_the_rest(truth):
+    reports = RandomisedChoice(2, 8).release(Random.from_seed(truth), np.full(40_000, truth))
+    weights = np.where(np.arange(8) == truth, math.exp(2), 1)
+    assert stats.chisquare(np.bincount(reports), 40_000 * weights / weights.sum()).pvalue > 1e-3
