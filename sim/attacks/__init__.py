@@ -98,9 +98,10 @@ _CURIOUS = {
         "None: exact sums are known to give this away.",
     ),
     "oracle": (
-        30,
+        50,
         "A user has the key server decrypt friends' messages, passing them off as its own scores.",
-        "A sum that is still on its way decrypts to noise. A finished one is known to leak.",
+        "A sum that is still on its way decrypts to noise. A finished one is known to leak, and "
+        "peers that allow one exact release make no second.",
     ),
     "membership": (
         30,
@@ -123,9 +124,10 @@ _CURIOUS = {
         "Nobody finds any that it should not have.",
     ),
     "forest-view": (
-        9,
-        "Each of two organisations works out the other's data from the forest that they build.",
-        "None: the forest is known to give this away.",
+        20,
+        "Each of two organisations works out the other's data from what it is sent.",
+        "With an epsilon, A guesses no better than that allows, and B no better than chance. "
+        "Without, the forest is known to give this away.",
     ),
 }
 

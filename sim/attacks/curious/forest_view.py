@@ -11,7 +11,8 @@ from veilmesh.protocols.builtin.mpa_frf.messages import A, B, HistogramQuery, Hi
 from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.sim.attacks.base import Finding
 from veilmesh.sim.attacks.context import AttackContext
-from veilmesh.sim.attacks.curious.tally import Tally, known_leak
+from veilmesh.sim.attacks.curious import noisy_cells
+from veilmesh.sim.attacks.curious.tally import NO_NOISE, Tally, at_chance, known_leak
 from veilmesh.sim.attacks.curious.two_tables import Planted, labels_in, plant
 from veilmesh.sim.attacks.curious.watching import chance_for, record, toss
 from veilmesh.sim.experiment.transcripts import View
@@ -19,7 +20,12 @@ from veilmesh.sim.experiment.transcripts import View
 _NAME = "forest-view"
 
 
-def attack(context: AttackContext, users: int = 400, **options: object) -> Iterator[Finding]:
+def attack(context: AttackContext) -> Iterator[Finding]:
+    yield from on_the_forest(context)
+    yield from noisy_cells.findings(context, _NAME)
+
+
+def on_the_forest(context: AttackContext, users: int = 400, **options: object) -> Iterator[Finding]:
     planted = plant(context, users, **options)
     folder = record(context, planted.job)
     view = View(folder, A)
@@ -29,14 +35,13 @@ def attack(context: AttackContext, users: int = 400, **options: object) -> Itera
     tally = Tally(int(right), len(truth), 1 - float(truth.mean()))
     yield known_leak(_NAME, "mpa-frf", "A reads a yes-or-no column of B's", tally)
     guarded = plant(context, users, **options, own_features=False)
-    less = _pick_fellows(context, guarded, View(record(context, guarded.job), B))
-    yield known_leak(
-        _NAME,
-        "mpa-frf",
-        "B tells which of two users is in a third's group",
-        _pick_fellows(context, planted, View(folder, B)),
-        f"; {less.rate:.0%} with --no-own-features",
-    )
+    what = "B tells which of two users is in a third's group"
+    fellows = _pick_fellows(context, planted, View(folder, B), labelled)
+    less = _pick_fellows(context, guarded, View(record(context, guarded.job), B), labelled)
+    yield known_leak(_NAME, "mpa-frf", what, fellows, f"; {less.rate:.0%} with --no-own-features")
+    noised = plant(context, users, **options, epsilon=NO_NOISE)  # B is told nothing at any epsilon
+    blind = _pick_fellows(context, noised, View(record(context, noised.job), B), labelled)
+    yield at_chance(_NAME, "mpa-frf --epsilon, B on A's groups", what, blind, "no epsilon", fellows)
 
 
 def solve_answers(view: View, clusters: Indices) -> Floats:
@@ -68,12 +73,12 @@ def _opened(view: View, labelled: int) -> Iterator[tuple[HistogramQuery, Indices
         yield asked[entry.tag], nodes, packing.unpack(plaintexts, nodes.max() + 1, features)
 
 
-def closeness(view: View) -> Floats:
+def closeness(view: View, labelled: int) -> Floats:
     """For two labelled users: in how many more trees than usual they shared a node."""
     trees = defaultdict(list)
     for _, query in view.received(HistogramQuery):
         trees[query.tree].append(np.frombuffer(query.nodes, np.int8))
-    total: Floats = np.zeros(())
+    total: Floats = np.zeros((labelled, labelled))
     for root, *levels in trees.values():
         sampled = np.outer(root == 0, root == 0)
         for nodes in levels:
@@ -83,9 +88,9 @@ def closeness(view: View) -> Floats:
     return total
 
 
-def _pick_fellows(context: AttackContext, planted: Planted, view: View) -> Tally:
+def _pick_fellows(context: AttackContext, planted: Planted, view: View, labelled: Indices) -> Tally:
     """Each user is shown with one of their own group and one of another, in an order by coin."""
-    labelled, close = labels_in(view, len(planted.shared))[1], closeness(view)
+    close = closeness(view, len(labelled))
     random, clusters = chance_for(context, _NAME), planted.clusters[labelled]
     leads = []
     for user, cluster in enumerate(clusters):

@@ -1,8 +1,11 @@
 """A terminal has ciphertexts that it received opened in place of its scores."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from veilmesh.protocols.builtin.cdmf import messages
 from veilmesh.protocols.builtin.cdmf.maths.layout import SCORE_SLOTS, Layout, chunks, public_rate
 from veilmesh.protocols.builtin.cdmf.terminal.member import cipher_of
 from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import KEYSERVER, Party, Request, Step
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Done, Message
@@ -18,12 +22,13 @@ from veilmesh.protocols.primitives.crypto.cipher import Cipher, Ciphertext
 from veilmesh.protocols.primitives.crypto.integers import byte_length, split
 from veilmesh.sim.adversaries.base import Adversary, AdversaryContext, Honest
 from veilmesh.sim.adversaries.injection import Injection
-from veilmesh.sim.attacks.base import Finding
+from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious import hub
 from veilmesh.sim.attacks.curious.tally import Tally, at_chance, known_leak
 from veilmesh.sim.attacks.curious.unprotected import without_pads
 from veilmesh.sim.attacks.curious.watching import chance_for, terminals_of, watch
+from veilmesh.sim.cluster.folders import deal
 from veilmesh.sim.engines.launcher import Job
 from veilmesh.sim.experiment.transcripts import View
 
@@ -70,14 +75,17 @@ class Opener(Adversary):
     async def _open(self) -> Done:
         (cipher, layout), ask = self._terms(), self.party.request
         epoch, random = self.settings.epochs, Random.from_seed(0, "probes")  # alike in every run
-        rows = messages.MaskedRows("own", cipher.encode(self._rows))
-        answer = await ask(KEYSERVER, Step(epoch, "own columns"), rows, messages.Ciphertexts)
+        columns = self._rows
+        if self._kept != "total" or epoch > 1:  # the last epoch's total comes as columns
+            rows = messages.MaskedRows("own", cipher.encode(self._rows))
+            answer = await ask(KEYSERVER, Step(epoch, "own columns"), rows, messages.Ciphertexts)
+            columns = cipher.load(answer.ciphertexts)
         # A tour's quota is two scores for each place.
         probes = [
             [1 + random.bits(_PROBE_BITS) for _ in range(layout.factors)]
             for _ in range(2 if self._kept == "total" else 1)
         ]
-        runs = chunks(cipher.load(answer.ciphertexts), layout.factors)
+        runs = chunks(columns, layout.factors)
         scores = cipher.encode(cipher.dot(run, probe) for probe in probes for run in runs)
         step = Step(epoch, "open scores")
         await ask(KEYSERVER, step, messages.Open("scores", scores), messages.Opened)
@@ -105,6 +113,43 @@ def findings(context: AttackContext, data: Dataset) -> Iterator[Finding]:
     yield known_leak(_NAME, "cdmf, a total", what, linked, f"; they cover {share:.0%} of visits")
     named = compare_totals(context, job, total)
     yield known_leak(_NAME, "cdmf, two totals", "the visits of a user who left", named)
+    yield from one_exact_release(context, tour)
+
+
+def one_exact_release(context: AttackContext, job: Job) -> Iterator[Finding]:
+    """Each user has a host of their own, which keeps its store from the first run to the second.
+
+    The attacker's host keeps no rule.
+    """
+    hosts = list(deal(job.users, len(job.users)))
+
+    def compared(ruled: Sequence[str]) -> Tally | None:
+        stores = Path(tempfile.mkdtemp(dir=context.folder))
+        policies = {host: {"one_exact_release": True} for host in ruled}
+        both = replace(job, hosts=len(hosts), policies=policies, stores=stores)
+        before = _opened(context, both, "total")
+        try:
+            return compare_totals(context, both, before)
+        except RunFailed as error:
+            if "an earlier run made it" not in str(error):
+                raise
+            return None
+
+    target, what = "cdmf --epochs 1, two totals", "the visits of a user who left"
+    guarded, unguarded, alone = compared(hosts[1:]), compared([]), compared(hosts[-1:])
+    assert unguarded
+    assert alone
+    yield Finding(
+        name=_NAME,
+        target=f"{target}, every other peer --one-exact-release",
+        expected="the second run is refused",
+        observed=f"{what}: {guarded}" if guarded else "refused; no second total was made",
+        holds=guarded is None,
+        control=Control(
+            against="no such policy", observed=str(unguarded), succeeded=unguarded.beats_chance
+        ),
+    )
+    yield known_leak(_NAME, f"{target}, only the victim's peer --one-exact-release", what, alone)
 
 
 def _opened(context: AttackContext, job: Job, kept: str) -> View:
@@ -114,12 +159,15 @@ def _opened(context: AttackContext, job: Job, kept: str) -> View:
     return watch(context, replace(job, adversaries=[opener]), hub.HUB)
 
 
-def readings(view: View, rows: int) -> Floats:
+def readings(view: View, rows: int, *, signed: bool = False) -> Floats:
     """For each probe, its product with each row that was kept."""
-    (_, layout), ((_, opened),) = hub.terms_in(view), view.received(messages.Opened)
+    (cipher, layout), ((_, opened),) = hub.terms_in(view), view.received(messages.Opened)
     plaintexts = split(opened.plaintexts, byte_length(view.settings.modulus_bits))
-    slots = np.array([SCORE_SLOTS.unpack(each, layout.scores_each) for each in plaintexts], float)
-    return slots.reshape(-1, -(-rows // layout.scores_each) * layout.scores_each)[:, :rows]
+    each, unpack = layout.scores_each, SCORE_SLOTS.unpack
+    if signed:
+        unpack = partial(SCORE_SLOTS.unpack_signed, modulus=cipher.modulus)
+    slots = np.array([unpack(plaintext, each) for plaintext in plaintexts], float)
+    return slots.reshape(-1, -(-rows // each) * each)[:, :rows]
 
 
 def read_parcels(context: AttackContext, job: Job) -> Tally:
@@ -169,8 +217,9 @@ def compare_totals(context: AttackContext, job: Job, before: View) -> Tally:
     later = replace(
         job, users=stayers, table=job.table.take(rows), friends=friends, seed=context.seed + 1
     )
-    sums = [
-        readings(view, len(view.catalogue.items))[0] / public_rate(view.settings, len(view.users))
+    sums = [  # rounding can leave an unvisited place of the last total just below 0
+        readings(view, len(view.catalogue.items), signed=True)[0]
+        / public_rate(view.settings, len(view.users))
         for view in (before, _opened(context, later, "total"))
     ]
     lost = sums[0] - sums[1]

@@ -133,7 +133,7 @@ def test_the_oracle_opens_real_ciphertexts(context):
     data = context.checkins(6, 100, visits=11)
     short = Dataset(data.path, {**data.options, "insecure_key_bits": 512, "factors": 3})
     verdicts = [verdict(finding) for finding in oracle.findings(context, short)]
-    assert verdicts == ["known leak", "holds", "known leak", "known leak"]
+    assert verdicts == ["known leak", "holds", "known leak", "known leak", "holds", "known leak"]
 
 
 def test_the_key_server_tells_inputs_apart_only_if_masks_are_reused(context):

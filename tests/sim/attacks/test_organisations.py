@@ -7,8 +7,10 @@ import pytest
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
 from veilmesh.protocols.primitives.crypto import intersection
 from veilmesh.protocols.primitives.crypto.paillier import PaillierHolder
+from veilmesh.protocols.primitives.privacy import mechanisms, samplers
 from veilmesh.sim.attacks.context import AttackContext
-from veilmesh.sim.attacks.curious import forest_view, in_clear
+from veilmesh.sim.attacks.curious import forest_view, in_clear, noisy_cells
+from veilmesh.sim.attacks.curious.tally import coin_bound
 from veilmesh.sim.attacks.curious.two_tables import plant
 from veilmesh.sim.attacks.curious.watching import record
 from veilmesh.sim.attacks.table import verdict
@@ -51,5 +53,24 @@ def test_the_servers_hear_nothing_but_the_ends_of_stages(context):
 
 
 def test_the_declared_leaks_are_real(context):
-    rows = forest_view.attack(context, users=200, plaintext=True, vertical_trees=24)
-    assert [verdict(row) for row in rows] == ["known leak"] * 2
+    rows = forest_view.on_the_forest(context, users=200, plaintext=True, vertical_trees=24)
+    assert [verdict(row) for row in rows] == ["known leak", "known leak", "holds"]
+
+
+@pytest.mark.wide
+def test_a_guesses_cells_within_the_bound_however_often_it_asks(context):
+    assert [verdict(row) for row in noisy_cells.findings(context, "name")] == ["holds"] * 2
+
+
+def test_guessing_cells_catches_too_little_noise(context):
+    prying = noisy_cells.Prying(context, 200)
+    assert not prying.guess(1).beats(coin_bound(1))
+    with mock.patch.object(mechanisms, "decay", lambda epsilon: samplers.decay(4 * epsilon)):
+        assert prying.guess(1).beats(coin_bound(1))
+
+
+def test_under_an_epsilon_no_id_or_value_crosses_in_clear(context):
+    planted = plant(context, **SMALL, epsilon=2)
+    folder = record(context, planted.job)
+    assert in_clear.find_ids(planted, folder) == (0, 30)
+    assert in_clear.find_values(planted, folder) == (0, 540)
