@@ -33,7 +33,9 @@ def back_ends(reports: RunReports) -> str:
 
 def slow_arithmetic(protocol: Protocol[Any], settings: object, reports: RunReports) -> list[str]:
     """Only where the user can do something about it."""
-    if not hooks_of(protocol).paillier or "plaintext" in protocol.privacy(settings).weaknesses:
+    privacy = protocol.privacy(settings)
+    encrypts = privacy.guarantee == "paillier" or "short-key" in privacy.weaknesses
+    if not (hooks_of(protocol).paillier and encrypts):
         return []
     used, notes = _by_process(reports), []
     for arithmetic in dict.fromkeys(used.values()):

@@ -201,6 +201,7 @@ def test_the_baseline_without_noise_is_the_run_at_a_huge_epsilon(tmp_path):
     assert exact.baselines["no-noise"].items() < exact.quality.items()
     assert noised.baselines["no-noise"] == exact.baselines["no-noise"]
     assert noised.verdicts["no-noise"].verdict == "worse"
+    assert "Paillier ran" not in " ".join([*noised.notes, *noised.warnings])
 
 
 @pytest.mark.wide
