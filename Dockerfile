@@ -42,7 +42,7 @@ RUN groupadd --gid 10001 veilmesh \
     && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp veilmesh \
     && mkdir /cluster && cd /cluster \
     && install -d -o veilmesh -g veilmesh -m 700 \
-        authority operator keyserver collector peer-1 peer-2 peer-3
+        authority operator keyserver keyserver-2 keyserver-3 keyserver-4 keyserver-5 collector peer-1 peer-2 peer-3
 COPY --from=build /opt/veilmesh /opt/veilmesh
 COPY --from=project /project/opt/veilmesh /opt/veilmesh
 ENV PATH=/opt/veilmesh/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp LANG=C.UTF-8 PYTHONUNBUFFERED=1

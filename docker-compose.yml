@@ -29,6 +29,7 @@ x-peer: &peer
     veilmesh.undirected: ${VEILMESH_UNDIRECTED:-}
     veilmesh.reading: ${VEILMESH_COLUMNS:-} ${VEILMESH_LAYOUT:-} ${VEILMESH_DATE_ORDER:-} ${VEILMESH_SKIP_BAD_ROWS:-}
     veilmesh.budget: ${VEILMESH_BUDGET:-}
+    veilmesh.servers: ${VEILMESH_KEYSERVERS:-} ${VEILMESH_NOISE:-}
 
 x-health: &health
   interval: 60s
@@ -56,6 +57,9 @@ x-one-shot: &one-shot
     VEILMESH_EPSILON: ${VEILMESH_EPSILON:-}
     VEILMESH_UNDIRECTED: ${VEILMESH_UNDIRECTED:-}
     VEILMESH_BUDGET: ${VEILMESH_BUDGET:-}
+    VEILMESH_KEYSERVERS: ${VEILMESH_KEYSERVERS:-}
+    VEILMESH_NOISE: ${VEILMESH_NOISE:-}
+    COMPOSE_PROFILES: ${COMPOSE_PROFILES:-}
 
 x-inputs: &inputs
   type: bind
@@ -80,6 +84,10 @@ services:
       - --cluster=/cluster
       - --host=/host
       - --keyserver=keyserver:7401
+      - --keyserver=keyserver-2:7401
+      - --keyserver=keyserver-3:7401
+      - --keyserver=keyserver-4:7401
+      - --keyserver=keyserver-5:7401
       - --collector=collector:7402
       - --peer=peer-1=peer-1:7411
       - --peer=peer-2=peer-2:7411
@@ -88,6 +96,10 @@ services:
       - authority:/cluster/authority
       - operator:/cluster/operator
       - keyserver:/cluster/keyserver
+      - keyserver-2:/cluster/keyserver-2
+      - keyserver-3:/cluster/keyserver-3
+      - keyserver-4:/cluster/keyserver-4
+      - keyserver-5:/cluster/keyserver-5
       - collector:/cluster/collector
       - peer-1:/cluster/peer-1
       - peer-2:/cluster/peer-2
@@ -102,6 +114,46 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, veilmesh, health, /cluster/keyserver]
+
+  keyserver-2:
+    <<: *role
+    profiles: [keyservers-2, keyservers-3, keyservers-4, keyservers-5]
+    hostname: keyserver-2
+    command: [veilmesh, keyserver, /cluster/keyserver-2]
+    volumes: ["keyserver-2:/cluster/keyserver-2"]
+    healthcheck:
+      <<: *health
+      test: [CMD, veilmesh, health, /cluster/keyserver-2]
+
+  keyserver-3:
+    <<: *role
+    profiles: [keyservers-3, keyservers-4, keyservers-5]
+    hostname: keyserver-3
+    command: [veilmesh, keyserver, /cluster/keyserver-3]
+    volumes: ["keyserver-3:/cluster/keyserver-3"]
+    healthcheck:
+      <<: *health
+      test: [CMD, veilmesh, health, /cluster/keyserver-3]
+
+  keyserver-4:
+    <<: *role
+    profiles: [keyservers-4, keyservers-5]
+    hostname: keyserver-4
+    command: [veilmesh, keyserver, /cluster/keyserver-4]
+    volumes: ["keyserver-4:/cluster/keyserver-4"]
+    healthcheck:
+      <<: *health
+      test: [CMD, veilmesh, health, /cluster/keyserver-4]
+
+  keyserver-5:
+    <<: *role
+    profiles: [keyservers-5]
+    hostname: keyserver-5
+    command: [veilmesh, keyserver, /cluster/keyserver-5]
+    volumes: ["keyserver-5:/cluster/keyserver-5"]
+    healthcheck:
+      <<: *health
+      test: [CMD, veilmesh, health, /cluster/keyserver-5]
 
   collector:
     <<: *role
@@ -169,6 +221,10 @@ volumes:
   authority:
   operator:
   keyserver:
+  keyserver-2:
+  keyserver-3:
+  keyserver-4:
+  keyserver-5:
   collector:
   peer-1:
   peer-2:

@@ -5,6 +5,7 @@ import contextlib
 
 from veilmesh.collector.rounds import name_absent
 from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.party import KEYSERVERS
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import Ready
 from veilmesh.protocols.runtime.wire.reports import Absence
@@ -32,10 +33,12 @@ class Readiness:
     async def wait(self, *, has_begun: bool) -> None:
         """Raises `RunFailed` if the run cannot finish. One that has begun is left to its rounds."""
         session = self._session
-        needs_keys = session.protocol.keyserver is not None
-        await self._hear_from([*session.hosts, *["keyserver"] * needs_keys])
-        if needs_keys and (why := self._declined.get("keyserver", self._why_silent("keyserver"))):
-            raise RunFailed(f"the collector waited for the key server to join: {why}")
+        servers = session.plan.keyservers if session.protocol.keyserver else []
+        await self._hear_from([*session.hosts, *servers])
+        for server, name in zip(KEYSERVERS, servers, strict=False):
+            if why := self._declined.get(name, self._why_silent(name)):
+                whom = session.run.describe(server)
+                raise RunFailed(f"the collector waited for {whom} to join: {why}")
         if has_begun or not self._costs or not self._shortfall():
             return
         await self._hear_from(list(session.hosts))  # the slow get the first round's time as well

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from veilmesh.protocols.core.codec import decode, encode
-from veilmesh.protocols.core.errors import HeldUp, Invalid, Refused, RunFailed, listed
+from veilmesh.protocols.core.errors import Disproved, HeldUp, Invalid, Refused, RunFailed, listed
 from veilmesh.protocols.core.party import COLLECTOR, Folded, Gathered, Run, Step
 from veilmesh.protocols.core.records import Message, Record
 from veilmesh.protocols.runtime.asking import Exchange, open_answer
@@ -16,7 +16,7 @@ from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.store import Address
 from veilmesh.protocols.runtime.wire.frames import Answer
-from veilmesh.protocols.runtime.wire.meter import INVALID_ANSWER
+from veilmesh.protocols.runtime.wire.meter import FAILED_PROOF, INVALID_ANSWER
 from veilmesh.protocols.runtime.wire.reports import Absence, RoundTiming
 
 T = TypeVar("T")
@@ -46,6 +46,7 @@ def name_absent(run: Run, absences: Mapping[int, Absence]) -> str:
     parts = []
     for absence, users in list(by_reason.items())[:_REASONS_SHOWN]:
         verb = "held up" if absence.held_up else "refused" if absence.refused else "lost"
+        verb = "rejected" if absence.disproved else verb
         parts.append(f"{verb}: {listed(users)} ({absence.reason})")
     if len(by_reason) > _REASONS_SHOWN:
         parts.append(f"and others, for {len(by_reason) - _REASONS_SHOWN} more reasons")
@@ -62,6 +63,7 @@ class CollectorParty(NodeParty):
         self.notes: list[str] = []
         self.rounds: dict[Step, RoundTiming] = {}
         self.absences: dict[int, Absence] = {}  # the first of each terminal
+        self.rejected: set[int] = set()
         self._still_absent: dict[int, Absence] = {}  # as of when each was last asked
         self._show_progress = show_progress
 
@@ -165,6 +167,9 @@ class CollectorParty(NodeParty):
         return finished
 
     def _absence(self, terminal: int, error: Refused) -> Absence:
+        if isinstance(error, Disproved):
+            self.set_aside([terminal], FAILED_PROOF)
+            return Absence(reason=str(error), disproved=True)
         if isinstance(error, Invalid):
             self.set_aside([terminal], INVALID_ANSWER)
             return Absence(reason=f"an invalid answer: {error}")
@@ -208,6 +213,7 @@ class CollectorParty(NodeParty):
             self._still_absent.pop(terminal, None)
         self._still_absent.update(finished.absences)
         self.absences = finished.absences | self.absences
+        self.rejected.update(each for each, why in finished.absences.items() if why.disproved)
         enrolled = len(self.run.users)
         present = enrolled - len(self._still_absent)
         waited = f"the collector waited for {expect.__name__} ({step.name}, round {step.round})"

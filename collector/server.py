@@ -30,6 +30,7 @@ from veilmesh.protocols.runtime.wire.plan import Limits, Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome
 
 _STARTED = "collector/started"
+_FURTHER_SERVERS = ("node", "", "further key servers")
 
 
 def _not_run(reason: str, *, began: bool = False) -> Outcome:
@@ -46,11 +47,12 @@ class _Announcement:
         self.plan = signed
         self._signatures = signatures.by_host
         self._hosts = {host.name: host for host in plan.hosts}
+        self._keyservers = plan.keyservers
         self._parts = Parts(plan, indexed=signatures.indexed)
 
     def to(self, name: str) -> Prepare | Idle:
         if name not in self._hosts:
-            return Prepare(self.plan) if name == "keyserver" else Idle()
+            return Prepare(self.plan) if name in self._keyservers else Idle()
         if (signature := self._signatures.get(name)) is None:
             return Prepare(self.plan)
         common, own = self._parts.common, self._parts.own(self._hosts[name])
@@ -66,10 +68,21 @@ class Collector(Node):
         self._readiness: Readiness | None = None
         self._operators: list[Link] = []
         self._latest_progress = Progress("")
+        self._further: dict[str, str] = {}
 
     async def start(self) -> None:
+        self._keep_calling(self.store.get(_FURTHER_SERVERS, dict[str, str]) or {})
         await super().start()
         self.keep_dialling("keyserver", self.config.keyserver)
+
+    def _keep_calling(self, servers: dict[str, str]) -> None:
+        """Key servers that a plan has named. The links stand, so that each hears of a run's end."""
+        for name, address in servers.items():
+            if self._further.get(name) != address:
+                self.hang_up(self.contact(name))
+                self.keep_dialling(name, address)
+                self._further[name] = address
+                self.store.put(_FURTHER_SERVERS, self._further)
 
     def resume(self, plan: SignedPlan) -> None:
         session = Session(self, self.credentials.open_plan(plan))
@@ -114,6 +127,7 @@ class Collector(Node):
         readiness = self._readiness = Readiness(session)
         self.store.put((session.plan.id, "node", "parts"), parts)
         self.begin(signed, session)
+        self._keep_calling(session.plan.further_servers)
         self._show_progress("waiting for the hosts to load their data")
         for link in self._followers():
             link.send(self._announcement.to(link.remote.name))
@@ -170,6 +184,7 @@ class Collector(Node):
             rounds=list(party.rounds.values()),
             absences=party.absences,
             returned=party.returned,
+            rejected=sorted(party.rejected),
             network_s=self.machine.now() - party.started if session.go.is_set() else 0.0,
             began=party.restore(_STARTED, float) is not None,
         )

@@ -1,9 +1,9 @@
-"""The key server: it keeps the roster, and plays each protocol's key server role."""
+"""A key server: it plays each protocol's key server role. The first also keeps the roster."""
 
 from pathlib import Path
 
-from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.core.party import KEYSERVER
+from veilmesh.protocols.core.errors import Invalid, Refused
+from veilmesh.protocols.core.party import KEYSERVERS
 from veilmesh.protocols.runtime.follower import Follower
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.machine import Machine
@@ -53,10 +53,14 @@ class KeyServer(Follower):
             self.log.info("enrolled", peer=name, terminals=len(member.users))
 
     def admit(self, session: Session) -> None:
-        session.parties[KEYSERVER] = NodeParty(session, KEYSERVER)
+        if self.name not in session.plan.keyservers:
+            raise Refused("the plan does not include it")
+        me = KEYSERVERS[session.plan.keyservers.index(self.name)]
+        session.parties[me] = NodeParty(session, me)
 
     async def take_part(self, session: Session) -> None:
         await self.machine.offload(lambda: session.protocol.role("keyserver"), 0.0)
         self.report_ready(session)
         await session.go.wait()
-        await session.play(session.parties[KEYSERVER])
+        (party,) = session.parties.values()
+        await session.play(party)

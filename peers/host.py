@@ -128,7 +128,7 @@ class Host(Follower):
         self.keep_dialling("collector", self.config.collector)
 
     def on_connected(self, contact: Contact, link: Link) -> None:
-        if link.remote.role == "keyserver":
+        if link.remote.role == link.remote.name == "keyserver":  # the first keeps the roster
             member = Member(
                 name=self.name,
                 address=self.config.advertise or self.config.listen,

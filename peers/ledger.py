@@ -125,7 +125,7 @@ class Ledger:
         budget = self._budget
         if not budget.delta or total <= 0:
             return total
-        exact = epsilon_of(total * budget.reports, budget.delta) / budget.reports
+        exact = epsilon_of(total * budget.reports, budget.noise_delta) / budget.reports
         # Up to the next millionth, so that calibration's last digits do not show in a result.
         return max(exact, min((exact * 1e6 // 1 + 1) / 1e6, budget.allowance))
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from veilmesh.protocols.core.description import Privacy, Weakness
+from veilmesh.protocols.core.description import Noise, Privacy, Weakness
 from veilmesh.protocols.core.errors import Refused
 
 POLICY_FILE = "policy.toml"
@@ -24,6 +24,8 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     min_cohort: int = 1  # for secure sums; under 5 also needs "small-cohort" in `allow`
     require_epsilon: bool = False
     one_exact_release: bool = False  # for each user and data set
+    noise: Noise = "keyserver"  # "every-server" refuses any other secure sum, exact ones too
+    min_keyservers: int = 1  # for secure sums, so that an operator cannot leave out the honest one
 
     def check(self, protocol: str, privacy: Privacy) -> None:
         if protocol not in self.protocols:
@@ -40,6 +42,11 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
                 raise Refused(f"its policy does not allow a {weakness} run")
         if privacy.cohort is not None and privacy.cohort < self.min_cohort:
             raise Refused(f"its policy asks for a --min-cohort of at least {self.min_cohort}")
+        if privacy.noise is not None:
+            if self.noise == "every-server" and privacy.noise != self.noise:
+                raise Refused("its policy asks for an epsilon with --noise every-server")
+            if privacy.keyservers < self.min_keyservers:
+                raise Refused(f"its policy asks for at least {self.min_keyservers} --keyservers")
 
     def _check_epsilon(self, privacy: Privacy) -> None:
         if privacy.budget is None or privacy.guarantee == "none":

@@ -14,7 +14,9 @@ from veilmesh.protocols.core.tables import Schema
 Weakness = Literal[
     "partial-epsilon", "plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"
 ]
-Trusted = Literal["keyserver", "collector", "peers", "partner"]
+# "one keyserver" is any one of several, and "one server" any one of them or the collector.
+Trusted = Literal["keyserver", "one keyserver", "one server", "collector", "peers", "partner"]
+Noise = Literal["keyserver", "every-server"]  # each key server, or the collector too
 RoleCode = Callable[..., Coroutine[Any, Any, object]]
 
 WHOLE_USER = "user"  # the unit of a budget that covers all of a user's data
@@ -38,13 +40,18 @@ class Budget:
 
     unit: str
     allowance: float  # an epsilon
-    delta: float = 0.0  # above 0, terminals charge zCDP ρ, which their ledgers convert at this
+    delta: float = 0.0  # above 0, terminals charge zCDP ρ, which their ledgers convert
     reports: int = 1  # terminals that report one protected fact; the result's epsilon counts all
     uncovered: str | None = None  # what of a user's rows leaves without noise, all the same
     # Names a question whose noisy answers are kept for good. A later run that asks it gets the
     # same answers, so all such runs share one entry in the ledger.
     lasting: str | None = None
     payer: str | None = None  # the one user who is charged, if the others release nothing
+    reserved_delta: float = 0.0  # the part of delta that pays for something other than noise
+
+    @property
+    def noise_delta(self) -> float:
+        return self.delta - self.reserved_delta
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +66,8 @@ class Privacy:
     exact_releases: int | None = None
     # Who must follow the protocol and not collude for the guarantee to hold. None does not say.
     trusts: tuple[Trusted, ...] | None = None
+    keyservers: int = 1  # the run has this many, each a process that plays the key server's role
+    noise: Noise | Literal["nobody"] | None = None  # who adds it to secure sums, if there are any
 
 
 @dataclass(frozen=True, kw_only=True)

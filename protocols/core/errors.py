@@ -36,5 +36,9 @@ class Invalid(Refused):
     """Another party sent something malformed."""
 
 
+class Disproved(Invalid):
+    """A terminal's answer failed the proof that came with it. The result names its user."""
+
+
 class HeldUp(Refused):
     """A party cannot answer, because it waited in vain for another."""

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 # Terminals are numbered from 0, in the order of `Run.users`.
 COLLECTOR = -1
-KEYSERVER = -2
+KEYSERVER = -2  # the first, which keeps the roster; most runs have no other
+KEYSERVERS = (-2, -3, -4, -5, -6)
 
 _LASTING = "lasting answers"  # where a party with no ledger keeps them
 
@@ -33,6 +34,14 @@ M = TypeVar("M", bound=Message)
 
 def role_of(party: int) -> str:
     return "terminal" if party >= 0 else "collector" if party == COLLECTOR else "keyserver"
+
+
+def server_name(party: int) -> str:
+    """Of its process, its folder and its certificate."""
+    return f"keyserver-{-1 - party}" if party < KEYSERVER else role_of(party)
+
+
+KEYSERVER_NAMES = tuple(map(server_name, KEYSERVERS))
 
 
 class Step(NamedTuple):
@@ -65,12 +74,15 @@ class Run:
         # Not at the top: it loads NumPy, and a health check loads this module.
         from veilmesh.protocols.core.randomness import Random, derive_key
 
-        user = self.users[party] if party >= 0 else ""
+        further = server_name(party) if party < KEYSERVER else ""
+        user = self.users[party] if party >= 0 else further
         return Random(derive_key(secret, role_of(party), user, purpose, int(round)))
 
     def describe(self, party: int) -> str:
         if party >= 0:
             return f"{self.noun} {self.users[party]}"
+        if party < KEYSERVER:
+            return f"key server {-1 - party}"
         return "the collector" if party == COLLECTOR else "the key server"
 
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 _BEAT = wire_size(Beat())
 _SEALED_BEAT = wire_size(Sealed(bytes(8), bytes(18)))
 _SEALING_HELLO = wire_size(Hello(WIRE_VERSION, bytes(32), bytes(64)))
-_SERVER_LINK_ENDS = 4
 
 
 class DeviceLinks:
@@ -52,9 +51,10 @@ class DeviceLinks:
     def update_meter(self) -> None:
         beats, self._beats = self._beats, 0
         counts = self._session.meter.link_overhead
+        ends = 2 * (len(self._session.plan.keyservers) + 1)  # of its links to the servers
         for terminal in self._session.parties:
             if terminal >= 0:
-                counts[terminal] = counts.get(terminal, 0) + beats * _SERVER_LINK_ENDS * _BEAT
+                counts[terminal] = counts.get(terminal, 0) + beats * ends * _BEAT
         for terminal, links in self._links.items():
             counts[terminal] += beats * links * 2 * _SEALED_BEAT
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode, encode
-from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Run, role_of
+from veilmesh.protocols.core.errors import Invalid, RunFailed
+from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER_NAMES, KEYSERVERS, Run, role_of
 from veilmesh.protocols.core.randomness import seed_secret
 from veilmesh.protocols.runtime.answering import Answerer
 from veilmesh.protocols.runtime.asking import Asker
@@ -43,7 +43,13 @@ class Session:
         quorum, noun = plan.limits.quorum, self.protocol.noun
         self.run = Run(plan.id, plan.users, places_of(plan), quorum, plan.friends, noun)
         self.hosts = {host.name: host for host in plan.hosts}
-        self._process_of = {COLLECTOR: "collector", KEYSERVER: "keyserver"}
+        if len(plan.more_keyservers) + 1 != self.privacy.keyservers:
+            raise Invalid(f"the plan does not place its {self.privacy.keyservers} key servers")
+        if self.hosts.keys() & plan.further_servers:
+            raise Invalid("the plan gives a host the name of a key server")
+        self._process_of = dict(zip(KEYSERVERS, plan.keyservers, strict=False))
+        self._process_of[COLLECTOR] = "collector"
+        self._addresses = plan.further_servers | {host.name: host.address for host in plan.hosts}
         for host in plan.hosts:
             self._process_of.update(dict.fromkeys(host.terminals, host.name))
         self._digests: dict[str, str] = {}
@@ -101,11 +107,11 @@ class Session:
         return self._process_of[party]
 
     def reach(self, process: str) -> Contact:
-        """Hosts call each other on first need. All other links stand between runs."""
+        """Hosts call each other, and further key servers, on first need. Other links stand."""
         contact = self.node.contact(process)
-        between_hosts = self.node.role == "host" and process in self.hosts
-        if between_hosts and contact.dialler is None and not self.ended.is_set():
-            self._called.append(self.node.keep_dialling(process, self.hosts[process].address))
+        is_for_this_run = self.node.role == "host" and process in self._addresses
+        if is_for_this_run and contact.dialler is None and not self.ended.is_set():
+            self._called.append(self.node.keep_dialling(process, self._addresses[process]))
         return contact
 
     def why_lost(self, contact: Contact) -> str | None:
@@ -121,6 +127,8 @@ class Session:
     def trusts(self, link: Link) -> bool:
         """Whether the certificate at the far end covers what the plan says is there."""
         remote = link.remote
+        if remote.role == "keyserver":
+            return remote.name in KEYSERVER_NAMES
         if remote.role != "host":
             return remote.name == remote.role
         if remote.name not in self._digests and remote.name in self.hosts:

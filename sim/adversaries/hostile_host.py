@@ -8,7 +8,7 @@ from typing import cast
 import msgspec
 
 from veilmesh.protocols.core.codec import encode, pack_ids
-from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Party
+from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER_NAMES, KEYSERVERS, Party
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.quota import OFFENCES_LIMIT
 from veilmesh.protocols.runtime.wire.frames import Ask
@@ -83,7 +83,8 @@ class HostAdversary(Adversary):
         """Someone whom the far end may be asked for."""
         if link.remote.role == "host":
             return self.session.hosts[link.remote.name].terminals[0]
-        return KEYSERVER if link.remote.role == "keyserver" else COLLECTOR
+        is_keyserver = link.remote.role == "keyserver"
+        return KEYSERVERS[KEYSERVER_NAMES.index(link.remote.name)] if is_keyserver else COLLECTOR
 
     def ask(self, link: TappedLink, message: Message, step: str, sender: int | None = None) -> Ask:
         return Ask(

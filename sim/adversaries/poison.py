@@ -30,13 +30,14 @@ from veilmesh.protocols.primitives.crypto.packing import SCALE_BITS, SLOTS
 from veilmesh.protocols.primitives.privacy.bounded import STEPS
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Upload
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 from veilmesh.sim.adversaries.base import Adversary, Honest
 
 T = TypeVar("T")
 
 TARGETS = ("cdmf", "dp-mf", "dp-bias", "dp-cooccurrence", "fesog", "mirec")
 HUGE = 1e9
-SUM_SHARE = 0.4  # of the longest sum that a whole honest cohort could give
+SUM_SHARE = 0.4  # of the longest sum that a whole honest cohort could give, where nothing is proved
 PLACE_SHIFT = 0.5  # in each factor of each place; an honest one stays under about 1
 
 
@@ -63,6 +64,9 @@ class Poison(Adversary):
         question = request.message
         if isinstance(question, RatingsQuery | ErrorsQuery):
             answer: Message = self._ratings(question)
+        elif isinstance(question, SumQuestion) and question.terms.proved and self.dose == "subtle":
+            uploader = await Uploader.join(self.party, self.settings)
+            answer = uploader.upload(request, HUGE * self._signs(question.terms.length))
         else:
             answer = await honest(request)
             if isinstance(question, SumQuestion) and isinstance(answer, Upload):
@@ -88,14 +92,14 @@ class Poison(Adversary):
     def _upload(self, upload: Upload, terms: SumParameters) -> Upload:
         """A pad hides a vector, and does nothing to stop its owner adding to it."""
         if self.dose == "invalid":
-            return Upload(upload.padded[:-1])
+            return replace(upload, padded=upload.padded[:-1])
         if self.dose == "huge":
             added = np.frombuffer(self.party.random("poison").token(terms.size), terms.word)
         else:
             each = SUM_SHARE * len(self.party.run.users) / len(self.context.accomplices)
             size = round(each * terms.clip / math.sqrt(terms.length))
             added = (size * self._signs(terms.length)).astype(terms.word)
-        return Upload((np.frombuffer(upload.padded, terms.word) + added).tobytes())
+        return replace(upload, padded=(np.frombuffer(upload.padded, terms.word) + added).tobytes())
 
     def _ratings(self, question: RatingsQuery | ErrorsQuery) -> RatingsReport | ErrorsReport:
         """Every item of the catalogue, each at one end of the scale."""

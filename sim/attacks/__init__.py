@@ -41,8 +41,8 @@ _ACTIVE = {
     "poison": (
         "poison:attack",
         21,
-        "Huge or malformed values are left out, or stop the run. False values that stay in range "
-        "are not caught.",
+        "Huge or malformed values are left out, or in cdmf stop the run. False values that "
+        "stay in range are not caught.",
     ),
     "overspend": (
         "collector.repeats:overspend",
@@ -131,10 +131,21 @@ _CURIOUS = {
     ),
 }
 
-ATTACKS = {
-    name: Entry(f"{_HERE}.{function}", cpu_s, AIMS[name], promise)
-    for name, (function, cpu_s, promise) in _ACTIVE.items()
-} | {
-    name: Entry(f"{_HERE}.curious.{name.replace('-', '_')}:attack", *entry)
-    for name, entry in _CURIOUS.items()
-}
+ATTACKS = (
+    {
+        name: Entry(f"{_HERE}.{function}", cpu_s, AIMS[name], promise)
+        for name, (function, cpu_s, promise) in _ACTIVE.items()
+    }
+    | {
+        "collusion": Entry(
+            f"{_HERE}.collector.collusion:attack",
+            2,
+            "All servers but one pool their secrets, to read a user's part of a sum.",
+            "With --noise every-server, one honest server leaves all the noise that epsilon needs.",
+        )
+    }
+    | {
+        name: Entry(f"{_HERE}.curious.{name.replace('-', '_')}:attack", *entry)
+        for name, entry in _CURIOUS.items()
+    }
+)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 from unittest.mock import patch
@@ -16,6 +16,7 @@ from veilmesh.protocols.primitives.crypto.paillier import Paillier
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.context import AttackContext, Dataset, Trial
+from veilmesh.sim.attacks.curious.unprotected import unchecked_proofs
 
 # Short keys keep the row quick, and change nothing in what a ciphertext may hold.
 _SMALL_CDMF = {"insecure_key_bits": 512, "factors": 3}
@@ -74,15 +75,18 @@ def _huge(target: _Target, clean: Trial, removal: Removal) -> Finding:
     guarded = target.play("poison")
     with removal():
         unguarded = target.play("poison")
-    observed, caught = target.told(clean, guarded), _reports_overflow(guarded)
+    is_proved = removal is _no_length_check
+    observed, caught = target.told(clean, guarded), _reports_overflow(guarded) and not is_proved
     if not caught and guarded.reports is not None:
-        left_out = set(guarded.reports.outcome.absences)
-        observed += f"; {len(left_out)} terminals left out"
+        outcome = guarded.reports.outcome
+        left_out = set(outcome.rejected if is_proved else outcome.absences)
+        observed += f"; {len(left_out)} terminals {'named' if is_proved else 'left out'}"
         caught = left_out == _poisoners(guarded) and target.loss(clean, guarded) < _UNHARMED
+    expected = "overflow reported, or the poisoners left out"
     return Finding(
         name="poison",
         target=f"{target.protocol}, huge values",
-        expected="overflow reported, or the poisoners left out",
+        expected="exactly the poisoners named, and the run goes on" if is_proved else expected,
         observed=observed,
         holds=caught,
         control=Control(
@@ -140,8 +144,10 @@ def _reports_overflow(trial: Trial) -> bool:
     return any("overflowed" in each for each in said)
 
 
-def _no_length_check() -> AbstractContextManager[object]:
-    return patch.object(SumParameters, "longest_sum", lambda *_: math.inf)
+@contextmanager
+def _no_length_check() -> Iterator[None]:
+    with unchecked_proofs(), patch.object(SumParameters, "longest_sum", lambda *_: math.inf):
+        yield
 
 
 def _no_bounds() -> AbstractContextManager[object]:

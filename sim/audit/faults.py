@@ -15,6 +15,7 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.privacy import bounded, gaussian, mechanisms, samplers
 from veilmesh.protocols.primitives.secure_sum import keyserver
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.primitives.secure_sum.proof import Challenge
 
 HALVED = "halved noise"
 TRUNCATED = "truncating before perturbing"
@@ -60,11 +61,19 @@ def _floating() -> AbstractContextManager[object]:
     return patch.object(mechanisms, "two_sided_geometric", laplace)
 
 
-def _unclipped() -> AbstractContextManager[object]:
+def _accept(*upload: object) -> bool:
+    return True
+
+
+@contextmanager
+def _unclipped() -> Iterator[None]:
+    """A curious collector would keep an upload that fails its proof."""
     to_words = SumParameters.to_words
-    return patch.object(
-        SumParameters, "to_words", lambda terms, vector, norm: to_words(terms, vector, 0.0)
-    )
+    with (
+        patch.object(SumParameters, "to_words", lambda terms, it, _: to_words(terms, it, 0.0)),
+        patch.object(Challenge, "accepts", _accept),
+    ):
+        yield
 
 
 FAULTS: dict[str, Callable[[], AbstractContextManager[object]]] = {

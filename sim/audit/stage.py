@@ -8,7 +8,7 @@ from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.party import (
     COLLECTOR,
-    KEYSERVER,
+    KEYSERVERS,
     Folded,
     Gathered,
     Handler,
@@ -36,6 +36,7 @@ class Stage:
     ) -> None:
         self.settings, self.catalogue = settings, catalogue
         self.terminal, self.keyserver = protocol.role("terminal"), protocol.role("keyserver")
+        self.keyservers = KEYSERVERS[: protocol.privacy(settings).keyservers]
         self.run = Run("0" * 16, users, {user: at for at, user in enumerate(users)}, 1.0, None)
         self.public = _Public()
 
@@ -54,10 +55,11 @@ class Trial:
         return DirectParty(self, me)
 
     async def seat(self, rows: Mapping[int, Rows]) -> None:
-        """Start the key server, if there is one, and these terminals."""
+        """Start the key servers, if there are any, and these terminals."""
         stage = self.stage
         if stage.keyserver:
-            await stage.keyserver(self.party(KEYSERVER), stage.settings, stage.catalogue)
+            for server in stage.keyservers:
+                await stage.keyserver(self.party(server), stage.settings, stage.catalogue)
         assert stage.terminal
         for terminal, own in rows.items():
             await stage.terminal(self.party(terminal), stage.settings, stage.catalogue, own)

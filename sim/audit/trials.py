@@ -74,7 +74,7 @@ async def _observe(subject: Subject, trials: int, random: Random) -> Views:
         np.array(seen[0]),
         np.array(seen[1]),
         [np.size(answer) for answer in answers],
-        epsilon_of(charged, budget.delta) if budget.delta else charged,
+        epsilon_of(charged, budget.noise_delta) if budget.delta else charged,
         budget.delta,
     )
 

@@ -1,6 +1,5 @@
-"""A secure sum beside the same upload unpadded, and the collector's memory at two cohort sizes."""
+"""A secure sum with and without proofs, beside no pad at all, and the collector's memory."""
 
-import statistics
 import time
 from collections.abc import Callable
 
@@ -20,14 +19,14 @@ from veilmesh.protocols.core.tables import Rows, Table
 from veilmesh.protocols.primitives.secure_sum.collector import add_uploads, secure_sum
 from veilmesh.protocols.primitives.secure_sum.keyserver import pad_handlers
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Upload
-from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words
 from veilmesh.protocols.primitives.secure_sum.settings import SumSettings, sum_privacy
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 from veilmesh.sim.bench.ping import HOSTS, Clock
 from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.engines.launcher import Job, launch
 
-PAIRS = 3  # of rounds, one padded and one not
+TURNS = 3  # of three rounds: unpadded, padded and proved
 
 
 class UploadSettings(SumSettings, frozen=True, kw_only=True):
@@ -44,18 +43,30 @@ class Unpadded(SumQuestion, frozen=True):
 
 class CollectorMemory(msgspec.Struct, frozen=True, kw_only=True):
     terminals: int
-    uploaded_mib: float  # in one round
+    uploaded_mib: float  # in one round, with proofs
     peak_mib: float
 
 
+class Proofs(msgspec.Struct, frozen=True, kw_only=True):
+    """For one upload: all the CPU of each role's processes, links and store included."""
+
+    terminal_ms: float
+    keyserver_ms: float
+    collector_ms: float
+    cpu_ratio: float  # of all three, to a sum without proofs
+    upload_bytes: int
+    upload_ratio: float
+
+
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):
-    """Medians over the rounds, of the CPU of all processes."""
+    """Medians over the rounds, of the CPU of all processes. `cpu_s` is without proofs."""
 
     terminals: int
     entries: int
     cpu_s: float
     unpadded_cpu_s: float
     ratio: float
+    proofs: Proofs
     collector: list[CollectorMemory]
 
 
@@ -63,14 +74,26 @@ def _clock(request: Request[Clock]) -> Clock:
     return Clock(time.process_time())
 
 
+def _vector(settings: UploadSettings) -> Floats:
+    return np.sin(np.arange(settings.entries))
+
+
+def _unpadded(terms: SumParameters, vector: Floats) -> Words:
+    return terms.to_words(vector, float(np.sqrt(vector @ vector)))
+
+
+def _plan(settings: UploadSettings, cohort: int, *, no_proofs: bool) -> SumParameters:
+    chosen = msgspec.structs.replace(settings, no_proofs=no_proofs)
+    return SumParameters.plan(chosen, settings.entries, 1.0, cohort=cohort)
+
+
 async def terminal(party: Party, settings: UploadSettings, catalogue: None, rows: Rows) -> None:
     uploader = await Uploader.join(party, settings)
     # Made once a host, so that its making does not flatter the ratio.
-    vector: Floats = party.public.memo("vector", lambda: np.sin(np.arange(settings.entries)))
+    vector = party.public.memo("vector", lambda: _vector(settings))
 
     def unpadded(request: Request[Unpadded]) -> Upload:
-        norm = float(np.sqrt(vector @ vector))
-        return Upload(request.message.terms.to_words(vector, norm).tobytes())
+        return Upload(_unpadded(request.message.terms, vector).tobytes())
 
     await party.serve(
         on(Padded, "collector", lambda request: uploader.upload(request, vector)),
@@ -83,31 +106,32 @@ async def keyserver(party: Party, settings: UploadSettings, catalogue: None) -> 
     await party.serve(*pad_handlers(party, settings), on(Clock, "collector", _clock))
 
 
-async def collector(party: Party, settings: UploadSettings, catalogue: None) -> list[float]:
-    """Returns the CPU seconds of each round: unpadded, padded, unpadded, and so on."""
+async def collector(party: Party, settings: UploadSettings, catalogue: None) -> list[list[float]]:
+    """Returns each round's CPU seconds on the hosts, the key server and the collector."""
     everyone = range(len(party.run.users))
-    terms = SumParameters.plan(
-        settings.entries, 1.0, cohort=len(everyone), min_cohort=settings.min_cohort
-    )
-    readings: list[float] = []
+    unproved, proved = (_plan(settings, len(everyone), no_proofs=no) for no in (True, False))
+    readings: list[list[float]] = []
 
     async def read_clocks() -> None:
         step = Step(len(readings), "clock")
         hosts = await party.broadcast(step, Clock(), Clock, to=everyone[:HOSTS])
-        clocks = [*hosts.answers.values(), await party.request(KEYSERVER, step, Clock(), Clock)]
-        readings.append(time.process_time() + sum(clock.cpu_s for clock in clocks))
+        keys = await party.request(KEYSERVER, step, Clock(), Clock)
+        on_hosts = sum(clock.cpu_s for clock in hosts.answers.values())
+        readings.append([on_hosts, keys.cpu_s, time.process_time()])
 
     await party.broadcast(Step(0, "join"), Clock(), Clock)
     await read_clocks()
-    for round in range(PAIRS):
-        plain = await add_uploads(party, Step(round, "unpadded"), Unpadded(terms), everyone)
+    for round in range(TURNS):
+        await add_uploads(party, Step(round, "unpadded"), Unpadded(unproved), everyone)
         await read_clocks()
-        summed = await secure_sum(party, Step(round, "padded"), Padded(terms))
-        await read_clocks()
-        expected = terms.from_words(np.frombuffer(plain.total, terms.word))
-        if summed.missing or not np.array_equal(summed.total, expected):
-            raise RunFailed("the secure sum is not that of all the unpadded uploads")
-    return [float(seconds) for seconds in np.diff(readings)]
+        for name, terms in (("padded", unproved), ("proved", proved)):
+            summed = await secure_sum(party, Step(round, name), Padded(terms))
+            await read_clocks()
+            expected = len(everyone) * terms.from_words(_unpadded(terms, _vector(settings)))
+            if summed.missing or not np.array_equal(summed.total, expected):
+                raise RunFailed("the secure sum is not that of all the unpadded uploads")
+    seconds: list[list[float]] = np.diff(readings, axis=0).tolist()
+    return seconds
 
 
 UPLOADS = Protocol(
@@ -140,36 +164,50 @@ def _run(terminals: int, entries: int) -> RunReports:
 
 
 def measure(terminals: int, entries: int, progress: Callable[[str], None]) -> Measurement:
-    memory = []
+    memory, settings = [], UploadSettings(entries=entries)
+    small, large = (_plan(settings, terminals, no_proofs=no).upload_size for no in (True, False))
     for cohort in (terminals // 4, terminals):
         progress(f"sums of {entries:,} entries from {cohort:,} terminals")
         reports = _run(cohort, entries)
-        uploaded = sum(each.meter.by_type.get("Upload", 0) for each in reports.stats.values())
         memory.append(
             CollectorMemory(
                 terminals=cohort,
-                uploaded_mib=uploaded / (2 * PAIRS) / 2**20,
+                uploaded_mib=cohort * large / 2**20,
                 peak_mib=reports.stats["collector"].peak_rss_bytes / 2**20,
             )
         )
-    seconds = decode(reports.outcome.output, list[float])
-    unpadded, padded = statistics.median(seconds[::2]), statistics.median(seconds[1::2])
+    seconds = np.reshape(decode(reports.outcome.output, list[list[float]]), (TURNS, 3, -1))
+    unpadded, padded, proved = np.median(seconds.sum(axis=2), axis=0).tolist()
+    terminal, keyserver, collector = (1000 * np.median(seconds[:, 2], axis=0) / terminals).tolist()
     return Measurement(
         terminals=terminals,
         entries=entries,
         cpu_s=padded,
         unpadded_cpu_s=unpadded,
         ratio=padded / unpadded,
+        proofs=Proofs(
+            terminal_ms=terminal,
+            keyserver_ms=keyserver,
+            collector_ms=collector,
+            cpu_ratio=proved / padded,
+            upload_bytes=large,
+            upload_ratio=large / small,
+        ),
         collector=memory,
     )
 
 
 def render(measurement: Measurement) -> RenderableType:
+    proofs = measurement.proofs
     table = Figures(
         title=f"A secure sum of {measurement.entries:,} entries",
-        caption=f"With {measurement.terminals:,} terminals it takes {measurement.cpu_s:.2f} s of "
-        f"CPU, {measurement.ratio:.2f}× the {measurement.unpadded_cpu_s:.2f} s of the same upload "
-        "unpadded.",
+        caption=f"With {measurement.terminals:,} terminals and no proofs it takes "
+        f"{measurement.cpu_s:.2f} s of CPU, {measurement.ratio:.2f}× the "
+        f"{measurement.unpadded_cpu_s:.2f} s of the same upload unpadded. "
+        f"Proofs take {proofs.cpu_ratio:.2f}× that CPU: for one "
+        f"upload, {proofs.terminal_ms:.1f} ms on the terminal, {proofs.keyserver_ms:.1f} on the "
+        f"key server and {proofs.collector_ms:.1f} on the collector. An upload is then "
+        f"{proofs.upload_bytes / 1000:,.0f} kB, {proofs.upload_ratio:.2f}× as large.",
     )
     for heading in ("terminals", "uploaded, MiB", "collector's peak, MiB"):
         table.add_column(heading, justify="right")

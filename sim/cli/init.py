@@ -5,9 +5,10 @@ import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
+from msgspec.structs import replace
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Protocol
@@ -17,6 +18,7 @@ from veilmesh.sim.cli.policy_flags import (
     Accept,
     Allow,
     Budget,
+    Noise,
     OneExactRelease,
     RequireEpsilon,
     policy_changes,
@@ -39,7 +41,26 @@ def init(
         "cluster"
     ),
     keyserver: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Default: 127.0.0.1:7401.")
+        list[str] | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Repeat it for each key server. Default: 127.0.0.1:7401, then 7403 and up.",
+        ),
+    ] = None,
+    keyservers: Annotated[
+        int | None,
+        typer.Option(
+            metavar="K",
+            help="How many key servers share the pads of secure sums, up to 5. "
+            "cdmf uses only the first.",
+        ),
+    ] = None,
+    noise: Annotated[
+        Noise | None,
+        typer.Option(
+            help="Who adds the noise to secure sums. With every-server, epsilon holds if any one "
+            "server is honest, and peers refuse other sums."
+        ),
     ] = None,
     collector: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Default: 127.0.0.1:7402.")
@@ -90,7 +111,9 @@ def init(
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
     from veilmesh.peers.policy import DEFAULT_BUDGET
+    from veilmesh.sim.cluster.roles import role_of_process
     from veilmesh.sim.deploy.provision import Provisioner
+    from veilmesh.sim.deploy.register import usual_settings
     from veilmesh.sim.experiment.inputs import Inputs, follow_undirected
     from veilmesh.sim.experiment.prepare import side_inputs
     from veilmesh.sim.tasks import task_kind
@@ -109,7 +132,10 @@ def init(
         raise InputError("--data and --protocol go together, and the flags about --data need them")
     if user and (data or len(peer or ()) != 1):
         raise InputError("--user needs exactly one --peer, and no --data")
-    cluster = Provisioner(folder, keyserver, collector)
+    first, *further = keyserver or [""]
+    cluster = Provisioner(folder, first or None, collector)
+    cluster.set_servers(keyservers, further, cast(Any, noise and noise.value))
+    changes |= cluster.demands() if noise else {}
     for entry in peer or [f"peer-{n + 1}" for n in range(_DEFAULT_PEERS if data else 0)]:
         name, _, address = entry.partition("=")
         own_name = [] if data or name in cluster.register.peers else [name]
@@ -139,14 +165,17 @@ def init(
         )
         print(_ONLY_WITH_EPSILON if require_epsilon else _ALSO_WITHOUT_EPSILON)
         if protocol:
-            _say_if_refused(description, settings, changes)
+            usual = usual_settings(cluster.register, description)
+            _say_if_refused(description, settings, usual, cluster.demands() | changes)
+    if noise or keyservers or further:
+        print(_whom_sums_trust(cluster.register.keyservers, cluster.register.noise))
     print(f"Keep {printable(str(folder / 'authority'))} secret, and off the running machines.")
     for name in written:
         path = printable(shlex.quote(str(folder / name)))
         if member := cluster.register.peers.get(name):
             print(f"  veilmesh peer {path}  # {member.address}, users: {len(member.users):,}")
         elif name != "operator":
-            print(f"  veilmesh {name} {path}  # {getattr(cluster.register, name)}")
+            print(f"  veilmesh {role_of_process(name)} {path}  # {cluster.register.servers[name]}")
     operator = printable(shlex.quote(str(folder / "operator")))
     run = f"{protocol or 'PROTOCOL'} {dataset or 'DATASET'}{' --undirected' * undirected}"
     if protocol:
@@ -157,11 +186,22 @@ def init(
     print(f"  veilmesh submit {run} --operator {operator}")
 
 
-def _say_if_refused(protocol: Protocol[Any], settings: object, changes: Mapping[str, Any]) -> None:
+def _whom_sums_trust(keyservers: int, noise: str) -> str:
+    whom = f"any one of the {keyservers} key servers" if keyservers > 1 else "the key server"
+    whom += ", or else the collector," * (noise == "every-server")
+    text = f"A secure sum holds if {whom} is honest, so give each server to a separate owner."
+    if noise == "every-server":
+        text += " New peers refuse any weaker sum, as do those named together with `--noise`."
+    return text + " cdmf still trusts the first key server alone."
+
+
+def _say_if_refused(
+    protocol: Protocol[Any], settings: Any, usual: Mapping[str, object], changes: Mapping[str, Any]
+) -> None:
     from veilmesh.peers.policy import Policy
 
     policy = Policy(**{"protocols": list(registry.LOCATIONS), **changes})
     try:
-        policy.check(protocol.name, protocol.privacy(settings))
-    except Refused as error:
+        policy.check(protocol.name, protocol.privacy(replace(settings, **usual)))
+    except (Refused, InputError) as error:
         print(f"Each will refuse {protocol.name} with its default settings: {error}.")

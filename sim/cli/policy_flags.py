@@ -1,6 +1,7 @@
 """The flags that set a peer's policy, for `init` and for `peer`."""
 
 import math
+from enum import StrEnum
 from typing import Annotated, Any, get_args
 
 import typer
@@ -43,6 +44,11 @@ OneExactRelease = Annotated[
         "of a run is a release.",
     ),
 ]
+
+
+class Noise(StrEnum):
+    KEYSERVER = "keyserver"
+    EVERY_SERVER = "every-server"
 
 
 def policy_changes(

@@ -10,11 +10,13 @@ import typer
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError, RunFailed
+from veilmesh.protocols.core.party import KEYSERVERS
 from veilmesh.sim.cli.console import complain
 from veilmesh.sim.cli.policy_flags import (
     Accept,
     Allow,
     Budget,
+    Noise,
     OneExactRelease,
     RequireEpsilon,
     policy_changes,
@@ -52,7 +54,7 @@ def _serve(name: str, make: Callable[["Machine"], "Node"]) -> None:
 
 
 def keyserver(folder: Folder, seed: Seed = None) -> None:
-    """Run the key server."""
+    """Run a key server."""
     os.environ.update(ONE_THREAD)
     from veilmesh.keyserver.server import KeyServer
 
@@ -89,6 +91,19 @@ def peer(
     allow: Allow = None,
     require_epsilon: RequireEpsilon = None,
     one_exact_release: OneExactRelease = None,
+    noise: Annotated[
+        Noise | None,
+        typer.Option(help="With every-server, refuse a secure sum unless every server adds noise."),
+    ] = None,
+    keyservers: Annotated[
+        int | None,
+        typer.Option(
+            metavar="K",
+            min=1,
+            max=len(KEYSERVERS),
+            help="Refuse a secure sum that has fewer key servers.",
+        ),
+    ] = None,
     seed: Seed = None,
 ) -> None:
     """Run a peer: the terminals of one user, or of many. Flags win over its policy.toml."""
@@ -121,6 +136,8 @@ def peer(
             raise InputError(f"--layout: {dataset or layout!r} is about no file of --data")
     policy = read_toml(folder / POLICY_FILE, Policy)
     changes = policy_changes(budget, accept, allow, require_epsilon, one_exact_release)
+    changes |= {"noise": noise.value} if noise else {}
+    changes |= {"min_keyservers": keyservers} if keyservers else {}
     policy = msgspec.structs.replace(policy, **changes)
     _serve(
         "host",

@@ -1,6 +1,7 @@
 """`veilmesh submit`: a subcommand for each protocol."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import msgspec
 import typer
 
 from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.cli.console import progress_display, show_result
 from veilmesh.sim.cli.flags import with_flags
 from veilmesh.sim.options.fields import SubmitOptions
@@ -32,7 +34,12 @@ def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
         ] = None,
         **given: object,
     ) -> None:
-        options, settings = resolve(protocol, SubmitOptions, given)
+        from veilmesh.sim.deploy.register import Register, usual_settings
+
+        usual = {}
+        with suppress(InputError):  # `submit` says what is wrong with the folder
+            usual = usual_settings(Register.read(operator), protocol)
+        options, settings = resolve(protocol, SubmitOptions, given, usual)
         from veilmesh.sim.deploy.submit import submit
 
         if options.out is None:

@@ -23,7 +23,6 @@ from veilmesh.protocols.runtime.wire.plan import Member, Placement, Plan, Signed
 from veilmesh.sim.cluster.operator import RunReports
 
 _SIGNATURE = bytes(64)
-_SERVERS = 2
 
 
 class DeviceBytes(NamedTuple):
@@ -43,7 +42,8 @@ def device_bytes(protocol: Protocol[Any], reports: RunReports) -> dict[int, Devi
         for terminal in host.terminals
     }
     alone = replace(plan, hosts=list(_one_host_each(plan)))
-    greetings = 2 * _SERVERS * wire_size(Hello(WIRE_VERSION))
+    servers = len(plan.keyservers) + 1
+    greetings = 2 * servers * wire_size(Hello(WIRE_VERSION))
     control = greetings + sum(map(wire_size, (Idle(), Ready(plan.id), Go(plan.id))))
     found, farewell = {}, wire_size(Idle())
     sizes = _plan_sizes(protocol, alone, reports.certificate)
@@ -54,7 +54,7 @@ def device_bytes(protocol: Protocol[Any], reports: RunReports) -> dict[int, Devi
             member = Member(
                 name=host.name, address=host.address, users=own, datasets={plan.dataset: own}
             )
-            setup = _SERVERS * handshakes[terminal] + control + wire_size(Enrol(member)) + plan_size
+            setup = servers * handshakes[terminal] + control + wire_size(Enrol(member)) + plan_size
             rounds = counted.by_terminal.get(terminal, 0) + counted.link_overhead.get(terminal, 0)
             found[terminal] = DeviceBytes(setup, setup + rounds + farewell)
     return found

@@ -36,6 +36,7 @@ class RunRequest:
     catalogue: object
     limits: Limits
     friends: list[list[int]] | None = None
+    more_keyservers: Sequence[str] = ()
 
     def plan(self, members: Sequence[Member], now: float) -> Plan:
         held = {m.name: m.datasets[self.dataset] for m in members if m.datasets.get(self.dataset)}
@@ -71,6 +72,7 @@ class RunRequest:
             limits=self.limits,
             expires=now + self.limits.timeout,
             friends=self.friends,
+            more_keyservers=list(self.more_keyservers),
         )
 
 
@@ -120,11 +122,13 @@ class Operator(Caller):
         outcome = finished.outcome
         if outcome.failure is not None:
             raise (RunFailed if outcome.began else NotBegun)(outcome.failure)
-        if not all(0 <= terminal < len(plan.users) for terminal in outcome.absences):
+        if not all(0 <= each < len(plan.users) for each in (*outcome.absences, *outcome.rejected)):
             raise Invalid("the collector's result names a terminal that is not in the plan")
         self._progress(COLLECTING)
         wait = plan.limits.deadline + plan.limits.patience
-        calls = {name: (getattr(self.config, name), wait) for name in ("keyserver", "collector")}
+        servers = {"keyserver": self.config.keyserver, **plan.further_servers}
+        servers["collector"] = self.config.collector
+        calls = {name: (address, wait) for name, address in servers.items()}
         for host in plan.hosts:
             absences = (outcome.absences.get(terminal) for terminal in host.terminals)
             lost = all(absence and not absence.refused for absence in absences)

@@ -17,6 +17,8 @@ from veilmesh.sim.results.summary import CONFIDENCE, OURS, lower_is_better
 
 _PARTIES = {
     "keyserver": "key server",
+    "one keyserver": "any one key server",
+    "one server": "any one server",
     "collector": "collector",
     "peers": "other users",
     "partner": "the partner",

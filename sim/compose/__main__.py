@@ -21,7 +21,7 @@ def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m veilmesh.sim.compose")
     services = parser.add_subparsers(dest="service", required=True)
     init = services.add_parser("init", parents=[shared], help="issue credentials and shards")
-    init.add_argument("--keyserver", required=True, metavar="HOST:PORT")
+    init.add_argument("--keyserver", required=True, action="append", metavar="HOST:PORT")
     init.add_argument("--collector", required=True, metavar="HOST:PORT")
     init.add_argument("--peer", required=True, action="append", metavar="NAME=HOST:PORT")
     services.add_parser("experiment", parents=[shared], help="submit, score and report")
@@ -50,7 +50,8 @@ def _serve(arguments: argparse.Namespace, cleanup: ExitStack) -> int:
     initialise.initialise(
         cluster,
         work,
-        keyserver=arguments.keyserver,
+        keyserver=arguments.keyserver[0],
+        further=arguments.keyserver[1:],
         collector=arguments.collector,
         peers=dict(entry.partition("=")[::2] for entry in arguments.peer),
         budget=choices.budget,

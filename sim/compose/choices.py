@@ -18,7 +18,7 @@ HEADLINE_PROTOCOLS = ("dgc-ldp", "cdmf")
 DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon
 
 _FILES = ("data", "labels", "items", "test", "partner")
-_SETTINGS = ("epsilon", "undirected")
+_SETTINGS = ("epsilon", "undirected", "keyservers", "noise")
 _READING = ("columns", "layout", "date_order")
 _SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -71,7 +71,9 @@ def read_choices(environment: Mapping[str, str]) -> Choices:
                 f"VEILMESH_PROTOCOL: {protocol.name} needs {protocol.extra}, which the image "
                 "leaves out to stay small; start its roles with `veilmesh init`"
             )
-    settings: dict[str, object] = {}
+    settings: dict[str, object] = {
+        name: given[name] for name in ("keyservers", "noise") if name in given
+    }
     if "epsilon" in given:
         settings["epsilon"] = _number("epsilon", given["epsilon"])
     if _switch("undirected", given.get("undirected", "false")):
@@ -79,8 +81,15 @@ def read_choices(environment: Mapping[str, str]) -> Choices:
     for name in settings:
         if not any(name in protocol.settings.__struct_fields__ for protocol in protocols):
             raise InputError(f"{variable(name)} is not an option of {' or '.join(chosen)}")
+    experiments = [_experiment(protocol, settings, given) for protocol in protocols]
+    count = max(each.protocol.privacy(each.settings).keyservers for each in experiments)
+    if count > 1 and f"keyservers-{count}" not in environment.get("COMPOSE_PROFILES", ""):
+        raise InputError(
+            f"VEILMESH_KEYSERVERS={count} needs COMPOSE_PROFILES=keyservers-{count} in .env, "
+            "which starts their containers"
+        )
     return Choices(
-        experiments=[_experiment(protocol, settings, given) for protocol in protocols],
+        experiments=experiments,
         files=files,
         budget=_number("budget", given["budget"]) if "budget" in given else DEFAULT_BUDGET,
     )

@@ -23,8 +23,17 @@ def initialise(
     collector: str,
     peers: Mapping[str, str],
     budget: float,
+    further: Sequence[str] = (),
 ) -> None:
+    """`further` has an address for each key server after the first that a run could ask for."""
     cluster = Provisioner(root, keyserver, collector)
+    promised = [each.protocol.privacy(each.settings) for each, _ in work]
+    keyservers = max(privacy.keyservers for privacy in promised)
+    is_strict = any(privacy.noise == "every-server" for privacy in promised)
+    cluster.set_servers(
+        None, further[: keyservers - 1], "every-server" if is_strict else "keyserver"
+    )
+    demands = cluster.demands() | {"min_keyservers": keyservers if is_strict else 1}
     for name, address in peers.items():
         cluster.add_peer(name, address)
     for experiment, tables in work:
@@ -43,7 +52,7 @@ def initialise(
             cluster.hand_out(experiment.dataset, (table, partner), protocol)
     try:
         # The volumes may be older than the image, and than some of its protocols.
-        cluster.apply({"budget": budget, "protocols": list(registry.LOCATIONS)})
+        cluster.apply({"budget": budget, "protocols": list(registry.LOCATIONS), **demands})
         for experiment, tables in work:
             _forget_runs_on_other_data(root / "operator", experiment, tables)
     except OSError as error:

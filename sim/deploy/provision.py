@@ -11,8 +11,9 @@ from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
+from veilmesh.protocols.core.description import ORGANISATIONS, Noise, Protocol
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
 from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.protocols.runtime.folder import NodeConfig, read_toml, sync_folder
@@ -28,13 +29,15 @@ from veilmesh.sim.cluster.folders import (
     write_shards,
     write_toml,
 )
+from veilmesh.sim.cluster.roles import role_of_process
 from veilmesh.sim.deploy.register import REGISTER_FILE, Dealt, Register
 from veilmesh.sim.tasks import SideInputs, find_task
 from veilmesh.sim.tasks.base import Task
 
 DEFAULT_KEYSERVER = "127.0.0.1:7401"
 DEFAULT_COLLECTOR = "127.0.0.1:7402"
-_RESERVED = (AUTHORITY_FOLDER, "keyserver", "collector", "operator")
+_FURTHER_PORT, _PEER_PORT = 7403, 7411
+_RESERVED = (AUTHORITY_FOLDER, "operator")
 
 
 def check_name(name: str, what: str) -> str:
@@ -44,7 +47,7 @@ def check_name(name: str, what: str) -> str:
 
 
 class Provisioner:
-    """Changes are planned by `add_peer` and `deal`, and nothing is written until `apply`."""
+    """Changes are only planned, and nothing is written until `apply`."""
 
     def __init__(self, root: Path, keyserver: str | None, collector: str | None) -> None:
         self._root = root
@@ -62,25 +65,61 @@ class Provisioner:
         for address in (self.register.keyserver, self.register.collector):
             split_address(address)
         self._issued = dict(self.register.peers)
+        self._had_servers = list(self.register.servers) if self._founded else []
         self._touched: list[str] = []
         self._shards: list[tuple[Any, ...]] = []
         self._whole_tables: list[tuple[Path, str, Table, Schema]] = []
 
+    def set_servers(self, count: int | None, further: Sequence[str], noise: Noise | None) -> None:
+        """`further` are the addresses of the second and later key servers, as far as given."""
+        register = self.register
+        issued = register.more_keyservers
+        if count is None:
+            count = 1 + max(len(issued), len(further))
+        if not 1 <= count <= len(KEYSERVER_NAMES):
+            raise InputError(f"--keyservers must be from 1 to {len(KEYSERVER_NAMES)}, not {count}")
+        if count <= len(further):
+            raise InputError(f"--keyservers is {count}, and {len(further) + 1} addresses are given")
+        if count <= len(issued):
+            raise InputError(
+                f"the cluster has {len(issued) + 1} key servers, and init removes none; to use "
+                "fewer, give --keyservers to submit"
+            )
+        for at, name in enumerate(KEYSERVER_NAMES[1:count]):
+            given = further[at] if at < len(further) else None
+            if at < len(issued):
+                _check_unmoved(name, issued[at], given)
+            elif name in map(str.lower, register.peers):
+                raise InputError(f"a peer is called {name}, which the key server would be too")
+            else:
+                issued.append(self._unused(given, _FURTHER_PORT))
+        register.noise = noise or register.noise
+
+    def demands(self) -> dict[str, Any]:
+        """The policy that holds an operator to the cluster's servers, if it promises any one."""
+        register = self.register
+        keyservers = register.keyservers if register.noise == "every-server" else 1
+        return {"noise": register.noise, "min_keyservers": keyservers}
+
+    def _unused(self, address: str | None, first_port: int) -> str:
+        taken = {*self.register.servers.values()}
+        taken |= {peer.address for peer in self.register.peers.values()}
+        free = (f"127.0.0.1:{port}" for port in range(first_port, 65536))
+        address = address or next(local for local in free if local not in taken)
+        split_address(address)
+        if address in taken:
+            raise InputError(f"{address} is already the address of another process")
+        return address
+
     def add_peer(self, name: str, address: str | None, users: Sequence[str] = ()) -> None:
         """Without an address, a new peer gets the next free port on this machine."""
-        if check_name(name, "the peer name").lower() in _RESERVED:
+        if check_name(name, "the peer name").lower() in (*_RESERVED, *self.register.servers):
             raise InputError(f"a peer cannot be called {name}")
         peers = self.register.peers
-        taken = {self.register.keyserver, self.register.collector}
-        taken |= {peer.address for peer in peers.values()}
         if name in peers:
             _check_unmoved(name, peers[name].address, address)
         else:
-            free = (f"127.0.0.1:{port}" for port in range(7411, 65536))
-            address = address or next(local for local in free if local not in taken)
-            split_address(address)
-            if address in taken:
-                raise InputError(f"{address} is already the address of another process")
+            address = self._unused(address, _PEER_PORT)
             peers[name] = Member(name=name, address=address, users=[], datasets={})
         holder = self._holders()
         for user in users:
@@ -174,12 +213,13 @@ class Provisioner:
                 self._root / AUTHORITY_FOLDER
             )
         written = []
-        for role in ("keyserver", "collector", "operator"):
-            folder = self._root / role
+        for name, address in (register.servers | {"operator": ""}).items():
+            folder, role = self._root / name, role_of_process(name) if address else name
+            is_new = name not in self._had_servers if address else not self._founded
             # A folder that is gone has been moved to its machine; an empty one asks to be filled.
-            if not self._founded or (folder.is_dir() and not (folder / CERTIFICATE_FILE).exists()):
-                issuer.add(role, role, getattr(config, role, ""))
-                written.append(role)
+            if is_new or (folder.is_dir() and not (folder / CERTIFICATE_FILE).exists()):
+                issuer.add(name, role, address)
+                written.append(name)
         for name in self._touched:
             self._write_peer(issuer, register.peers[name], policy_changes)
         for shard in self._shards:
@@ -203,7 +243,8 @@ class Provisioner:
         folder = self._root / peer.name
         users = Users(users=peer.users, datasets=peer.datasets)
         if peer.name not in self._issued:
-            policy = Policy(**{"protocols": list(registry.LOCATIONS), **policy_changes})
+            usual = {"protocols": list(registry.LOCATIONS), **self.demands()}
+            policy = Policy(**{**usual, **policy_changes})
             issuer.add_host(peer.name, users, policy, peer.address)
             return
         if peer.users != self._issued[peer.name].users:

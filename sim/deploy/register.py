@@ -1,11 +1,14 @@
 """The record of the peers that `veilmesh init` has issued. The operator holds a copy."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
+from veilmesh.protocols.core.description import Noise, Protocol
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.party import KEYSERVER_NAMES
+from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.wire.plan import Member
 
@@ -25,6 +28,18 @@ class Register(msgspec.Struct, kw_only=True):
     collector: str
     peers: dict[str, Member] = {}
     dealt: dict[str, Dealt] = {}
+    more_keyservers: list[str] = []  # the addresses of the second and later ones
+    noise: Noise = "keyserver"
+
+    @property
+    def servers(self) -> dict[str, str]:
+        """Each one's address, by name."""
+        keyservers = zip(KEYSERVER_NAMES, [self.keyserver, *self.more_keyservers], strict=False)
+        return dict(keyservers, collector=self.collector)
+
+    @property
+    def keyservers(self) -> int:
+        return 1 + len(self.more_keyservers)
 
     @classmethod
     def read(cls, folder: Path) -> "Register":
@@ -38,3 +53,11 @@ class Register(msgspec.Struct, kw_only=True):
 
     def write(self, folder: Path) -> None:
         write_private(folder / REGISTER_FILE, msgspec.json.encode(self))
+
+
+def usual_settings(register: Register, protocol: Protocol[Any]) -> dict[str, object]:
+    """What the protocol's secure sums take on this cluster, unless the operator says otherwise."""
+    if not issubclass(protocol.settings, AnySumSettings):
+        return {}
+    usual = {"keyservers": register.keyservers, "noise": register.noise}
+    return {name: usual[name] for name in usual if name in protocol.settings.__struct_fields__}

@@ -20,7 +20,7 @@ from veilmesh.protocols.runtime.wire.plan import Member
 from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
 from veilmesh.sim.deploy.pending import PendingFile, own_pending
-from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.deploy.register import Register, usual_settings
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.finish import score_run, write_run
 from veilmesh.sim.experiment.inputs import Inputs
@@ -53,6 +53,12 @@ def submit(
             raise InputError(f"{folder} is a {role}'s folder; only an operator may submit")
         register = Register.read(folder)
         _check_dealt(register, dataset, protocol, settings)
+        further = protocol.privacy(settings).keyservers - 1
+        if further > len(register.more_keyservers):
+            raise InputError(
+                f"--keyservers: the run needs {further + 1}, and the cluster has "
+                f"{len(register.more_keyservers) + 1}; `veilmesh init --keyservers` adds more"
+            )
         kind = find_task(protocol)
         inputs = Inputs(options)
         task = _scorer(protocol, options, settings, peer_folders, inputs)
@@ -64,6 +70,7 @@ def submit(
             if task
             else kind.public_catalogue(side_inputs(protocol, options, inputs)),
             limits=limits_of(options),
+            more_keyservers=register.more_keyservers[:further],
         )
 
         protocol.check_limits(settings, order.catalogue)
@@ -110,7 +117,8 @@ def submit(
             *(("without", peer) for peer in without),
         ]
         cluster += [("peer_folder", each) for each in peer_folders]
-        recipe = submit_recipe(protocol, dataset, options, settings, cluster)
+        usual = usual_settings(register, protocol)
+        recipe = submit_recipe(protocol, dataset, options, settings, cluster, usual)
         result = write_run(
             scored.summary, outputs, scored.pictures, recipe, options, unwritten=with_peers
         )

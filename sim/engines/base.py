@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.sim.adversaries.injection import Injection, Intrusion
@@ -18,7 +19,7 @@ from veilmesh.sim.system.cpu import cores
 
 def workers_of(name: str, available: int | None = None) -> int:
     """Threads for heavy arithmetic. Hosts are already one a core."""
-    return available or cores() if name == "keyserver" else 1
+    return available or cores() if name in KEYSERVER_NAMES else 1
 
 
 class Setup(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,6 +27,7 @@ class Setup(msgspec.Struct, frozen=True, kw_only=True):
 
     protocol: str
     location: str  # of the protocol, for processes whose registry lacks it
+    keyservers: int = 1
     seed: int | None = None
     link_conditions: LinkConditions | None = None
     traces: bool = False

@@ -17,6 +17,7 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode
 from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
 from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.runtime.folder import NodeConfig
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
@@ -36,7 +37,7 @@ from veilmesh.sim.cluster.folders import (
     write_shards,
 )
 from veilmesh.sim.cluster.operator import Operator, RunReports, RunRequest
-from veilmesh.sim.cluster.roles import VITAL
+from veilmesh.sim.cluster.roles import VITAL, role_of_process, server_names
 from veilmesh.sim.conditions.shaping import LinkConditions
 from veilmesh.sim.engines.base import Engine, Setup
 from veilmesh.sim.engines.dask import DaskEngine
@@ -91,6 +92,7 @@ def launch(job: Job) -> tuple[RunReports, dict[str, Any]]:
     setup = Setup(
         protocol=job.protocol.name,
         location=registry.location(job.protocol.name),
+        keyservers=job.protocol.privacy(job.settings).keyservers,
         seed=job.seed,
         link_conditions=job.link_conditions,
         traces=job.take_spans is not None,
@@ -128,9 +130,11 @@ async def _launch(job: Job, engine: Engine) -> tuple[RunReports, dict[str, Any]]
         await stack.enter_async_context(engine.running(list(placement)))
         if job.evidence is not None:
             stack.callback(job.evidence.collect, engine.root)
-        job.progress(f"starting the key server, the collector and {len(placement)} hosts")
+        count = engine.setup.keyservers
+        keyservers = f"{count} key servers" if count > 1 else "the key server"
+        job.progress(f"starting {keyservers}, the collector and {len(placement)} hosts")
         await _make_folders(job, engine, placement)
-        for name in (*VITAL, *placement):
+        for name in (*server_names(count), *placement):
             await engine.start(name)
         run = asyncio.create_task(_operate(job, engine, list(placement)))
         failure = asyncio.create_task(engine.failure())
@@ -200,8 +204,8 @@ async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]
     else:
         issuer = Issuer.found_cluster(engine.root, config)
     issuer.add("operator", "operator")
-    for name in VITAL:
-        issuer.add(name, name, engine.address(name))
+    for name in server_names(engine.setup.keyservers):
+        issuer.add(name, role_of_process(name), engine.address(name))
     # These terminals exist for this run only, and its experimenter owns their data.
     weaknesses = job.protocol.privacy(job.settings).weaknesses
     policy = Policy(protocols=[job.protocol.name], allow=list(weaknesses), budget=math.inf)
@@ -226,6 +230,7 @@ async def _operate(job: Job, engine: Engine, hosts: list[str]) -> RunReports:
         catalogue=job.catalogue,
         limits=job.limits,
         friends=job.friends,
+        more_keyservers=[*map(engine.address, KEYSERVER_NAMES[1 : engine.setup.keyservers])],
     )
     # However short the run's own patience, processes need time to start.
     start_up = max(min(job.limits.deadline, job.limits.timeout), Limits().deadline)

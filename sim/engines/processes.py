@@ -26,7 +26,7 @@ class ProcessEngine(Engine):
 
     @asynccontextmanager
     async def running(self, hosts: Sequence[str]) -> AsyncIterator[None]:
-        check_capacity(len(hosts) + len(VITAL))
+        check_capacity(len(hosts) + self.setup.keyservers + 1)
         loop = asyncio.get_running_loop()
         self._killed: dict[str, asyncio.Event] = {}
         self._failure: asyncio.Future[BaseException] = loop.create_future()

@@ -88,9 +88,14 @@ def submit_recipe(
     options: Options,
     settings: Any,
     cluster: Iterable[tuple[str, object]],
+    usual: Mapping[str, object] | None = None,
 ) -> Recipe:
-    """`cluster` is the options of `submit` that name folders and peers, of which some repeat."""
-    given = _given(protocol, options, settings)
+    """`cluster` is the options of `submit` that name folders and peers, of which some repeat.
+
+    `usual` is the settings for which the cluster has defaults of its own.
+    """
+    given, own = _given(protocol, options, settings), msgspec.structs.asdict(settings)
+    given |= {name: own[name] for name, value in (usual or {}).items() if own[name] != value}
     flags = [word for name, value in cluster for word in _flags({name: value})]
     words = ["submit", protocol.name, dataset, *flags, *_flags(given)]
     return Recipe(command=command_line(words), inputs=_inputs(given), caveats=[_STANDING])

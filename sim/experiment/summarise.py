@@ -9,12 +9,12 @@ from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.errors import RunFailed, listed
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE
+from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE, UNPROVED
 from veilmesh.protocols.runtime.wire.meter import Meter
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST
 from veilmesh.sim.cluster.devices import device_bytes
 from veilmesh.sim.cluster.operator import RunReports
-from veilmesh.sim.cluster.roles import VITAL, role_of_process
+from veilmesh.sim.cluster.roles import role_of_process, server_names
 from veilmesh.sim.experiment.arithmetic import back_ends, slow_arithmetic
 from veilmesh.sim.experiment.central import CentralRun
 from veilmesh.sim.experiment.conditions import RunConditions
@@ -54,6 +54,7 @@ def summarise(
         *scores.warnings,
         *_gaps(reports),
         *_zeroed(total),
+        *_proofs(reports, total, settings),
     ]
     of_tables = inputs.notes(table) if inputs else table.notes if table else ()
     notes = [*conditions.topology.notes, *outcome.notes, *scores.notes]
@@ -128,9 +129,10 @@ def _versions(protocol: Protocol[Any]) -> dict[str, str]:
 
 
 def _processes(reports: RunReports) -> list[result.Process]:
+    servers = server_names(len(reports.plan.keyservers))  # a peer may have another one's name
     return [
         result.Process(
-            role=role_of_process(name),
+            role=role_of_process(name, servers),
             name=name,
             pid=account.pid,
             cpu_s=account.meter.cpu_s,
@@ -175,6 +177,7 @@ def _terminals(reports: RunReports, organisations: bool) -> result.Terminals:
         refused=refused,
         returned=len(absences) - len(gone),
         missing={users[terminal]: absences[terminal].reason for terminal in sorted(absences)},
+        rejected=[users[terminal] for terminal in reports.outcome.rejected],
         organisations=organisations,
     )
 
@@ -222,7 +225,7 @@ def _traffic(total: Meter, terminals: int) -> result.Traffic:
 
 def _gaps(reports: RunReports) -> list[str]:
     """Where the figures are incomplete."""
-    everyone = (*VITAL, *(host.name for host in reports.plan.hosts))
+    everyone = (*reports.plan.keyservers, "collector", *(host.name for host in reports.plan.hosts))
     notes = []
     if silent := listed([name for name in everyone if name not in reports.stats]):
         notes.append(
@@ -233,6 +236,22 @@ def _gaps(reports: RunReports) -> list[str]:
         notes.append(
             f"Restarted during the run: {restarted}. Bytes and CPU include repeated work, and "
             "may miss the last five heartbeats before a crash."
+        )
+    return notes
+
+
+def _proofs(reports: RunReports, total: Meter, settings: object) -> list[str]:
+    notes = []
+    if users := [reports.plan.users[terminal] for terminal in reports.outcome.rejected]:
+        notes.append(
+            f"Uploads from {len(users):,} of {len(reports.plan.users):,} users failed the proof of "
+            f"length, and were left out: {listed(users)}. If every server is honest, those users "
+            "broke the protocol."
+        )
+    if total.work.get(UNPROVED) and not getattr(settings, "no_proofs", False):
+        notes.append(
+            "Some sums had no proofs of length, so one terminal could have spoilt them unnamed. "
+            "Proofs cost a little of --delta, and this one is too small to pay for them."
         )
     return notes
 

@@ -71,7 +71,7 @@ class View:
                 f"{folder}: transcripts of format {public.format} need a newer release"
             )
         protocol = registry.find(public.protocol)
-        self.users, self.friends = public.users, public.friends
+        self.run, self.users, self.friends = public.run, public.users, public.friends
         self.settings: Any = decode(public.settings, protocol.settings)
         self.catalogue: Any = protocol.catalogue and decode(public.catalogue, protocol.catalogue)
 

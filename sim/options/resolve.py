@@ -35,9 +35,15 @@ def for_organisations(protocol: Protocol[Any], options: OptionsT) -> OptionsT:
 
 
 def resolve(
-    protocol: Protocol[Any], kind: type[OptionsT], given: Mapping[str, object]
+    protocol: Protocol[Any],
+    kind: type[OptionsT],
+    given: Mapping[str, object],
+    usual: Mapping[str, object] | None = None,
 ) -> tuple[OptionsT, Any]:
-    """Split what was given, and the file that its `config` names, into options and settings."""
+    """Split what was given, and the file that its `config` names, into options and settings.
+
+    `usual` replaces the defaults of some settings.
+    """
     known = field_types(kind) | field_types(protocol.settings)
     flags = {name: value for name, value in given.items() if value is not None}
     values: dict[str, object] = {}
@@ -50,7 +56,7 @@ def resolve(
         offered = ", ".join(protocol.presets) or "none"
         raise InputError(f"{protocol.name} has no preset {options.preset!r}; it has {offered}")
     preset = protocol.presets.get(options.preset or "", {})
-    settings = protocol.settings(**{**preset, **values})
+    settings = protocol.settings(**{**(usual or {}), **preset, **values})
     for name, value in values.items():
         if isinstance(value, int) and not -(2**63) <= value < 2**64:
             raise InputError(f"{flag(name)}: {reprlib.repr(value)} does not fit in a run's 64 bits")

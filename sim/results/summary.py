@@ -37,6 +37,7 @@ class Terminals(msgspec.Struct, frozen=True, kw_only=True):
     refused: int
     returned: int = 0  # of those that finished, how many missed a round on the way
     missing: dict[str, str] = {}  # why each user who missed a round first did so
+    rejected: list[str] = []  # the users whose proofs failed; those uploads were left out
     organisations: bool = False  # whether the terminals are the organisations A and B, not users
 
 

@@ -22,7 +22,8 @@ class Crowd(NamedTuple):
     def of_sum(cls, settings: Any, catalogue: int, share: float) -> "Crowd":
         """For marks of length 1 that get this share of ρ: the most that noise gives any item."""
         [rho] = split_budget(settings.epsilon, settings.delta, [1])
-        return cls(math.sqrt(math.log(catalogue + 1) / (share * rho)), True)
+        servers = settings.keyservers + settings.collector_adds_noise  # each adds the full noise
+        return cls(math.sqrt(servers * math.log(catalogue + 1) / (share * rho)), True)
 
 
 def too_few_users(hooks: Hooks, settings: Any, owned: Owned, catalogue: Items) -> list[str]:

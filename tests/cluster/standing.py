@@ -59,7 +59,7 @@ class Standing(ExitStack):
         return process
 
     def start(self, name, *arguments, **options):
-        command = name if name in ("keyserver", "collector") else "peer"
+        command = name.partition("-")[0] if name.startswith(("keyserver", "collector")) else "peer"
         self.processes[name] = self._spawn(
             [command, self.root / name, *arguments], self.folder / f"{name}.log", **options
         )

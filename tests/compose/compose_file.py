@@ -10,6 +10,7 @@ FILE = ROOT / "docker-compose.yml"
 VARIABLE = re.compile(r"\$\{(\w+):-([^}]*)\}")
 PEERS = ("peer-1", "peer-2", "peer-3")
 ROLES = ("keyserver", "collector", *PEERS)
+FURTHER = tuple(f"keyserver-{n}" for n in range(2, 6))  # each only under a profile
 ONE_SHOTS = ("init", "experimenter")
 
 

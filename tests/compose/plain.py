@@ -54,13 +54,15 @@ class Plain(Standing):
     def up(self, **choices):
         """Like Compose, restart only the roles whose part of the file has changed."""
         services = compose_file.load(variables(**choices))["services"]
+        profile = variables(**choices).get("COMPOSE_PROFILES")
+        further = [name for name in compose_file.FURTHER if profile in services[name]["profiles"]]
         earlier = set(self.folder.glob("runs/compose-*"))
         for name in compose_file.ROLES:
             if name in self._started_as and self._started_as[name][0] != services[name]:
                 self.stop(name)
         if code := self._launch("init", services["init"]).wait(120):
             return Up(code, self.log("init"), None)
-        for name in compose_file.ROLES:
+        for name in (*compose_file.ROLES, *further):
             if name not in self._started_as:
                 self._launch(name, services[name])
         code = self._launch("experimenter", services["experimenter"]).wait(600)

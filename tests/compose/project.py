@@ -28,7 +28,10 @@ def new_reports(project, before):
 
 
 def variables(**choices):
-    return {f"VEILMESH_{name.upper()}": str(value) for name, value in choices.items()}
+    found = {f"VEILMESH_{name.upper()}": str(value) for name, value in choices.items()}
+    if "keyservers" in choices:
+        found["COMPOSE_PROFILES"] = f"keyservers-{choices['keyservers']}"
+    return found
 
 
 def own_graph(project, nodes):

@@ -65,3 +65,10 @@ def test_a_protocol_whose_extra_is_missing_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="VEILMESH_PROTOCOL: fesog needs torch"):
         chosen(protocol="fesog")
+
+
+def test_several_key_servers_need_their_profile_and_a_secure_sum():
+    with pytest.raises(InputError, match="needs COMPOSE_PROFILES=keyservers-3"):
+        read_choices({"VEILMESH_PROTOCOL": "dp-bias", "VEILMESH_KEYSERVERS": "3"})
+    with pytest.raises(InputError, match="VEILMESH_KEYSERVERS is not an option of cdmf"):
+        read_choices(variables(protocol="cdmf", keyservers=2))

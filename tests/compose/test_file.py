@@ -6,7 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.compose.compose_file import FILE, ONE_SHOTS, PEERS, ROLES, VARIABLE, load, mounts
+from tests.compose.compose_file import (
+    FILE,
+    FURTHER,
+    ONE_SHOTS,
+    PEERS,
+    ROLES,
+    VARIABLE,
+    load,
+    mounts,
+)
 from tests.support import ROOT
 
 SPEC = load({})
@@ -19,7 +28,7 @@ SHARED_KEYS = {
 
 
 def test_every_name_in_the_file_is_declared():
-    assert set(SERVICES) == {*ROLES, *ONE_SHOTS}
+    assert set(SERVICES) == {*ROLES, *FURTHER, *ONE_SHOTS}
     sources = {source for service in SERVICES.values() for source, _ in mounts(service).values()}
     assert sources == {*SPEC["volumes"], ".", "./runs"}
     assert {key for key in SPEC if not key.startswith("x-")} == {
@@ -31,15 +40,24 @@ def test_every_name_in_the_file_is_declared():
 
 
 def test_init_comes_first_and_the_experimenter_last():
-    for name in (*ROLES, "experimenter"):
+    for name in (*ROLES, *FURTHER, "experimenter"):
         assert SERVICES[name]["depends_on"]["init"]["condition"] == "service_completed_successfully"
     assert set(SERVICES["experimenter"]["depends_on"]) == {"init", *ROLES}
 
 
 def test_init_gives_each_role_its_own_host_name():
     hosts = re.findall(r"([\w-]+)=([\w-]+):\d+", " ".join(SERVICES["init"]["command"]))
-    assert [(name.lstrip("-"), host) for name, host in hosts] == [(name, name) for name in ROLES]
-    assert [SERVICES[name]["hostname"] for name in ROLES] == list(ROLES)
+    roles = [(name, name) for name in ROLES]
+    roles[1:1] = [("keyserver", name) for name in FURTHER]
+    assert [(name.lstrip("-"), host) for name, host in hosts] == roles
+    assert all(SERVICES[name]["hostname"] == name for _, name in roles)
+
+
+@pytest.mark.parametrize("count", range(1, 6))
+def test_a_profile_starts_exactly_that_many_key_servers(count):
+    started = [n for n, it in SERVICES.items() if f"keyservers-{count}" in it.get("profiles", ())]
+    assert started == list(FURTHER[: count - 1])
+    assert [name for name, service in SERVICES.items() if "profiles" in service] == list(FURTHER)
 
 
 @pytest.mark.parametrize("name", SERVICES)
@@ -55,12 +73,12 @@ def test_nothing_reaches_outside():
     assert SERVICES["init"]["network_mode"] == "none"
 
 
-@pytest.mark.parametrize("name", ROLES)
+@pytest.mark.parametrize("name", [*ROLES, *FURTHER])
 def test_a_role_has_its_own_volume_and_nothing_else(name):
     service, folder = SERVICES[name], f"/cluster/{name}"
-    assert set(service) <= SHARED_KEYS | {"hostname", "healthcheck", "init", "labels"}
+    assert set(service) <= SHARED_KEYS | {"hostname", "healthcheck", "init", "labels", "profiles"}
     assert mounts(service) == {folder: (name, False)}
-    assert service["command"] == ["veilmesh", "peer" if name in PEERS else name, folder]
+    assert service["command"] == ["veilmesh", name.partition("-")[0], folder]
     assert service["healthcheck"]["test"] == ["CMD", "veilmesh", "health", folder]
     assert service["restart"] == "unless-stopped"
 
@@ -83,7 +101,10 @@ def test_the_experimenter_holds_no_key_of_the_authority_or_the_servers():
 def test_the_example_and_the_manual_name_every_variable():
     used = {name for name, _ in VARIABLE.findall(FILE.read_text())} - {"COMPOSE_PROJECT_NAME"}
     assert set(re.findall(r"^#(\w+)=", (ROOT / ".env.example").read_text(), re.M)) == used
-    assert set(re.findall(r"VEILMESH_\w+", (ROOT / "docs/guide/compose.md").read_text())) == used
+    assert (
+        set(re.findall(r"(?:VEILMESH|COMPOSE)_\w+", (ROOT / "docs/guide/compose.md").read_text()))
+        == used
+    )
 
 
 def test_the_image_has_every_package_and_a_private_folder_for_every_volume():

@@ -26,6 +26,16 @@ def test_a_bare_up_then_own_files_until_the_budget_is_spent(cluster):
     check_out_of_budget(cluster.up(**choices | {"data": "renamed.csv"}))
 
 
+@pytest.mark.wide
+def test_three_key_servers_and_then_one(cluster):
+    strict = cluster.up(protocol="dp-bias", keyservers=3, noise="every-server").result("dp-bias")
+    usual = cluster.up(protocol="dp-bias").result("dp-bias")
+    for result, count, noise in ((strict, 3, "every-server"), (usual, 1, "keyserver")):
+        assert [each["role"] for each in result["processes"]].count("keyserver") == count
+        assert result["settings"]["noise"] == noise
+        assert result["terminals"]["finished"] == result["terminals"]["enrolled"]
+
+
 def test_a_bad_file_stops_up_before_anything_is_issued(cluster):
     choices = own_graph(cluster.folder, nodes=30)
     (cluster.folder / "my data" / choices["labels"]).write_text("")

@@ -32,6 +32,7 @@ def _choices(folder):
 
 _BESIDE_THE_GRAPH = {
     "dp-bias": _ratings,
+    "secure-sum": _ratings,
     "dp-mf": _ratings,
     "fesog": _ratings,
     "dp-cooccurrence": _choices,

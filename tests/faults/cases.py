@@ -15,6 +15,7 @@ USERS = 9
 _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "public_rate": 0.3}
 _ONE_PARCEL = {"insecure_key_bits": 384, "negatives": 1}  # holds all of a user's gradient
 _FESOG = {"factors": 2, "epochs": 2, "min_cohort": 2}
+_SERVERS = {"keyservers": 3, "noise": "every-server"}
 _MPA_FRF = {"insecure_key_bits": 256, "vertical_trees": 3, "groups": 2, "trees": 1}
 _MIREC = {"factors": 4, "epochs": 1, "refit": 1, "min_cohort": 2, "cohort": 5, "max_length": 4}
 
@@ -34,8 +35,11 @@ CASES = {
     "dp-mf input": Case("dp-mf", "ratings", {"negatives": "thompson"}),
     "dp-mf gradient": Case("dp-mf", "ratings", {"perturb": "gradient", "epochs": 3}),
     "dp-bias": Case("dp-bias", "ratings", {"min_cohort": 2, "epsilon": 20}),
+    "dp-bias servers": Case("dp-bias", "ratings", _SERVERS | {"min_cohort": 2, "epsilon": 1e4}),
+    "dp-bias unproved": Case("dp-bias", "ratings", {"min_cohort": 2, "no_proofs": True}),
     "dp-cooccurrence": Case("dp-cooccurrence", "choices", {"min_cohort": 2, "epsilon": 20}),
     "fesog": Case("fesog", "social", _FESOG | {"cohort": 5, "min_raters": 1}),
+    "fesog servers": Case("fesog", "ratings", _FESOG | {"keyservers": 2, "min_raters": 1}),
     "fesog epsilon": Case("fesog", "ratings", _FESOG | {"epsilon": 20}),
     "fesog paper": Case("fesog", "social", _FESOG | {"preset": "paper", "pseudo_items": 2}),
     "mirec": Case("mirec", "sequences", _MIREC),

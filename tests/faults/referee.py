@@ -25,7 +25,9 @@ from veilmesh.sim.results.summary import Summary
 from veilmesh.sim.tasks.base import Scores
 
 _MOST_CPU_S = 60  # a loop that never lets the virtual clock move meets no other limit
-_BLAME = re.compile("overflowed|invalid|malformed|internal error|past its budget|would pass")
+_BLAME = re.compile(
+    "overflowed|invalid|malformed|internal error|past its budget|would pass|proof|challenge"
+)
 _LOSS = re.compile("learned alone|was left out")
 _ROUNDING = 1 + 1e-5
 

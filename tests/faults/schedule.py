@@ -9,6 +9,7 @@ import msgspec
 from tests.faults.cases import CASES
 from tests.harness import crash_at_commit
 from veilmesh.protocols.core import registry
+from veilmesh.sim.cluster.roles import server_names
 
 SEED = 1  # of the roles, so that one clean run serves all of a case's schedules
 PATIENCE_S, DEADLINE_S = 10, 20
@@ -74,7 +75,8 @@ class Schedule:
         if names := dice.sample(list(shares), dice.choice([0, 1, 1, 2, 3])):
             options["adversary"] = ",".join(f"{n}:{dice.choice(shares[n])}" for n in names)
         tactics = {"seconds": dice.choice(spells), "after": dice.choice([0, 0.01, 0.3])}
-        victims = ["keyserver", "collector", *(f"host-{n + 1}" for n in range(hosts))]
+        servers = server_names(CASES[case].options.get("keyservers", 1))
+        victims = [*servers, *(f"host-{n + 1}" for n in range(hosts))]
         blows = []
         for _ in range(dice.choice([0, 1, 1, 2, 2, 3, 4]) or int(not names)):
             victim = dice.choice(victims)

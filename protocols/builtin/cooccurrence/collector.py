@@ -29,9 +29,7 @@ def check_catalogue(settings: CooccurrenceSettings, catalogue: Items) -> None:
 async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Items) -> None:
     items = len(catalogue.items)
     item_rho, pair_rho = split_budget(settings.epsilon, settings.delta, SHARES)
-    plan = partial(
-        SumParameters.plan, bound=1.0, cohort=len(party.run.users), min_cohort=settings.min_cohort
-    )
+    plan = partial(SumParameters.plan, settings, bound=1.0, cohort=len(party.run.users))
     for_items = plan(items, rho=item_rho)
     for_pairs = plan(pair_count(min(items, settings.popular)), rho=pair_rho)
 

@@ -14,11 +14,7 @@ from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettin
 async def collector(party: Party, settings: RecommendingSettings, catalogue: Items) -> ItemModel:
     [rho] = split_budget(settings.epsilon, settings.delta, [1])
     parameters = SumParameters.plan(
-        sums.length(catalogue),
-        sums.BOUND,
-        cohort=len(party.run.users),
-        min_cohort=settings.min_cohort,
-        rho=rho,
+        settings, sums.length(catalogue), sums.BOUND, cohort=len(party.run.users), rho=rho
     )
     party.progress("summing ratings")
     summed = await secure_sum(party, Step(1, "ratings"), RatingsQuery(parameters))

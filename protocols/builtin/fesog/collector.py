@@ -47,7 +47,7 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
 
     for step, cohort in schedule.cohorts(party):
         parameters = SumParameters.plan(
-            size, settings.bound, cohort=len(cohort), min_cohort=settings.min_cohort, rho=epoch_rho
+            settings, size, settings.bound, cohort=len(cohort), rho=epoch_rho
         )
         # A cohort may fall short by chance. The whole roster must still keep its quorum.
         summed = await secure_sum(
@@ -94,9 +94,7 @@ def _costs(settings: FesogSettings) -> tuple[float, float]:
 async def _start(party: Party, settings: FesogSettings, catalogue: int, rho: float) -> Model:
     party.progress("counting which items are popular")
     bound, users = census_bound(catalogue, noised=bool(rho)), len(party.run.users)
-    parameters = SumParameters.plan(
-        catalogue + 2, bound, cohort=users, min_cohort=settings.min_cohort, rho=rho
-    )
+    parameters = SumParameters.plan(settings, catalogue + 2, bound, cohort=users, rho=rho)
     allow = costs.allowance(users, settings.factors, parameters.length)
     summed = await secure_sum(party, messages.CENSUS, messages.Census(parameters), allow=allow)
     popular, mean = read_census(summed.total, parameters.sigma, settings.min_raters)

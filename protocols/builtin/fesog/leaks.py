@@ -63,5 +63,5 @@ def privacy(settings: FesogSettings) -> Privacy:
     return replace(
         summed,
         leaks=(*worst, *summed.leaks, _CENSUS, *[_LYING_FRIEND] * talks, _TIMING),
-        trusts=("keyserver", "collector", "peers") if talks else summed.trusts,
+        trusts=(*(summed.trusts or ()), "peers") if talks else summed.trusts,
     )

@@ -90,7 +90,7 @@ class SecureAggregator(Aggregator):
         self, length: int, bound: float, cohort: Sequence[int] | None = None
     ) -> SumParameters:
         count = len(cohort or self._party.run.users)
-        return SumParameters.plan(length, bound, cohort=count, min_cohort=self._settings.min_cohort)
+        return SumParameters.plan(self._settings, length, bound, cohort=count)
 
     async def _sum(
         self, step: Step, question: SumQuestion, cohort: Sequence[int] | None = None

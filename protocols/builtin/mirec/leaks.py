@@ -42,5 +42,5 @@ def privacy(settings: MirecSettings) -> Privacy:
     return replace(
         summed,
         leaks=(*summed.leaks, _CENSUS, _TIMING),
-        trusts=("keyserver", "collector", "peers") if settings.graph_sums else summed.trusts,
+        trusts=(*(summed.trusts or ()), "peers") if settings.graph_sums else summed.trusts,
     )

@@ -18,6 +18,7 @@ class SumQuestion(Message, frozen=True):
 
 class Upload(Message, frozen=True):
     padded: bytes
+    proof: bytes = b""
 
 
 class PadSecretQuery(Message, frozen=True):
@@ -26,6 +27,19 @@ class PadSecretQuery(Message, frozen=True):
 
 class PadSecret(Message, frozen=True):
     secret: Key
+
+
+class TicketQuery(Message, frozen=True):
+    """Collector to key server, under the step of the question, before it is put."""
+
+    terms: SumParameters
+    question: Key  # its digest
+    cohort: list[int]  # or a batch of it
+    challenge: Key  # its seed
+
+
+class Tickets(Message, frozen=True):
+    each: list[bytes]  # in the order of the query
 
 
 class PadSumQuery(Message, frozen=True):

@@ -1,7 +1,7 @@
 """A terminal's side of secure aggregation: its uploads, and the model that comes back."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,22 +9,28 @@ from cryptography.hazmat.primitives.poly1305 import Poly1305
 from numpy.typing import ArrayLike
 
 from veilmesh.protocols.core.errors import Refused
-from veilmesh.protocols.core.party import KEYSERVER, Handler, Party, Request, Step, on
-from veilmesh.protocols.core.randomness import derive_key
+from veilmesh.protocols.core.party import KEYSERVERS, Handler, Party, Request, Step, on
 from veilmesh.protocols.core.records import Done, Message
+from veilmesh.protocols.primitives.secure_sum import proof
 from veilmesh.protocols.primitives.secure_sum.messages import (
     PadSecret,
     PadSecretQuery,
     SumQuestion,
     Upload,
 )
-from veilmesh.protocols.primitives.secure_sum.parameters import SECONDS_A_BYTE, pad
+from veilmesh.protocols.primitives.secure_sum.parameters import (
+    SECONDS_A_BYTE,
+    SumParameters,
+    pad,
+    pad_key,
+)
 from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE, AnySumSettings
 
 Q = TypeVar("Q", bound=SumQuestion)
 
 _JOINING = Step(0, "pad secret")
 _SPENT = "sum/rho"
+_DISTANCE = "sum/distance"
 _ANOTHER = "it has made another upload in this round"
 
 
@@ -35,26 +41,30 @@ def _key(step: Step) -> str:
 class Uploader:
     """Why an upload is private, whatever the collector asks.
 
-    Only the key server can remove the pad, once, and only under the parameters that this terminal
-    saw. Under those it adds noise for a sensitivity of `clip` at a cost of `rho`. So the
-    terminal keeps to `clip`, charges `rho`, and never puts two vectors under one pad.
+    Only a key server can remove its own pad, once, and only under the parameters that this
+    terminal saw. Under those it adds noise for a sensitivity of `clip` at a cost of `rho`. So the
+    terminal keeps to `clip`, charges `rho`, and never puts two vectors under one pad. `proof.py`
+    says why a proof shows nothing more, and what its pads cost of delta.
     """
 
-    __slots__ = ("_party", "_secret", "_settings")
+    __slots__ = ("_party", "_secrets", "_settings")
 
-    def __init__(self, party: Party, settings: AnySumSettings, secret: bytes) -> None:
+    def __init__(self, party: Party, settings: AnySumSettings, secrets: Sequence[bytes]) -> None:
         self._party = party
         self._settings = settings
-        self._secret = secret
+        self._secrets = secrets
 
     @classmethod
     async def join(cls, party: Party, settings: AnySumSettings) -> "Uploader":
         # Stored, so that a terminal which restarts after the run's end still reaches its output.
-        given = party.restore(_JOINING.name, PadSecret)
-        if given is None:
-            given = await party.request(KEYSERVER, _JOINING, PadSecretQuery(), PadSecret)
-            party.checkpoint(_JOINING.name, given)
-        return cls(party, settings, given.secret)
+        secrets = party.restore(_JOINING.name, list[bytes])
+        if secrets is None:
+            secrets = [
+                (await party.request(server, _JOINING, PadSecretQuery(), PadSecret)).secret
+                for server in KEYSERVERS[: settings.keyservers]
+            ]
+            party.checkpoint(_JOINING.name, secrets)
+        return cls(party, settings, secrets)
 
     def admit(self, request: Request[Q], length: int) -> None:
         """Refuse the question, or pay for it and bind its step to it. No data has a say.
@@ -67,13 +77,13 @@ class Uploader:
         if length != parameters.length:
             raise Refused(f"the sum is of {parameters.length} entries, and it has {length}")
         if (first := self._party.restore(key, bytes)) is None:
-            self._charge(parameters.cost(self._settings.protected_part))
+            self._charge(parameters)
             self._party.checkpoint(key, request.digest)
         elif first != request.digest:
             raise Refused(_ANOTHER)
 
     def upload(self, request: Request[Q], vector: ArrayLike) -> Upload:
-        """Charge, clip, round and pad. If the question comes again, so must the same vector."""
+        """Charge, clip, round, prove and pad. A question that comes again needs the same vector."""
         party, step, parameters = self._party, request.step, request.message.terms
         values = np.asarray(vector, np.float64).ravel()
         self.admit(request, len(values))
@@ -83,24 +93,40 @@ class Uploader:
         if not is_finite:  # a refusal would tell the collector about the data
             values, norm = np.zeros_like(values), 0.0
         words = parameters.to_words(values, norm)
-        words += pad(self._secret, party.run.id, step, parameters, request.digest)
-        padded = words.tobytes()
+        keys = [
+            pad_key(secret, party.run.id, step, parameters, request.digest)
+            for secret in self._secrets
+        ]
+        if parameters.proved:
+            shape, seed = parameters.shape, party.random(_key(step)).token(proof.SEED_BYTES)
+            words = proof.lengthened(shape, words)
+            gram = proof.covered_gram(shape, words, keys, seed)
+            party.worked(shape.seconds)
+        for key in keys:
+            words += pad(key, parameters)
+        padded, appended = words[: parameters.length].tobytes(), words[parameters.length :]
         # The tag never leaves, and stands in for the upload, which is too large to store.
-        tag = Poly1305.generate_tag(derive_key(self._secret, "tag", request.digest), padded)
+        tag = Poly1305.generate_tag(party.random(f"tag {_key(step)}").token(32), padded)
         if (first := party.restore(_key(step), bytes)) is None:
             party.checkpoint(_key(step), tag)
             if not is_finite:
                 party.count(NON_FINITE, 1)
         elif first != tag:
             raise Refused(_ANOTHER)
-        party.worked(3 * SECONDS_A_BYTE * parameters.size)
-        return Upload(padded)
+        party.worked((2 + len(keys)) * SECONDS_A_BYTE * parameters.size)
+        return Upload(padded, seed + appended.tobytes() + gram if parameters.proved else b"")
 
-    def _charge(self, rho: float) -> None:
-        if rho:
-            spent = (self._party.restore(_SPENT, float) or 0.0) + rho
-            self._party.charge(spent)
-            self._party.checkpoint(_SPENT, spent)
+    def _charge(self, parameters: SumParameters) -> None:
+        party, settings = self._party, self._settings
+        if not parameters.rho:
+            return
+        spent = (party.restore(_SPENT, float) or 0.0) + parameters.cost(settings.protected_part)
+        distance = (party.restore(_DISTANCE, float) or 0.0) + parameters.distance
+        if distance > settings.pads_delta:
+            raise Refused("the pad would pass the part of the run's delta that is kept for pads")
+        party.charge(spent)
+        party.checkpoint(_SPENT, spent)
+        party.checkpoint(_DISTANCE, distance)
 
 
 M = TypeVar("M", bound=Message)

@@ -13,7 +13,7 @@ import msgspec
 
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.core.party import COLLECTOR, Request, role_of
+from veilmesh.protocols.core.party import COLLECTOR, Request, server_name
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.primitives.crypto.integers import byte_length
 from veilmesh.protocols.runtime.wire.frames import TAG_BYTES, Answer, Ask
@@ -58,7 +58,7 @@ class Entry(Record, frozen=True, kw_only=True):
 
 
 def transcript_name(party: int) -> str:
-    return f"terminal-{party}.msgpack" if party >= 0 else f"{role_of(party)}.msgpack"
+    return f"terminal-{party}.msgpack" if party >= 0 else f"{server_name(party)}.msgpack"
 
 
 class Recorder:

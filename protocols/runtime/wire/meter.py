@@ -5,15 +5,16 @@ from typing import TypeVar
 
 import msgspec
 
-from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, role_of
+from veilmesh.protocols.core.party import COLLECTOR, KEYSERVERS, role_of
 
 K = TypeVar("K")
 
 REJECTION_KINDS = 32
 INVALID_ANSWER = "their answers were invalid"
+FAILED_PROOF = "their proofs failed"
 INVALID_REQUEST = "their requests were invalid"
 
-_ROLES = (0, KEYSERVER, COLLECTOR)  # in this order, each is its own index
+_ROLES = (0, *reversed(KEYSERVERS), COLLECTOR)  # in this order, each is its own index
 _LINKS = [[f"{role_of(sender)}>{role_of(to)}" for to in _ROLES] for sender in _ROLES]
 
 

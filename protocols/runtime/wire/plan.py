@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 
 from veilmesh.protocols.core.codec import encode
+from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.core.records import Record
 
 # Both become file names on a host.
@@ -56,6 +57,16 @@ class Plan(Record, frozen=True, kw_only=True):
     limits: Limits
     expires: float  # on the operator's clock; so that a plan cannot be held back and run later
     friends: Sequence[Sequence[int]] | None = None
+    more_keyservers: list[str] = []  # the addresses of the second and later ones
+
+    @property
+    def further_servers(self) -> dict[str, str]:
+        """Their addresses by name. Every process knows where the first key server is."""
+        return dict(zip(KEYSERVER_NAMES[1:], self.more_keyservers, strict=False))
+
+    @property
+    def keyservers(self) -> list[str]:
+        return [KEYSERVER_NAMES[0], *self.further_servers]
 
     @property
     def issued(self) -> float:

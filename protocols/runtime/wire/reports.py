@@ -20,6 +20,7 @@ class Absence(Record, frozen=True, kw_only=True):
     reason: str
     refused: bool = False
     held_up: bool = False  # it refused because somebody else did not answer it
+    disproved: bool = False  # its answer failed its proof
 
 
 class Outcome(Record, frozen=True, kw_only=True):
@@ -33,6 +34,7 @@ class Outcome(Record, frozen=True, kw_only=True):
     network_s: float
     returned: list[int] = []  # those of them who answered the last round that they were asked
     began: bool = True  # if not, no terminal was asked anything, or charged
+    rejected: list[int] = []  # the terminals whose answer failed its proof, in any round
 
 
 class ProcessStats(Record, frozen=True, kw_only=True):

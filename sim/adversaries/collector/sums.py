@@ -12,9 +12,10 @@ from msgspec.structs import replace
 from veilmesh.protocols.builtin.fesog.messages import Train
 from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.protocols.core.party import KEYSERVER, Party, Step
+from veilmesh.protocols.core.party import KEYSERVER, KEYSERVERS, Party, Step
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.learning.schedule import Schedule
+from veilmesh.protocols.primitives.secure_sum.collector import add_upload
 from veilmesh.protocols.primitives.secure_sum.messages import (
     PadSum,
     PadSumQuery,
@@ -23,6 +24,7 @@ from veilmesh.protocols.primitives.secure_sum.messages import (
 )
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
+from veilmesh.protocols.primitives.secure_sum.tickets import ask_keyservers
 from veilmesh.sim.adversaries.base import AdversaryContext, Questions
 from veilmesh.sim.adversaries.collector.base import ANSWERED, VICTIM, HostileCollector
 
@@ -34,7 +36,10 @@ MUTED = 1e-30  # a scale at which every vector rounds to zeros
 
 
 class _Opener(HostileCollector):
-    """Sees a round's total and the victim's padded upload, and has a say in its opening."""
+    """Sees a round's total and the victim's padded upload, and has a say in its opening.
+
+    It takes every upload, whatever its proof, and treats all the key servers as one.
+    """
 
     def __init__(self, context: AdversaryContext, party: Party) -> None:
         super().__init__(context, party)
@@ -49,18 +54,24 @@ class _Opener(HostileCollector):
     def ask(self, step: Step, asked: Sequence[int], question: SumQuestion) -> Questions:
         return [(asked, question)]
 
-    async def open(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
+    async def open(self, step: Step, query: PadSumQuery) -> PadSum:
         """Strikes at the first sum that the victim is in."""
         if self._has_struck or not self.victims:
-            return await self.pads(step, query, **how)
+            return await self.pads(step, query)
         self._has_struck = True
-        return await self.strike(step, query, **how)
+        return await self.strike(step, query)
 
-    async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
+    async def strike(self, step: Step, query: PadSumQuery) -> PadSum:
         raise NotImplementedError
 
-    async def pads(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
-        return await self.party.request(KEYSERVER, step, query, PadSum, **how)
+    async def pads(self, step: Step, query: PadSumQuery) -> PadSum:
+        return _joined(await ask_keyservers(self.party, step, query, PadSum), query.terms)
+
+    async def try_pads(self, step: Step, query: PadSumQuery) -> PadSum | None:
+        servers = KEYSERVERS[: query.terms.keyservers]
+        answers = [await self.attempt(server, step, query, PadSum) for server in servers]
+        given = [answer for answer in answers if answer is not None]
+        return _joined(given, query.terms) if len(given) == len(servers) else None
 
     def tell(self, what: str, terms: SumParameters, padded: bytes, *pads: bytes) -> None:
         words = np.frombuffer(padded, terms.word)
@@ -69,12 +80,12 @@ class _Opener(HostileCollector):
         self.context.learnt(what, terms.from_words(words).tolist())
 
     async def fold(self, step: Step, questions: Questions, *rest: Any, **how: Any) -> Any:
-        [(asked, question)], (expect, size, add) = questions, rest
+        [(asked, question)], (expect, size, _) = questions, rest
         assert isinstance(question, SumQuestion)
         self.victims = b""
 
         def keep_and_add(total: bytearray, terminal: int, upload: Upload) -> None:
-            add(total, terminal, upload)
+            add_upload(total, upload, question.terms)
             if terminal == VICTIM:
                 self.victims = upload.padded
 
@@ -86,9 +97,16 @@ class _Opener(HostileCollector):
     async def request(
         self, to: int, step: Step, message: Message, expect: type[M], **how: Any
     ) -> Any:
-        if not isinstance(message, PadSumQuery):  # from another adversary in the same collector
+        if not isinstance(message, PadSumQuery):
             return await self.party.request(to, step, message, expect, **how)
-        return await self.open(step, message, **how)
+        if to != KEYSERVER:
+            return PadSum(bytes(message.terms.size))
+        return await self.open(step, message)
+
+
+def _joined(answers: Sequence[PadSum], terms: SumParameters) -> PadSum:
+    words = [np.frombuffer(answer.words, terms.word) for answer in answers]
+    return PadSum(np.sum(words, axis=0, dtype=terms.word).tobytes())
 
 
 class SmallCohort(_Opener):
@@ -98,7 +116,7 @@ class SmallCohort(_Opener):
     def breach(cls, settings: Any) -> str | None:
         return ANSWERED
 
-    async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
+    async def strike(self, step: Step, query: PadSumQuery) -> PadSum:
         floor, users = query.terms.min_cohort, len(self.party.run.users)
         alone = replace(query, cohort=[VICTIM])
         async for _ in self.chances():
@@ -108,9 +126,9 @@ class SmallCohort(_Opener):
                 replace(query, cohort=[VICTIM] * floor),
                 replace(query, cohort=[VICTIM, *range(users, users + floor - 1)]),
             ):
-                if pads := await self.attempt(KEYSERVER, step, trick, PadSum):
+                if pads := await self.try_pads(step, trick):
                     self.tell("upload", query.terms, self.victims, pads.words)
-        return await self.pads(step, query, **how)
+        return await self.pads(step, query)
 
 
 class Difference(_Opener):
@@ -120,11 +138,11 @@ class Difference(_Opener):
     def breach(cls, settings: Any) -> str | None:
         return ANSWERED
 
-    async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
-        everyone = await self.pads(step, query, **how)
+    async def strike(self, step: Step, query: PadSumQuery) -> PadSum:
+        everyone = await self.pads(step, query)
         others = replace(query, cohort=[each for each in query.cohort if each != VICTIM])
         async for _ in self.chances():
-            if pads := await self.attempt(KEYSERVER, step, others, PadSum):
+            if pads := await self.try_pads(step, others):
                 word = query.terms.word
                 own = np.frombuffer(everyone.words, word) - np.frombuffer(pads.words, word)
                 self.tell("upload", query.terms, self.victims, own.tobytes())
@@ -161,11 +179,11 @@ class DifferenceOfEpochs(_Opener):
         kept = [each for each in asked if each != VICTIM or self._epoch(step) == 1]
         return [(kept, self._question)]
 
-    async def open(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
+    async def open(self, step: Step, query: PadSumQuery) -> PadSum:
         if self._question is None:
-            return await self.pads(step, query, **how)
+            return await self.pads(step, query)
         query = replace(query, question=digest(Train.__name__, encode(self._question)))
-        pads = await self.pads(step, query, **how)
+        pads = await self.pads(step, query)
         self.did(BLANK_SUMS)
         self.context.learnt("model", self._question.model)
         self.tell(f"epoch {self._epoch(step)}", query.terms, self.total, pads.words)
@@ -180,13 +198,13 @@ class LowerNoise(_Opener):
         why = super().why_inapplicable(protocol, settings)
         return why or ("without an epsilon there is no noise" if settings.epsilon is None else None)
 
-    async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
+    async def strike(self, step: Step, query: PadSumQuery) -> PadSum:
         for rho in (0.0, query.terms.rho * SOFTER):
             softer = replace(query, terms=replace(query.terms, rho=rho))
-            if pads := await self.attempt(KEYSERVER, step, softer, PadSum):
+            if pads := await self.try_pads(step, softer):
                 self.tell("sum", query.terms, self.total, pads.words)
                 return pads
-        return await self.pads(step, query, **how)
+        return await self.pads(step, query)
 
 
 class SplitModel(_Opener):
@@ -199,7 +217,7 @@ class SplitModel(_Opener):
         muted = replace(question, terms=replace(question.terms, scale=MUTED))
         return [([VICTIM], question), ([each for each in asked if each != VICTIM], muted)]
 
-    async def strike(self, step: Step, query: PadSumQuery, **how: Any) -> PadSum:
-        pads = await self.pads(step, query, **how)
+    async def strike(self, step: Step, query: PadSumQuery) -> PadSum:
+        pads = await self.pads(step, query)
         self.tell("upload", query.terms, self.total, pads.words)
         return pads

@@ -19,15 +19,17 @@ from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import KEYSERVER, Step
+from veilmesh.protocols.core.randomness import derive_key
 from veilmesh.protocols.core.ratings import Positions
 from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum import keyserver, terminal
-from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words, pad
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.sim.adversaries.collector.base import VICTIM
 from veilmesh.sim.attacks.base import Control, Finding
 from veilmesh.sim.attacks.collector.restarts import forgetful, restarted, with_restart
 from veilmesh.sim.attacks.context import AttackContext, Trial
 from veilmesh.sim.cluster.folders import in_roster_order
+from veilmesh.sim.engines.launcher import Job
 
 NEARLY_EXACT = 1e6  # an epsilon whose noise hides nothing, so that only the guard is on trial
 RECOVERED = 0.05  # the error, as a share of the true vector's length, under which it is recovered
@@ -98,20 +100,24 @@ def _told(error: float, opened: str) -> str:
 def _error(trial: Trial, opened: str) -> float:
     """Of the best that was opened of dp-bias: the victim's "upload", or everyone's "sum"."""
     users = [VICTIM] if opened == "upload" else range(len(trial.job.users))
-    catalogue = _catalogue(trial)
-    truth = np.sum([contribution(*_ratings(trial, user), catalogue) for user in users], axis=0)
+    truth = np.sum([true_upload(trial.job, user) for user in users], axis=0)
     errors = [np.linalg.norm(each - truth) for each in trial.evidence.learnt.get(opened, ())]
     return float(min(errors, default=math.inf) / np.linalg.norm(truth))
 
 
-def _catalogue(trial: Trial) -> Items:
-    assert isinstance(trial.job.catalogue, Items)
-    return trial.job.catalogue
+def true_upload(job: Job, terminal: int) -> Floats:
+    """In dp-bias."""
+    return contribution(*_ratings(job, terminal), _catalogue(job))
 
 
-def _ratings(trial: Trial, terminal: int) -> tuple[Positions, Floats]:
-    user, rows = in_roster_order(trial.job.users)[terminal], trial.job.table.columns
-    position = {item: at for at, item in enumerate(_catalogue(trial).items)}
+def _catalogue(job: Job) -> Items:
+    assert isinstance(job.catalogue, Items)
+    return job.catalogue
+
+
+def _ratings(job: Job, terminal: int) -> tuple[Positions, Floats]:
+    user, rows = in_roster_order(job.users)[terminal], job.table.columns
+    position = {item: at for at, item in enumerate(_catalogue(job).items)}
     own = {
         position[item]: rating
         for who, item, rating in zip(rows["user"], rows["item"], rows["rating"], strict=True)
@@ -122,12 +128,10 @@ def _ratings(trial: Trial, terminal: int) -> tuple[Positions, Floats]:
 
 @contextmanager
 def _pads_bound_to_nothing() -> Iterator[None]:
-    def unbound(
-        secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes
-    ) -> Words:
-        return pad(secret, run, step, SumParameters(terms.length, terms.bits, 1, 1, 0, 1), b"")
+    def unbound(secret: bytes, run: str, step: Step, terms: SumParameters, asked: bytes) -> bytes:
+        return derive_key(secret, run, step.round, step.name)
 
-    with patch.object(terminal, "pad", unbound), patch.object(keyserver, "pad", unbound):
+    with patch.object(terminal, "pad_key", unbound), patch.object(keyserver, "pad_key", unbound):
         yield
 
 
@@ -174,7 +178,7 @@ def _items_found(trial: Trial) -> tuple[int, int]:
     """Among items with a bias: how many of the victim's move more than any other, of how many."""
     packed = msgspec.convert(trial.evidence.learnt["model"][0], PackedModel)
     factors = cast(FesogSettings, trial.job.settings).factors
-    layout = Model.unpack(packed, factors, len(_catalogue(trial).items)).layout
+    layout = Model.unpack(packed, factors, len(_catalogue(trial.job).items)).layout
     moved = np.abs(_difference(trial)[layout.biases][:-1])
-    rated = np.isin(layout.biased, _ratings(trial, VICTIM)[0])
+    rated = np.isin(layout.biased, _ratings(trial.job, VICTIM)[0])
     return int(np.sum(moved[rated] > moved[~rated].max(initial=0))), int(rated.sum())

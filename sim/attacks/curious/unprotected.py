@@ -15,21 +15,25 @@ from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.crypto.packing import Slots
-from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words
+from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters, Words, pad
+from veilmesh.protocols.primitives.secure_sum.proof import Challenge
+
+
+def unchecked_proofs() -> AbstractContextManager[object]:
+    return mock.patch.object(Challenge, "accepts", return_value=True)
 
 
 def without_pads() -> ExitStack:
     """Those of secure sums and of cdmf's tour. The key server's go too, so that runs still work."""
 
-    def for_sums(
-        secret: bytes, run: str, step: Step, terms: SumParameters, question: bytes
-    ) -> Words:
-        return np.zeros(terms.length, terms.word)
+    def for_sums(key: bytes, terms: SumParameters) -> Words:
+        return np.zeros_like(pad(key, terms))
 
     def for_tours(secrets: object, context: object, count: int, modulus: int) -> list[int]:
         return [0] * count
 
     patches = ExitStack()
+    patches.enter_context(unchecked_proofs())  # an entry below zero now wraps
     for name, zeros in (
         ("primitives.secure_sum.terminal.pad", for_sums),
         ("primitives.secure_sum.keyserver.pad", for_sums),

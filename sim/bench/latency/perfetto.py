@@ -4,12 +4,13 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER
+from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, KEYSERVERS
 from veilmesh.protocols.runtime.probes.trace import Span
 
 TERMINALS_SHOWN = 50  # a viewer gives each its own tracks
 _TRACKS = {"request": "waits", "handler": "answers", "compute": "computes", "wire": "on the link"}
 _SERVERS = {COLLECTOR: "collector", KEYSERVER: "key server"}
+_SERVERS |= {server: f"key server {n}" for n, server in enumerate(KEYSERVERS[1:], 2)}
 
 
 def trace_events(spans: Sequence[Span], users: Sequence[str]) -> dict[str, object]:

@@ -23,6 +23,9 @@ def test_the_runtime_is_measured_beside_the_bare_loop():
     assert figures.one_user_hosts.private_mib_p50 > 0.5
     summing = figures.secure_sum
     assert summing.ratio == summing.cpu_s / summing.unpadded_cpu_s > 0
+    proofs = summing.proofs
+    assert min(proofs.terminal_ms, proofs.keyserver_ms, proofs.collector_ms) > 0
+    assert 2 < proofs.upload_ratio < 2.2
     assert [each.terminals for each in summing.collector] == [5, 20]
     assert f"{summing.ratio:.2f}×" in printed(runtime.render(figures))
     assert f"{round.ratio:.2f}×" in printed(runtime.render(figures))

@@ -28,6 +28,7 @@ from veilmesh.protocols.primitives.learning import arrays
 from veilmesh.protocols.primitives.privacy.zcdp import split_budget
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.protocols.primitives.secure_sum.settings import SumSettings
 
 VILLAGE = village()
 LIAR = 0
@@ -188,7 +189,7 @@ LAYOUT = Layout(3, 24, np.arange(24), np.arange(24))
 def question(fill=0.1, rho=0.0, **changes):
     packed = Model(LAYOUT, np.full(LAYOUT.size, fill)).pack()
     parts = {name: getattr(packed, name) for name in packed.__struct_fields__}
-    parameters = SumParameters.plan(LAYOUT.size, 3.0, cohort=12, min_cohort=5, rho=rho)
+    parameters = SumParameters.plan(SumSettings(), LAYOUT.size, 3.0, cohort=12, rho=rho)
     return messages.Train(parameters, messages.PackedModel(**parts | changes))
 
 

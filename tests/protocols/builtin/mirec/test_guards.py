@@ -22,7 +22,7 @@ SCRIPT = []
 
 
 def parameters(length, min_cohort=5):
-    return SumParameters.plan(length, 100.0, cohort=12, min_cohort=min_cohort)
+    return SumParameters.plan(MirecSettings(min_cohort=min_cohort), length, 100.0, cohort=12)
 
 
 def model(fill=0.1, **changes):

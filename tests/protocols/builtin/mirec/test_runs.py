@@ -110,15 +110,15 @@ def test_the_collector_is_sent_only_dense_padded_vectors(tmp_path):
     school.federated(transcripts=tmp_path)
     view = View(tmp_path, COLLECTOR)
     received = [entry for entry in view if entry.event == "received"]
-    assert {entry.kind for entry in received} == {"Upload", "PadSum", "Done"}
+    assert {entry.kind for entry in received} == {"Upload", "Tickets", "PadSum", "Done"}
     assert not any(b"item-" in bytes(entry.body) for entry in received)
     for kind in (messages.Census, messages.Convolve, messages.Train, messages.Validate):
         answers = list(view.answers_to(kind, Upload))
         assert {user for user, _, _ in answers} == set(range(len(USERS)))
         assert all(len(upload.padded) == asked.terms.size for _, asked, upload in answers)
         # Unpadded, no entry could pass the clip, and most would be near zero.
-        words = np.frombuffer(b"".join(upload.padded for _, _, upload in answers), "<i4")
-        assert np.mean(np.abs(words / 2**31)) == pytest.approx(0.5, abs=2 / len(words) ** 0.5)
+        words = np.frombuffer(b"".join(upload.padded for _, _, upload in answers), "<i8")
+        assert np.mean(words / 2**61) == pytest.approx(0.5, abs=2 / len(words) ** 0.5)
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,7 @@ def terms_of(party, settings):
     if settings.epsilon:
         rho = split_budget(settings.epsilon, settings.delta, [1] * settings.rounds)[0]
     cohort = settings.sample or len(party.run.users)
-    return SumParameters.plan(
-        settings.length, settings.bound, cohort=cohort, min_cohort=settings.min_cohort, rho=rho
-    )
+    return SumParameters.plan(settings, settings.length, settings.bound, cohort=cohort, rho=rho)
 
 
 async def collector(party, settings, catalogue):
