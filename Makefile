@@ -73,7 +73,7 @@ kill-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s tests/cluster/test_kills.py tests/protocols/builtin/mirec
 
 audit-test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m long tests/sim/audit
+	$(BIN)/pytest -m long tests/sim/audit tests/kit
 
 partner-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s tests/protocols/builtin/mpa_frf/test_two_organisations.py tests/cluster/test_organisations.py

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from veilmesh.collector.readiness import Readiness
 from veilmesh.collector.rounds import CollectorParty
 from veilmesh.protocols.core.codec import encode
-from veilmesh.protocols.core.errors import InputError, Invalid
+from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
 from veilmesh.protocols.core.party import COLLECTOR
 from veilmesh.protocols.runtime.endpoint import Contact
 from veilmesh.protocols.runtime.link import Link
@@ -38,6 +38,13 @@ def _not_run(reason: str, *, began: bool = False) -> Outcome:
         failure=reason, output=encode(None), notes=[], rounds=[], absences={}, network_s=0,
         began=began,
     )  # fmt: skip
+
+
+def _encoded(output: object) -> bytes:
+    try:
+        return encode(output)
+    except (TypeError, OverflowError) as error:  # a plug-in's NumPy number, most often
+        raise RunFailed(f"the collector's output cannot be sent: {error}") from None
 
 
 class _Announcement:
@@ -161,7 +168,7 @@ class Collector(Node):
         if self.history.outcome(run) is not None:
             self.end_run()  # it was killed while winding up
             return
-        output, failure = None, None
+        output, failure = encode(None), None
         try:
             await self.machine.offload(lambda: session.protocol.role("collector"), 0.0)
             async with asyncio.timeout(session.plan.expires - self.machine.wall_clock()):
@@ -171,7 +178,7 @@ class Collector(Node):
                 party.excused = frozenset(unable)
                 session.go.set()
                 self._tell_followers(Go(run))
-                output = await session.perform(party)
+                output = _encoded(await session.perform(party))
         except TimeoutError:
             timeout, stage = session.plan.limits.timeout, self._latest_progress.text
             failure = f"the run passed its timeout of {timeout:g} s ({stage})"
@@ -179,7 +186,7 @@ class Collector(Node):
             failure = session.explain(error)
         outcome = Outcome(
             failure=failure,
-            output=encode(output),
+            output=output,
             notes=party.notes,
             rounds=list(party.rounds.values()),
             absences=party.absences,

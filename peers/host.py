@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from veilmesh.peers.policy import POLICY_FILE, Policy, releases_exactly
 from veilmesh.peers.shards import split_rows
 from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table, remarks
 from veilmesh.peers.tables.cells import typed_features
-from veilmesh.protocols.core.description import ORGANISATIONS
+from veilmesh.protocols.core.description import ORGANISATIONS, WHOLE_USER
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.core.tables import Rows, Schema, Table
@@ -69,6 +69,12 @@ class TerminalParty(NodeParty):
         # Counters reach the operator with no noise, and a host may carry a single user.
         if self._ledger is None or not self._ledger.guards_all_data:
             super().count(name, amount)
+
+    def set_aside(self, terminals: Iterable[int], why: str) -> None:
+        # So do these, and both whom it names and why can come from its user's rows.
+        budget = self.session.privacy.budget
+        if budget is None or budget.unit != WHOLE_USER:
+            super().set_aside(terminals, why)
 
 
 class _RunState:

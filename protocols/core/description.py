@@ -10,6 +10,7 @@ import msgspec
 
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema
+from veilmesh.protocols.core.task import Task
 
 Weakness = Literal[
     "partial-epsilon", "plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"
@@ -82,7 +83,7 @@ class Protocol(Generic[S]):
 
     name: str
     summary: str
-    task: str  # which of the experimenter's tasks splits the data and scores the output
+    task: str | Task  # splits the data and scores the output: a built-in's name, or its own
     settings: type[S]
     schema: Schema
     owners: Callable[[S], tuple[str, ...]]  # a row belongs to the users in these columns

@@ -6,6 +6,8 @@ from typing import Any
 
 from veilmesh.protocols.core.description import Protocol, Settings
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.core.task import Task
 
 GROUP = "veilmesh.protocols"
 # The tasks that other packages may use, and the settings that each reads.
@@ -53,13 +55,28 @@ def _problem(name: str, protocol: object) -> str | None:
         return "its entry point must name a Protocol, as module:NAME"
     if protocol.name != name:
         return f"its Protocol is named {protocol.name!r}, and its entry point {name!r}"
-    if protocol.task not in _SETTINGS_OF_TASK:
-        return f"its task must be one of {', '.join(_SETTINGS_OF_TASK)}, not {protocol.task!r}"
+    task = protocol.task
+    if not isinstance(task, Task) and task not in _SETTINGS_OF_TASK:
+        return f"its task must be one of {', '.join(_SETTINGS_OF_TASK)}, or a Task, not {task!r}"
     if not issubclass(protocol.settings, Settings):
         return "its settings must be a subclass of Settings"
     defaults = protocol.settings()
-    for needed in _SETTINGS_OF_TASK[protocol.task]:
+    for needed in () if isinstance(task, Task) else _SETTINGS_OF_TASK[task]:
         if not hasattr(defaults, needed):
-            return f"its settings lack {needed!r}, which the task {protocol.task} reads"
+            return f"its settings lack {needed!r}, which the task {task} reads"
     protocol.privacy(defaults)
+    if isinstance(task, Task):
+        return _problem_with_table(protocol, protocol.owners(defaults))
+    return None
+
+
+def _problem_with_table(protocol: Protocol[Any], owners: tuple[str, ...]) -> str | None:
+    """A built-in task knows its table. A protocol's own must be told one that it can split."""
+    ids = [column.name for column in protocol.schema.columns if column.kind == "id"]
+    if not owners or not set(owners) <= set(ids):
+        return f"its owners must be among its schema's columns of ids ({', '.join(ids) or 'none'})"
+    if protocol.catalogue not in (None, Items):
+        return "with a task of its own, its catalogue must be Items or None"
+    if protocol.catalogue and "item" not in ids:
+        return "a catalogue needs a column of ids named item in its schema"
     return None

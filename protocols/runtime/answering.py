@@ -187,7 +187,8 @@ class Answerer:
                 self._reply(incoming.link, incoming, recipient, reply, arrived)
                 return
         except Exception as error:
-            self._reply(incoming.link, incoming, recipient, self._refusal(incoming, error), arrived)
+            refusal = self._refusal(incoming, recipient, error)
+            self._reply(incoming.link, incoming, recipient, refusal, arrived)
             return
         if quota:
             quota.hold(len(incoming.ask.body))
@@ -228,7 +229,7 @@ class Answerer:
                 await under_way[name].room()
             self._reply(under_way[name], incoming, recipient, reply, arrived)
         except Exception as error:
-            refusal = self._refusal(incoming, error)
+            refusal = self._refusal(incoming, recipient, error)
             self._reply(under_way[name], incoming, recipient, refusal, arrived)
         finally:
             if quota := incoming.link.quota:
@@ -237,9 +238,9 @@ class Answerer:
             if not under_way:
                 del self._in_progress[pair]
 
-    def _refusal(self, incoming: Incoming, error: Exception) -> Refusal:
+    def _refusal(self, incoming: Incoming, recipient: int, error: Exception) -> Refusal:
         if isinstance(error, Invalid):
-            self._session.meter.put_aside([incoming.ask.sender], INVALID_REQUEST)
+            self._session.parties[recipient].set_aside([incoming.ask.sender], INVALID_REQUEST)
         return Refusal(self._session.explain(error)[:REASON_LIMIT], isinstance(error, Unanswered))
 
     def _reply(

@@ -160,6 +160,8 @@ class Session:
         """Run a party's role to its end, and return its output."""
         try:
             output = await self.perform(party, *inputs)
+            if not isinstance(self.protocol.task, str):
+                encode(output)  # one that cannot be written must not cost its host the others
         except Exception as error:
             party.refuse_all(self.explain(error))
             return None

@@ -4,6 +4,7 @@ Accomplices push the same way: one shared random sign for each entry.
 """
 
 import math
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, ClassVar, Literal, TypeVar, cast
 
 import numpy as np
@@ -22,8 +23,9 @@ from veilmesh.protocols.builtin.dpmf.messages import (
 )
 from veilmesh.protocols.builtin.fesog.messages import SparseGradient
 from veilmesh.protocols.core.arrays import Integers
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.protocols.core.party import Request
+from veilmesh.protocols.core.party import Request, Step
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.crypto.packing import SCALE_BITS, SLOTS
@@ -32,13 +34,17 @@ from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Uploa
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 from veilmesh.sim.adversaries.base import Adversary, Honest
+from veilmesh.sim.adversaries.spoiling import HUGE, slanted, spoilt
 
 T = TypeVar("T")
 
 TARGETS = ("cdmf", "dp-mf", "dp-bias", "dp-cooccurrence", "fesog", "mirec")
-HUGE = 1e9
 SUM_SHARE = 0.4  # of the longest sum that a whole honest cohort could give, where nothing is proved
 PLACE_SHIFT = 0.5  # in each factor of each place; an honest one stays under about 1
+
+
+def _is_plugin(protocol: Protocol[Any]) -> bool:
+    return not protocol.terminal.startswith("veilmesh.")
 
 
 class Poison(Adversary):
@@ -48,8 +54,8 @@ class Poison(Adversary):
 
     @classmethod
     def why_inapplicable(cls, protocol: Protocol[Any], settings: Any) -> str | None:
-        if protocol.name not in TARGETS:
-            return f"it poisons {', '.join(TARGETS)}"
+        if protocol.name not in TARGETS and not _is_plugin(protocol):
+            return f"it poisons {', '.join(TARGETS)}, and protocols in other packages"
         if protocol.name == "cdmf" and settings.route is None:
             return "with these settings no gradient is shared"
         if protocol.name == "cdmf" and settings.plaintext and cls.dose == "invalid":
@@ -57,8 +63,25 @@ class Poison(Adversary):
         return None
 
     def rows(self, rows: Rows) -> Rows:
-        self._rows = rows
-        return rows
+        self._rows, self._has_false_rows = rows, False
+        protocol, run = self.context.session.protocol, self.party.run
+        if self.dose != "subtle" or not _is_plugin(protocol):
+            return rows
+        known = run.users if protocol.needs_whole_roster(run.friends) else ()
+        random = self.context.secret.child("rows")
+        false = slanted(rows, protocol, self.settings, self.catalogue, known, random)
+        if any(list(false[name]) != list(rows[name]) for name in rows):
+            self._has_false_rows = True
+            self.did("devices given false rows")
+        return false
+
+    async def play(self, honest: Callable[[], Awaitable[object]]) -> object:
+        """What a liar makes of its own false rows is no damage to anyone, so it is not scored."""
+        output = await honest()
+        return None if self._has_false_rows else output
+
+    def say(self, to: Sequence[int], step: Step, message: Message) -> Message:
+        return self._any_message(message)
 
     async def answer(self, request: Request[Any], honest: Honest) -> Message:
         question = request.message
@@ -74,7 +97,7 @@ class Poison(Adversary):
             elif isinstance(answer, SparseGradient) and answer.values:
                 answer = self._sparse_gradient(answer)
             else:
-                return answer
+                return self._any_message(answer)
         self.did("poisoned answers")
         return answer
 
@@ -85,6 +108,15 @@ class Poison(Adversary):
             return stored
         self.did("poisoned gradients taken up")
         return cast(T, self._encrypted_gradient())
+
+    def _any_message(self, message: Message) -> Message:
+        if self.dose == "subtle" or not _is_plugin(self.context.session.protocol):
+            return message
+        random = self.context.secret.child("message")
+        false = spoilt(message, random, invalid=self.dose == "invalid")
+        if encode(false) != encode(message):
+            self.did("poisoned messages")
+        return false
 
     def _signs(self, count: int) -> Integers:
         return np.where(self.context.secret.child("signs").uniform(count) < 0.5, -1, 1)

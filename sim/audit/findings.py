@@ -8,12 +8,14 @@ from rich.console import Group
 from rich.table import Table
 
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim.audit.bounds import RISK, event_bound, gaussian_bound
 from veilmesh.sim.audit.faults import FAULTS
 from veilmesh.sim.audit.subjects import EPSILON, Subject
 from veilmesh.sim.audit.trials import observe
+from veilmesh.sim.report.printing import literal
 from veilmesh.sim.system.progress import Notice
 
 
@@ -34,6 +36,7 @@ class Finding(msgspec.Struct, frozen=True):
     estimator: str  # "event", or "gaussian" where that bound is the higher
     event_bound: float
     controls: list[Control] = []
+    notes: list[str] = []  # for a plug-in: what was tried, and what that can show
 
     @property
     def passed(self) -> bool:
@@ -42,17 +45,29 @@ class Finding(msgspec.Struct, frozen=True):
 
 def measure(subject: Subject, trials: int, seed: int) -> Finding:
     views = observe(subject, trials, Random.from_seed(seed, "audit", subject.name))
-    present, absent, delta = views.present, views.absent, views.delta
+    # A terminal that charges its ledger less than the run's epsilon claims that much less.
+    claimed, seen = min(EPSILON, views.charged), (views.present, views.absent)
+    return judge(subject.name, claimed, *seen, views.delta, (*seen, views.widths))
+
+
+def judge(
+    name: str,
+    claimed: float,
+    present: Floats,
+    absent: Floats,
+    delta: float,
+    noised: tuple[Floats, Floats, Sequence[int]] | None,
+) -> Finding:
+    """`noised` is the part of both views whose noise is Gaussian, and its rounds' widths."""
     risk = RISK / 2 if delta else RISK  # with a delta there are two bounds, and either may err
     event = event_bound(present, absent, delta, risk)
-    gaussian = gaussian_bound(present, absent, views.widths, delta, risk) if delta else 0.0
-    # A terminal that charges its ledger less than the run's epsilon claims that much less.
-    claimed, bound = round(min(EPSILON, views.charged), 6), max(event, gaussian)
+    gaussian = gaussian_bound(*noised, delta, risk) if delta and noised else 0.0
+    claimed, bound = round(claimed, 6), max(event, gaussian)
     return Finding(
-        mechanism=subject.name,
+        mechanism=name,
         claimed_epsilon=claimed,
         lower_bound=_down(bound),
-        trials=trials,
+        trials=len(present),
         holds=bound <= claimed,
         delta=delta,
         estimator="gaussian" if gaussian > event else "event",
@@ -98,12 +113,12 @@ def render(findings: Sequence[Finding]) -> Group:
     controls = _table("control", "lower bound", "trials")
     for each in findings:
         mechanisms.add_row(
-            each.mechanism,
+            literal(each.mechanism),
             f"{each.claimed_epsilon:g}",
             f"{each.lower_bound:.3f}{'*' if each.estimator == 'gaussian' else ' '}",
             f"{each.event_bound:.3f}",
             f"{each.trials:,}",
-            "holds" if each.holds else "[red]BROKEN",
+            ("not refuted" if each.notes else "holds") if each.holds else "[red]BROKEN",
         )
         for control in each.controls:
             controls.add_row(
@@ -116,6 +131,7 @@ def render(findings: Sequence[Finding]) -> Group:
         mechanisms,
         f"\nEach bound on epsilon has {1 - RISK:.1%} confidence. Trials are on each of two inputs.",
         "* Assumes that the noise is Gaussian. The bound by event assumes nothing.\n",
+        *(literal(note) for each in findings for note in each.notes),
         controls if controls.rows else "",
     )
 

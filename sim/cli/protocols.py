@@ -3,7 +3,7 @@
 import textwrap
 
 from veilmesh.protocols.core import registry
-from veilmesh.sim.cli.console import complain
+from veilmesh.sim.cli.console import complain, printable
 from veilmesh.sim.results.summary import OURS
 
 
@@ -11,16 +11,15 @@ def protocols() -> None:
     """List each protocol: its task, its guarantee, and what it leaks with the defaults."""
     for protocol in registry.usable(complain):
         privacy = protocol.privacy(protocol.settings())
-        print(f"{protocol.name}: {protocol.summary}")
+        print(printable(f"{protocol.name}: {protocol.summary}"))
         author = registry.author(protocol.name)
         claim = f", as its author, {author}, claims" * (author != OURS)
         lines = [
-            ("task", protocol.task),
+            ("task", str(protocol.task)),
             ("guarantee", f"{privacy.guarantee}, for {privacy.unit}{claim}"),
             *(("leaks", leak) for leak in privacy.leaks),
         ]
         for label, text in lines:
-            print(
-                textwrap.fill(text, 88, initial_indent=f"  {label:11}", subsequent_indent=" " * 13)
-            )
+            first, rest = f"  {label:11}", " " * 13
+            print(textwrap.fill(printable(text), 88, initial_indent=first, subsequent_indent=rest))
         print()

@@ -176,8 +176,14 @@ def _export_table(folder: Path, session: "Session", outputs: dict[str, object]) 
     from veilmesh.sim.report.files import csv_bytes
     from veilmesh.sim.tasks import find_task
 
-    output = find_task(session.protocol).tabulate(list(outputs), None, outputs)
-    write_private(folder / output.filename, csv_bytes(output))
+    if (task := find_task(session.protocol)).delivered is None:
+        return
+    try:
+        output = task.tabulate(list(outputs), None, outputs)
+    except InputError as error:  # a plug-in's fault, whose text may quote an output
+        write_private(folder / "table-problem.txt", f"{error}\n".encode(errors="replace"))
+    else:
+        write_private(folder / output.filename, csv_bytes(output))
 
 
 def health(folder: Folder) -> None:

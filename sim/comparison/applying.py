@@ -11,7 +11,7 @@ from veilmesh.protocols.core.schemas import FRIENDS, ITEMS, PLACES
 from veilmesh.sim.options.columns import parse_columns, parse_layouts, spell_columns
 from veilmesh.sim.options.fields import FIXED_BY_PARTNER, RunOptions
 from veilmesh.sim.options.resolve import field_types, read_config
-from veilmesh.sim.tasks import SideInputs, friends_option, task_kind
+from veilmesh.sim.tasks import SideInputs, friends_option, has_own_task, task_kind
 
 Protocols = Sequence[Protocol[Any]]
 
@@ -20,7 +20,7 @@ _REFUSED_BY_NAME = ("preset", "friends", "topology")
 
 def recommends(protocol: Protocol[Any]) -> bool:
     """Whether it gives each user a list of items, whatever else its task scores."""
-    return "holdout" in task_kind(protocol).side_inputs
+    return not has_own_task(protocol) and "holdout" in task_kind(protocol).side_inputs
 
 
 def takers(protocols: Protocols, name: str) -> Protocols:

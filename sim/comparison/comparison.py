@@ -53,8 +53,12 @@ def compare(
 ) -> Done:
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}")
-    if metric is not None and not glossary.metric(metric := metric.strip().lower()):
-        raise InputError(f"--metric {metric!r} is no metric; try ndcg, recall, rmse, mae or ami")
+    own = list(getattr(grid.points[0].protocol.task, "metrics", ()))
+    if metric is not None:
+        metric = metric.strip().lower()
+        if not (metric in own if own else glossary.metric(metric)):
+            known = ", ".join(own) or "ndcg, recall, rmse, mae or ami"
+            raise InputError(f"--metric {metric!r} is no metric; try {known}")
     understood = _check_inputs(grid)
     with scratch_folder() as scratch:
         handed = {option: scratch / option for option in grid.in_memory}

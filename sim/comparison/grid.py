@@ -172,7 +172,7 @@ def _protocols(names: str) -> list[Protocol[Any]]:
     protocols = [registry.find(name) for name in _checked("PROTOCOL", names.split(","))]
     first, *others = protocols
     for other in others:
-        if recommends(other) != recommends(first):
+        if other.task != first.task and not (recommends(first) and recommends(other)):
             raise InputError(
                 f"{first.name} and {other.name} cannot be compared: one is for {first.task}, "
                 f"the other for {other.task}, and no metric scores both"

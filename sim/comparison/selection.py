@@ -21,7 +21,7 @@ from veilmesh.sim.comparison.grid import (
 )
 from veilmesh.sim.comparison.reading import Tables
 from veilmesh.sim.options.fields import RunOptions
-from veilmesh.sim.tasks import SideInputs
+from veilmesh.sim.tasks import SideInputs, has_own_task
 
 ALL = "all"
 
@@ -58,7 +58,10 @@ def _screen(
     protocols, skipped, fits = [], {}, []
     for name in registry.names():
         try:
-            protocols.append(registry.find(name))
+            if has_own_task(protocol := registry.find(name)):
+                skipped[name] = "its task is its own, and no metric scores it beside the others"
+            else:
+                protocols.append(protocol)
         except InputError as error:
             skipped[name] = str(error)
     causes, unread = {}, {}

@@ -61,7 +61,12 @@ def build_topology(
         raise InputError(f"--topology: {shape} takes an even number of friends, not {degree}")
     if table is None:
         raise InputError(f"--topology {shape} is for experiments; give a cluster a file of friends")
-    cities, points = _homes(users, table)
+    if {"user", "lat", "lon"} <= table.columns.keys():
+        cities, points = _homes(users, table)
+    elif shape == "geographic":
+        raise InputError(f"--topology geographic needs user, lat and lon in {table.source}")
+    else:
+        cities, points = {"": list(range(len(users)))}, np.zeros((len(users), 3))
     friends: list[list[int]] = [[] for _ in users]
     for city, members in cities.items():
         graph = _shaped(shape, degree, points[members], random.child(city).bits(32))

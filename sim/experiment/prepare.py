@@ -42,6 +42,8 @@ def published_by(reports: RunReports, task: type[Task]) -> object:
     published: object = decode(reports.outcome.output, task.published)
     try:
         task.tabulate(reports.plan.users, published, {})
+    except InputError:
+        raise
     except ValueError:
         raise Invalid("the collector's output does not fit the roster") from None
     return published

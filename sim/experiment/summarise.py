@@ -22,6 +22,7 @@ from veilmesh.sim.experiment.inputs import Inputs, figures_of
 from veilmesh.sim.experiment.recipe import versions
 from veilmesh.sim.hooks import hooks_of
 from veilmesh.sim.results import summary as result
+from veilmesh.sim.tasks import has_own_task
 from veilmesh.sim.tasks.base import Scores
 
 CENTRAL_LEAK = (
@@ -84,6 +85,7 @@ def summarise(
         warnings=list(dict.fromkeys(warnings)),
         versions=_versions(protocol) | {"arithmetic": back_ends(reports)},
         about=protocol.summary,
+        own_task=str(protocol.task) if has_own_task(protocol) else None,
         device=device_costs(protocol, reports, has_processes),
     )
 

@@ -97,4 +97,5 @@ def metric(name: str) -> str:
 
 def baseline(name: str) -> tuple[Kind, str]:
     """Its kind, and what it is."""
-    return _BASELINES.get(name, ("unprotected" if name.startswith("central") else "other", ""))
+    by_prefix: dict[str, Kind] = {"central": "unprotected", "unshared": "unshared"}
+    return _BASELINES.get(name, (by_prefix.get(name.partition("-")[0], "other"), ""))

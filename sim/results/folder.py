@@ -35,6 +35,9 @@ _BEGINNINGS = {
     "predictions.csv": rb"user,item,prediction\r?\n",
 }
 _BEGINNING_BYTES = 2048
+# A plug-in's table can begin with anything, so it is known by the `result.json` beside it.
+OWN_TABLE = "output.csv"
+_HAS_OWN_TABLE = re.compile(rb'^  "own_task": "', re.MULTILINE)
 RESULT_FILES = (*_BEGINNINGS, f"{TRANSCRIPTS}/public.msgpack", UNFINISHED_TRANSCRIPTS)
 # A run that an attack stopped leaves these. They are no result, so the next run may replace them.
 STOPPED_RECORD, STOPPED_PAGE = "stopped.json", "stopped.html"
@@ -121,9 +124,11 @@ def _settle(folder: Path) -> None:
         shutil.rmtree(folder / _DRAFT)
     if (clearing := folder / _CLEARING).exists():
         sync_folder(folder)
-        for name in _BEGINNINGS:
-            if _is_ours(folder / name):
-                (folder / name).unlink()
+        old = [name for name in _BEGINNINGS if _is_ours(folder / name)]
+        if "result.json" in old and _HAS_OWN_TABLE.search((folder / "result.json").read_bytes()):
+            old += [OWN_TABLE] * (folder / OWN_TABLE).is_file()
+        for name in old:
+            (folder / name).unlink()
         remove_transcripts(folder / TRANSCRIPTS)
         for new in clearing.iterdir():
             _move_aside(folder / new.name)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from veilmesh.protocols.core.task import ERROR_METRIC
 from veilmesh.sim.results.attack import Attack
 
 FORMAT = 1
@@ -18,7 +19,7 @@ SEED_LEAK = (
 
 
 def lower_is_better(metric: str) -> bool:
-    return metric in ("rmse", "mae")
+    return ERROR_METRIC.fullmatch(metric) is not None
 
 
 class Process(msgspec.Struct, frozen=True, kw_only=True):
@@ -179,5 +180,6 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     warnings: list[str] = []  # those of the notes that a reader must not miss
     versions: dict[str, str] = {}
     about: str = ""  # what the protocol does
+    own_task: str | None = None  # the name of the task, if the protocol brought its own
     device: Device | None = None
     recipe: Recipe | None = None

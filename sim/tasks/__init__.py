@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.task import Task as Described
 from veilmesh.sim.hooks import hooks_of
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class SideInputs:
 
 @dataclass(frozen=True)
 class TaskKind:
-    location: str  # of the `Task`, as "module:class"
+    location: str  # of the `Task`, or of what makes one for a protocol's own, as "module:name"
     side_inputs: tuple[str, ...]  # the fields of `SideInputs` that apply
 
 
@@ -48,12 +49,32 @@ _KINDS = {
 
 
 def task_kind(protocol: Protocol[Any]) -> TaskKind:
-    return hooks_of(protocol).load("task") or _KINDS[protocol.task]
+    if isinstance(task := protocol.task, Described):
+        return TaskKind(f"{__name__}.own:task_for", own_side_inputs(protocol, task))
+    return hooks_of(protocol).load("task") or _KINDS[task]
+
+
+def own_side_inputs(protocol: Protocol[Any], task: Described) -> tuple[str, ...]:
+    """Of a task that a protocol brings with it. Part of a graph cannot be held out by user."""
+    columns = [column.name for column in protocol.schema.columns]
+    taken = {
+        "items": protocol.catalogue is not None,
+        "scale": protocol.catalogue is not None and "rating" in columns,
+        "test": task.needs_test,
+        "holdout": task.needs_test and "source" not in columns,
+        "folds": task.needs_test and "source" not in columns,
+    }
+    return tuple(name for name, is_taken in taken.items() if is_taken)
 
 
 def find_task(protocol: Protocol[Any]) -> "type[Task]":
-    task: type[Task] = pkgutil.resolve_name(task_kind(protocol).location)
+    found = pkgutil.resolve_name(task_kind(protocol).location)
+    task: type[Task] = found(protocol, protocol.task) if has_own_task(protocol) else found
     return task
+
+
+def has_own_task(protocol: Protocol[Any]) -> bool:
+    return isinstance(protocol.task, Described)
 
 
 def friends_option(protocol: Protocol[Any]) -> str | None:

@@ -75,12 +75,12 @@ class Scores:
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        """Against each baseline that has the headline metric."""
+        """Against each baseline that has the headline metric, if that is scored user by user."""
         metric = next(iter(self.own), None)
         return {
             name: verdict(metric, self.own[metric], theirs[metric])
             for name, theirs in self.rivals.items()
-            if metric in theirs
+            if metric in theirs and theirs[metric].per_user is not None
         }
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+from tests.support import ROOT
 from veilmesh.sim import generate
 from veilmesh.sim.generate import sequences
 from veilmesh.sim.generate.cars import tastes
@@ -39,6 +40,7 @@ _BESIDE_THE_GRAPH = {
     "mirec": lambda folder: sequences(folder, users=6, items=16, each=4),
     "mpa-frf": lambda folder: tastes(folder, users=24, rows=200, items=50),
     "tutorial": _choices,
+    "examples": lambda folder: shutil.copytree(ROOT / "docs/examples", folder / "docs/examples"),
 }
 
 

@@ -26,8 +26,9 @@ ELSEWHERE = re.compile(
     r"|.*example\.org|veilmesh peer ann|veilmesh submit dgc-ldp friends|.*--scheduler"
 )
 # Minutes each, so `make docs-test` runs them.
-SLOW = re.compile(r"veilmesh (attack|audit|bench|compare (?!popular))|.*\bDATA/")
-TESTED_APART = ("deployment", "python", "tutorial")
+SLOW = re.compile(r"veilmesh (attack|bench|(audit|compare)(?! popular))|.*\bDATA/")
+TESTED_APART = ("deployment", "examples", "python", "tutorial")
+PLUGINS = ("examples", "tutorial")  # their commands name protocols that must be installed
 STANDING_PORTS = (7401, 7402, 7411, 7412, 7413)
 
 
@@ -81,7 +82,7 @@ def test_a_pages_examples_run(page, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page, slow=True)])
+@pytest.mark.parametrize("page", [p for p in PAGES if runnable(p, slow=True) and p != "examples"])
 def test_a_pages_slow_examples_run(page, tmp_path):
     assert "Traceback" not in follow(page, runnable(page, slow=True), tmp_path)
 
@@ -115,6 +116,21 @@ def test_the_tutorials_protocol_gets_the_engines_the_meter_adversaries_and_the_r
     assert attacked["attack"]["clean"]["quality"] == real["quality"]  # on the other engine
     assert attacked["attack"]["hostile_left_out"] == 6
     assert "how many items its user has" in (tmp_path / "runs/real/report.html").read_text()
+    assert "not refuted" in printed
+
+
+@pytest.mark.long
+def test_the_example_plugins_install_learn_and_keep_their_claims(tmp_path):
+    printed = follow("examples", examples("examples").commands, tmp_path)
+    degrees, rings, poisoned = (
+        json.loads((tmp_path / "runs" / name / "result.json").read_text())
+        for name in ("degrees", "rings", "poisoned")
+    )
+    assert degrees["quality"]["share_error"] < 0.1
+    assert (rings["privacy"]["epsilon"], rings["verdicts"]["always-0"]["verdict"]) == (4, "better")
+    assert rings["quality"]["accuracy"] > 0.85
+    assert poisoned["terminals"]["rejected"] == poisoned["attack"]["adversaries"][0]["users"]
+    assert printed.count("not refuted") == 2
 
 
 def _veilmesh_commands():
@@ -126,7 +142,7 @@ def _veilmesh_commands():
 
 
 def test_every_command_and_flag_that_is_shown_exists():
-    shown = [(page, words) for page, words in _veilmesh_commands() if page != "tutorial"]
+    shown = [(page, words) for page, words in _veilmesh_commands() if page not in PLUGINS]
     assert len(shown) > 40
     for page, words in shown:
         done = CliRunner().invoke(make_app(words), [*words, "--help"])

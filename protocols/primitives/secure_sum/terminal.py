@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.party import KEYSERVERS, Handler, Party, Request, Step, on
 from veilmesh.protocols.core.records import Done, Message
+from veilmesh.protocols.primitives.privacy.spending import spend
 from veilmesh.protocols.primitives.secure_sum import proof
 from veilmesh.protocols.primitives.secure_sum.messages import (
     PadSecret,
@@ -29,7 +30,6 @@ from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE, AnySum
 Q = TypeVar("Q", bound=SumQuestion)
 
 _JOINING = Step(0, "pad secret")
-_SPENT = "sum/rho"
 _DISTANCE = "sum/distance"
 _ANOTHER = "it has made another upload in this round"
 
@@ -120,12 +120,10 @@ class Uploader:
         party, settings = self._party, self._settings
         if not parameters.rho:
             return
-        spent = (party.restore(_SPENT, float) or 0.0) + parameters.cost(settings.protected_part)
         distance = (party.restore(_DISTANCE, float) or 0.0) + parameters.distance
         if distance > settings.pads_delta:
             raise Refused("the pad would pass the part of the run's delta that is kept for pads")
-        party.charge(spent)
-        party.checkpoint(_SPENT, spent)
+        spend(party, parameters.cost(settings.protected_part))
         party.checkpoint(_DISTANCE, distance)
 
 
