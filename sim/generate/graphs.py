@@ -23,21 +23,25 @@ def graph(
     seed: int = 0,
     degree: float = 24.0,
     mixing: float = 0.15,
+    tail: float = 2.5,
 ) -> GeneratedGraph:
     """A directed planted partition with heavy-tailed degrees, in which every node sends an arc.
 
     A node draws `degree` arcs on average, and a share `mixing` of them without regard to
-    community. Repeats are dropped, so small graphs come out a little sparser.
+    community. Repeats are dropped, so small graphs come out a little sparser. Expected degrees
+    follow Pareto's law with index `tail`, up to √nodes times the least.
     """
     if communities < 1 or nodes < 2 * communities:
         raise InputError("a generated graph needs a community, and two nodes for each community")
     if not (degree >= 1 and 0 <= mixing <= 1):
         raise InputError("the degree must be at least 1, and the mixing between 0 and 1")
+    if not tail > 1:
+        raise InputError("the degrees' tail must be above 1, or they have no mean")
     random = np.random.default_rng(seed)
     # Nodes are numbered community by community here, and renamed at random on the way out.
     community = np.arange(nodes) * communities // nodes
     starts = np.searchsorted(community, np.arange(communities + 1))
-    weight = np.minimum(1 + random.pareto(2.5, nodes), np.sqrt(nodes))
+    weight = np.minimum(1 + random.pareto(tail, nodes), np.sqrt(nodes))
     sources = np.repeat(np.arange(nodes), 1 + random.poisson((degree - 1) * weight / weight.mean()))
 
     # A node holds tickets in proportion to its weight, so drawing a target takes constant time.
