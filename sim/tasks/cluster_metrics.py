@@ -11,20 +11,57 @@ _NEARLY_ZERO = 1e-9
 
 
 def agreement(truth: Integers, clusters: Integers) -> Metrics:
-    from sklearn import metrics  # slow to import, and a run that fails early never needs it
+    """scikit-learn's AMI and ARI. To import them would be a third of a small run's CPU time."""
+    truth, clusters = _numbered(truth), _numbered(clusters)
+    cells = np.unique(truth * len(truth) + clusters, return_counts=True)[1]
+    rows, columns = np.bincount(truth), np.bincount(clusters)
+    if len(cells) == len(rows) == len(columns):
+        ami = ari = 1.0
+    elif min(len(rows), len(columns)) == 1:
+        ami = ari = 0.0
+    else:
+        ami, ari = _ami(cells, rows, columns), _ari(cells, rows, columns)
+    return {"ami": Score.jackknife(ami, _ami_without_each(truth, clusters, ami)), "ari": Score(ari)}
 
-    ami = float(metrics.adjusted_mutual_info_score(truth, clusters))
-    return {
-        "ami": Score.jackknife(ami, _ami_without_each(truth, clusters, ami)),
-        "ari": Score(float(metrics.adjusted_rand_score(truth, clusters))),
-    }
+
+def _ari(*tables: Integers) -> float:
+    both, in_row, in_column = (int(sizes @ (sizes - 1)) for sizes in tables)
+    pairs = int(tables[0].sum() * (tables[0].sum() - 1))
+    chance = in_row * in_column
+    return 2 * (both * pairs - chance) / ((in_row + in_column) * pairs - 2 * chance)
+
+
+def _ami(cells: Integers, rows: Integers, columns: Integers) -> float:
+    joint, *own = (special.entr(sizes / sizes.sum()).sum() for sizes in (cells, rows, columns))
+    chance = _information_by_chance(rows, columns)
+    return float((sum(own) - joint - chance) / (sum(own) / 2 - chance))
+
+
+def _information_by_chance(rows: Integers, columns: Integers) -> float:
+    """The mean mutual information of shuffled labels, under which each cell is hypergeometric."""
+    nodes, total = int(rows.sum()), 0.0
+    log_factorial = special.gammaln(np.arange(nodes + 1) + 1)
+    widths, times = np.unique(columns, return_counts=True)
+    for height, repeats in zip(*np.unique(rows, return_counts=True), strict=True):
+        mean = height * widths / nodes
+        reach = 10 * np.sqrt(mean) + 30  # further out lies a probability under 10⁻¹⁹
+        least = np.maximum(mean - reach, np.maximum(height + widths - nodes, 1)).astype(np.int64)
+        spans = np.minimum(mean + reach, np.minimum(height, widths)).astype(np.int64) - least + 1
+        column = np.repeat(np.arange(len(widths)), spans)
+        width = widths[column]
+        cell = np.arange(len(column)) + (least + spans - np.cumsum(spans))[column]
+        above = (height, width, nodes - height, nodes - width)
+        below = (nodes, cell, height - cell, width - cell, nodes - height - width + cell)
+        log_chance = sum(log_factorial[n] for n in above) - sum(log_factorial[n] for n in below)
+        information = cell / nodes * np.log(cell / mean[column])
+        total += repeats * (times[column] * information) @ np.exp(log_chance)
+    return total
 
 
 def _ami_without_each(truth: Integers, clusters: Integers, ami: float) -> Floats:
     """The information that chance gives hardly depends on one node, so it is held still."""
     if len(truth) < 2 or ami > 1 - _NEARLY_ZERO:
         return np.full(len(truth), ami)
-    truth, clusters = _numbered(truth), _numbered(clusters)
     cells = _numbered(truth * len(truth) + clusters)
     mean = (_entropies(truth) + _entropies(clusters)) / 2
     mutual = 2 * mean - _entropies(cells)

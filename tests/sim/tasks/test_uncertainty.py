@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from veilmesh.sim.tasks.cluster_metrics import agreement, modularity, modularity_score
 from veilmesh.sim.tasks.uncertainty import Score, verdict
@@ -62,3 +62,29 @@ def test_two_equally_good_clusterings_are_level_about_19_times_in_20():
         one, other = (agreement(truth, garbled(truth, 0.4, rng))["ami"] for _ in range(2))
         level += verdict("ami", one, other).verdict == "level"
     assert 182 <= level <= 198
+
+
+@pytest.mark.parametrize(
+    ("nodes", "labels", "clusters"),
+    [
+        (1, 1, 1),
+        (2, 2, 2),
+        (3, 2, 3),
+        (12, 1, 4),
+        (12, 3, 1),
+        (40, 3, 5),
+        (60, 50, 40),
+        (5000, 2, 7),
+    ],
+)
+def test_ami_and_ari_are_scikit_learns(nodes, labels, clusters):
+    rng = np.random.default_rng(nodes)
+    for kept in (0, 0.5, 0.9, 1):
+        truth = rng.integers(labels, size=nodes)
+        found = np.where(rng.random(nodes) < kept, truth, rng.integers(clusters, size=nodes))
+        found %= clusters
+        scores = agreement(truth, found)
+        assert scores["ari"].value == pytest.approx(adjusted_rand_score(truth, found), abs=1e-12)
+        if len(set(truth)) < nodes:  # otherwise it divides one rounding error by another
+            expected = adjusted_mutual_info_score(truth, found)
+            assert scores["ami"].value == pytest.approx(expected, abs=1e-9)
