@@ -142,6 +142,7 @@ class Node(Endpoint):
         session.open_state()
         self.history.begin(session.plan, self.machine.wall_clock())
         self.store.put(_OPEN_RUN, signed)
+        self.store.owners = len(session.parties)
         self.session = session
         self._metered_cpu = self.machine.cpu_seconds()
         for contact in self.contacts.values():

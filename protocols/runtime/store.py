@@ -2,16 +2,19 @@
 
 `veilmesh init` creates the file. A role never does, so a lost or damaged file cannot pass for a
 fresh one, with a fresh budget.
+
+A commit writes all its small records as one row, a burst, which is as durable as any other row.
+The bursts form the journal, which is also kept in memory and hides older rows. Its records get rows
+of their own, or *settle*, when a run is erased or the journal is full. Most are erased first.
 """
 
 import hashlib
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
-
-import msgpack
 
 from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import RunFailed
@@ -20,13 +23,22 @@ from veilmesh.protocols.runtime.folder import sync_folder, write_private
 T = TypeVar("T")
 
 STORE_FILE = "state.db"
-STORE_FORMAT = 2  # 1 has the same tables, but its readers would run a pruned run again
+# All have the same tables. Readers of 1 would run a pruned run again, and of 2 miss the journal.
+STORE_FORMAT = 3
 _APPLICATION_ID = 0x7665696C
 _SUM_MODULUS = 1 << 62
+_JOURNAL = "journal"  # the scope of bursts
+_SMALL_BYTES = 1024
+_AT = "FROM records WHERE scope = ? AND owner = ? AND key = ?"
+_RECORD_OVERHEAD = 64  # so that tiny records are bounded in number too
+_JOURNAL_BYTES = 1 << 20
+_JOURNAL_BYTES_AN_OWNER = 2048
 
 # A record's address: its scope (a run's id, or a lasting scope such as "ledger"), owner and key.
 Address = tuple[str, str, str]
 _Prefix = tuple[str, ...]  # a scope, or a scope and an owner
+# Values by scope and key, which many owners share, and then by owner.
+_Records = dict[tuple[str, str], dict[str, bytes]]
 
 
 class StoreFailed(RunFailed):
@@ -65,7 +77,7 @@ def create_store(folder: Path) -> None:
 
 
 def _checksum(address: Address, value: bytes) -> int:
-    hasher = hashlib.sha256(msgpack.packb(address))
+    hasher = hashlib.sha256(encode(address))
     hasher.update(value)
     return int.from_bytes(hasher.digest()[:8]) % _SUM_MODULUS
 
@@ -80,7 +92,11 @@ class Store:
     def __init__(self, folder: Path, *, durable: bool, on_change: Callable[[], None]) -> None:
         self._path = folder / STORE_FILE
         self._on_change = on_change
-        self._pending: dict[Address, bytes] = {}
+        self.owners = 0  # the parties that write here; the journal has room for each
+        self._pending: _Records = {}
+        self._journal: _Records = {}
+        self._bursts = self._journal_bytes = 0
+        self._settled: defaultdict[str, set[str]] = defaultdict(set)  # each scope's keys with rows
         self._doomed: list[_Prefix] = []
         self.failure: StoreFailed | None = None
         with self._guard("opened"):
@@ -104,7 +120,7 @@ class Store:
         run("BEGIN EXCLUSIVE")
         if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise sqlite3.DatabaseError("it is not a veilmesh store")
-        if (found := run("PRAGMA user_version").fetchone()[0]) not in (1, STORE_FORMAT):
+        if (found := run("PRAGMA user_version").fetchone()[0]) not in range(1, STORE_FORMAT + 1):
             raise sqlite3.DatabaseError(f"it has format {found}; this release reads {STORE_FORMAT}")
         if run("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError("it is damaged")
@@ -112,8 +128,11 @@ class Store:
         for scope, owner, key, checksum, value in run("SELECT * FROM records"):
             self._checked((scope, owner, key), checksum, value)
             self._total = (self._total + checksum) % _SUM_MODULUS
+            self._settled[scope].add(key)
         if run("SELECT checksum FROM total").fetchall() != [(self._total,)]:
             raise sqlite3.DatabaseError("it is damaged: a record is missing")
+        for (burst,) in run(f"SELECT value {_under((_JOURNAL,))} ORDER BY key", (_JOURNAL,)):
+            self._take_burst(decode(burst, _Records))
         if found != STORE_FORMAT:
             run(f"PRAGMA user_version = {STORE_FORMAT}")
         run("COMMIT")
@@ -139,41 +158,50 @@ class Store:
         return value
 
     def put(self, address: Address, value: object) -> None:
-        if not self._pending:
+        scope, owner, key = address
+        if (values := self._pending.get((scope, key))) is None:
             self._on_change()
-        self._pending[address] = encode(value)
+            self._pending[scope, key] = {owner: encode(value)}
+        else:
+            values[owner] = encode(value)
 
     def get(self, address: Address, kind: type[T]) -> T | None:
-        value = self._pending.get(address)
-        if value is None:
-            try:
-                row = self._database.execute(
-                    "SELECT checksum, value FROM records WHERE scope = ? AND owner = ? AND key = ?",
-                    address,
-                ).fetchone()
-                if row is None:
-                    return None
-                value = self._checked(address, *row)
-            except sqlite3.Error as error:
-                raise self._fail("read", error) from None
-        return decode(value, kind)
+        scope, owner, key = address
+        for records in (self._pending, self._journal):
+            if (values := records.get((scope, key))) and owner in values:
+                return decode(values[owner], kind)
+        if key not in self._settled.get(scope, ()):
+            return None
+        with self._guard("read"):
+            row = self._database.execute(f"SELECT checksum, value {_AT}", address).fetchone()
+            return None if row is None else decode(self._checked(address, *row), kind)
 
     def scan(self, scope: str, kind: type[T]) -> Iterator[tuple[str, str, T]]:
-        """The owner, key and value of each committed record in a scope."""
-        query = "SELECT owner, key, checksum, value FROM records WHERE scope = ? ORDER BY 1, 2"
+        """The owner, key and value of each committed record in a scope, in order."""
+        query = "SELECT owner, key, checksum, value FROM records WHERE scope = ?"
         with self._guard("read"):
-            for owner, key, checksum, value in self._database.execute(query, (scope,)):
-                yield owner, key, decode(self._checked((scope, owner, key), checksum, value), kind)
+            found = {
+                (owner, key): self._checked((scope, owner, key), checksum, value)
+                for owner, key, checksum, value in self._database.execute(query, (scope,))
+            }
+        for (own_scope, key), values in self._journal.items():
+            if own_scope == scope:
+                found |= {(owner, key): value for owner, value in values.items()}
+        return ((owner, key, decode(value, kind)) for (owner, key), value in sorted(found.items()))
 
-    def holds(self, *prefix: str) -> bool:
+    def holds(self, scope: str, *owner: str) -> bool:
         """Whether a scope, or one owner's part of it, has a committed record."""
+        for (own_scope, _), values in self._journal.items():
+            if own_scope == scope and (not owner or owner[0] in values):
+                return True
+        prefix = (scope, *owner)
         with self._guard("read"):
             found = self._database.execute(f"SELECT 1 {_under(prefix)} LIMIT 1", prefix)
             return found.fetchone() is not None
 
     def erase(self, *prefix: str) -> None:
         """A scope, or one owner's part of it."""
-        self._pending = {at: it for at, it in self._pending.items() if at[: len(prefix)] != prefix}
+        _drop(self._pending, *prefix)
         self._doomed.append(prefix)
         self._on_change()
 
@@ -184,7 +212,7 @@ class Store:
     @property
     def pending(self) -> tuple[int, int]:
         """How many records wait for the next commit, and their bytes."""
-        return len(self._pending), sum(map(len, self._pending.values()))
+        return _weigh(self._pending)
 
     def commit(self) -> None:
         """Raises `StoreFailed`, now and ever after, if anything could not be kept."""
@@ -192,27 +220,88 @@ class Store:
             raise self.failure
         if not self.dirty:
             return
-        run = self._database.execute
-        total = self._total
         with self._guard("written"):
-            run("BEGIN")
-            for prefix in self._doomed:
-                erased = run(f"SELECT checksum {_under(prefix)}", prefix)
-                total -= sum(checksum for (checksum,) in erased)
-                run(f"DELETE {_under(prefix)}", prefix)
-            for address, value in self._pending.items():
-                row = (*address, _checksum(address, value), value)
-                total += row[3]
-                if not run("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", row).rowcount:
-                    where = "WHERE scope = ? AND owner = ? AND key = ?"
-                    total -= run(f"SELECT checksum FROM records {where}", address).fetchone()[0]
-                    run(f"UPDATE records SET checksum = ?, value = ? {where}", row[3:] + address)
-            run("UPDATE total SET checksum = ?", (total % _SUM_MODULUS,))
-            run("COMMIT")
-        self._total = total % _SUM_MODULUS
-        self._pending.clear()
-        self._doomed.clear()
+            self._database.execute("BEGIN")
+            large = _take_large(self._pending)
+            room = _JOURNAL_BYTES + _JOURNAL_BYTES_AN_OWNER * self.owners
+            # The journal hides rows, so it must not outlive a row that replaces one of its records.
+            if self._doomed or self._journal_bytes > room or _overlap(large, self._journal):
+                self._settle()
+            elif self._pending:
+                self._write({(_JOURNAL, f"{self._bursts:012}"): {"": encode(self._pending)}})
+                self._take_burst(self._pending)
+            self._write(large)
+            self._total %= _SUM_MODULUS
+            self._database.execute("UPDATE total SET checksum = ?", (self._total,))
+            self._database.execute("COMMIT")
+        self._pending, self._doomed = {}, []
+
+    def _take_burst(self, burst: _Records) -> None:
+        count, size = _weigh(burst)
+        self._bursts += 1
+        self._journal_bytes += size + count * _RECORD_OVERHEAD
+        _merge(self._journal, burst)
+
+    def _settle(self) -> None:
+        """Empty the journal, and give a row to each record of it, or pending, that is to stay."""
+        run = self._database.execute
+        for prefix in [(_JOURNAL,), *self._doomed]:
+            erased = run(f"SELECT checksum {_under(prefix)}", prefix)
+            self._total -= sum(checksum for (checksum,) in erased)
+            run(f"DELETE {_under(prefix)}", prefix)
+            _drop(self._journal, *prefix)
+            if len(prefix) == 1:
+                self._settled.pop(prefix[0], None)
+        _merge(self._journal, self._pending)
+        self._write(self._journal)
+        self._journal, self._bursts, self._journal_bytes = {}, 0, 0
+
+    def _write(self, records: _Records) -> None:
+        for (scope, key), values in records.items():
+            if key in self._settled[scope]:
+                for owner in values:
+                    found = self._database.execute(f"SELECT checksum {_AT}", (scope, owner, key))
+                    self._total -= sum(checksum for (checksum,) in found)
+            self._settled[scope].add(key)
+            rows = [
+                (scope, owner, key, _checksum((scope, owner, key), value), value)
+                for owner, value in sorted(values.items())
+            ]
+            self._total += sum(row[3] for row in rows)
+            self._database.executemany("REPLACE INTO records VALUES (?, ?, ?, ?, ?)", rows)
 
     def close(self) -> None:
         """Drops what is not committed."""
         self._database.close()
+
+
+def _weigh(records: _Records) -> tuple[int, int]:
+    groups = records.values()
+    return sum(map(len, groups)), sum(sum(map(len, values.values())) for values in groups)
+
+
+def _take_large(records: _Records) -> _Records:
+    large: _Records = {}
+    for name, values in list(records.items()):
+        if owners := [owner for owner, value in values.items() if len(value) > _SMALL_BYTES]:
+            large[name] = {owner: values.pop(owner) for owner in owners}
+        if not values:
+            del records[name]
+    return large
+
+
+def _overlap(few: _Records, many: _Records) -> bool:
+    return any(owner in many.get(name, ()) for name, values in few.items() for owner in values)
+
+
+def _merge(records: _Records, newer: _Records) -> None:
+    for name, values in newer.items():
+        records.setdefault(name, {}).update(values)
+
+
+def _drop(records: _Records, scope: str, owner: str | None = None) -> None:
+    for name in [name for name in records if name[0] == scope]:
+        if owner is not None:
+            records[name].pop(owner, None)
+        if owner is None or not records[name]:
+            del records[name]

@@ -74,7 +74,7 @@ class Disk:
 class _FailingCommits:
     def __init__(self, database, though_kept):
         self._database, self._though_kept = database, though_kept
-        self.close = database.close
+        self.close, self.executemany = database.close, database.executemany
 
     def execute(self, statement, *values):
         if statement != "COMMIT":
