@@ -13,8 +13,6 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from itertools import filterfalse
 
-from dateutil import parser
-
 from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, show
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Column, Rows, Table
@@ -209,6 +207,8 @@ def _whole_hour(text: str, day_first: bool) -> datetime:
     day_first &= not _YEAR_FIRST.search(text)
     # What the text leaves out comes from the default, so two defaults expose a partial date.
     moment: datetime
+    from dateutil import parser  # slow to import, and most tables have no such time
+
     moment, again = (parser.parse(text, default=day, dayfirst=day_first) for day in _DEFAULTS)
     numbers = _YEAR_LAST.search(text)
     swapped = numbers and int(numbers[1 if day_first else 3]) != moment.day

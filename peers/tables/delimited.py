@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -20,6 +21,7 @@ from veilmesh.peers.tables.source import SAMPLE_ROWS, ParseError, RawTable, coun
 from veilmesh.protocols.core.schemas import EDGES
 
 _RULE = re.compile(r"[-+|:= \t]{5,}")  # under the header of a Markdown or SQL table
+_BLOCK = 1 << 20  # characters
 _ARROWS = frozenset({"->", "-->", "--", "<->", "=>", "→"})
 
 _MATRIX = re.compile(r"\s*%%?MatrixMarket\s+matrix\s+(\w+)(.*)", re.IGNORECASE)
@@ -114,7 +116,8 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
     last = last[max(last.rfind("\n"), last.rfind("\r")) + 1 :].strip()
     total = last if TOTAL.match(last.lstrip(",;|")) else None
     has_hashtags = _has_hashtags(text, dialect, spec)
-    for row in split_rows(text, dialect.separator, bad):
+    top, plain = (text, []) if total else _plain_rows(text, dialect, width)
+    for row in split_rows(top, dialect.separator, bad):
         line, bare, cells = row
         if bare.startswith(COMMENT_MARKS) and not (has_hashtags and _is_hashtag(bare)):
             has_shape_of_row = needed <= filled_width(cells) <= width and not is_comment(bare)
@@ -149,11 +152,16 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
                 cells = cells[:count] + [""] * (width - count)
             flat += cells
             lines.append(line)
-    columns = [flat[at::width] for at in range(width)]
+    columns = [flat[at::width] + plain[at::width] for at in range(width)]
+    below = range(first_line + 1, first_line + 1 + len(plain) // width)
+    if below and lines in ([], [first_line]):
+        numbers: Sequence[int] = range(below.start - len(lines), below.stop)
+    else:
+        numbers = [*lines, *below]
     return RawTable(
         names=range(1, width + 1),
         cells=lambda at, _: columns[at],
-        lines=lines,
+        lines=numbers,
         bad_rows=bad,
         widths=widths,
         header_line=first_line,
@@ -162,6 +170,32 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
         dropped=dropped,
         warnings=warnings,
     )
+
+
+def _plain_rows(text: str, dialect: Dialect, width: int) -> tuple[str, list[str]]:
+    """The text down to the first row, and all the cells below it, if those can be split in bulk.
+
+    That takes full rows with no quote, padding, comment or second header, as large files have.
+    Otherwise this is the whole text, and no cells.
+    """
+    first_line, first_text, _ = dialect.first
+    top = re.match(rf'(?:[^\r\n"]*+(?:\r\n?+|\n)){{{first_line}}}', text)
+    if not top or (dialect.named and text.find(first_text, top.end()) >= 0):
+        return text, []
+    mark = re.escape(dialect.separator)
+    cell, between = rf'[^\s"\0{mark}]++', r"[ \t]++" if dialect.separator == SPACES else mark
+    rows = re.compile(rf"(?:(?=\w){cell}(?:{between}{cell}){{{width - 1}}}(?:\r?\n|\Z))*+")
+    cells: list[str] = []
+    shared: dict[str, str] = {}  # equal cells become one object
+    start = top.end()
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        if not rows.fullmatch(text, start, end):
+            return text, []
+        block = text[start:end].replace(dialect.separator, " ").split()
+        cells += map(shared.setdefault, block, block)
+        start = end
+    return top[0], cells
 
 
 def _is_hashtag(cell: str) -> bool:

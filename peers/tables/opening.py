@@ -12,8 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import charset_normalizer
-
 from veilmesh.peers.tables import delimited, limits
 from veilmesh.peers.tables.headers import ColumnSpec
 from veilmesh.peers.tables.shard_file import SHARD_MAGIC, SHARD_SUFFIX, read_shard
@@ -127,15 +125,8 @@ def _open_file(data: bytes, spec: ColumnSpec) -> RawTable | None:
     for pattern, kind, advice in _BINARY:
         if re.match(pattern, data[:_TOP], re.DOTALL):
             raise ParseError(1, f"this is {kind}; {advice}")
-    # Ids are not prose, and scoring them as prose mistakes UTF-8 for other encodings. With no
-    # sample to score, the first encoding that fits every byte wins.
-    match = charset_normalizer.from_bytes(
-        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise ParseError(None, "this is not text in a known encoding; save it as UTF-8")
-    text = str(match)
-    notes = [" is not UTF-8, so it was read as Windows-1252"] * (match.encoding == "cp1252")
+    text, encoding = _decode(data)
+    notes = [" is not UTF-8, so it was read as Windows-1252"] * (encoding == "cp1252")
     if (kind := _text_format(text)) in ("delimited", "json"):
         delimited.check_lines(data)
         raw = read_json_lines(text) if kind == "json" else delimited.read_text(text, spec)
@@ -147,6 +138,22 @@ def _open_file(data: bytes, spec: ColumnSpec) -> RawTable | None:
         notes += remarks
         raw = read_graph(graph, spec)
     return raw and replace(raw, notes=[*notes, *raw.notes])
+
+
+def _decode(data: bytes) -> tuple[str, str]:
+    """The text and its encoding."""
+    if data.isascii() and b"\0" not in data:
+        return data.decode(), "ascii"
+    import charset_normalizer  # slow to import
+
+    # Ids are not prose, and scoring them as prose mistakes UTF-8 for other encodings. With no
+    # sample to score, the first encoding that fits every byte wins.
+    match = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise ParseError(None, "this is not text in a known encoding; save it as UTF-8")
+    return str(match), match.encoding
 
 
 def _load_bytes(path: Path) -> bytes:
