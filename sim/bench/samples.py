@@ -15,9 +15,13 @@ _USER_COLUMNS = ("user", "source", "target")
 _FEWEST, _MOST = 8, 1_000_000
 
 
+def check_size(users: int, fewest: int = _FEWEST) -> None:
+    if not fewest <= users <= _MOST:
+        raise InputError(f"generated data has {fewest} to {_MOST:,} users, not {users:,}")
+
+
 def generated(protocol: Protocol[Any], users: int, folder: Path) -> dict[str, Path]:
-    if not _FEWEST <= users <= _MOST:
-        raise InputError(f"generated data has {_FEWEST} to {_MOST:,} users, not {users:,}")
+    check_size(users)
     return find_task(protocol).sample(folder, users)
 
 

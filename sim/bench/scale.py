@@ -23,6 +23,7 @@ from veilmesh.sim.results.summary import Summary
 from veilmesh.sim.tasks import find_task
 
 _POLL_S = 0.2
+_WEIGHING_SHARE = 0.1  # of a core, at most: it walks every page, and would slow a large run
 
 
 class Cost(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,30 +65,35 @@ def measure(
             arguments = [protocol.name, f"--out={out}", *[f"--config={config}"] * bool(config)]
             if "partner" in tables:  # other side tables serve only to score, which is not measured
                 arguments += [f"--{name}={tables[name]}" for name in ("items", "partner")]
-            runs.append(_watch(["run", *arguments, "--", str(file)], out))
+            runs.append(watch(["run", *arguments, "--", str(file)], out)[0])
     return Measurement(protocol=protocol.name, runs=runs)
 
 
-def _watch(arguments: list[str], out: Path) -> Cost:
+def watch(arguments: list[str], out: Path) -> tuple[Cost, Summary]:
+    """Carry out a command that leaves its result in `out`."""
     began, cpu_before, peak = time.monotonic(), _children_cpu(), 0
     with (
         (out / "log").open("w") as log,
-        psutil.Popen(
+        subprocess.Popen(
             [sys.executable, "-m", "veilmesh.sim.cli", *arguments],
             stdout=subprocess.DEVNULL,
             stderr=log,
         ) as process,
     ):
         while process.poll() is None:
+            weighing_began = time.thread_time()
             with suppress(psutil.Error):  # a process may end while it is weighed
-                peak = max(peak, sum(map(_memory, (process, *process.children(recursive=True)))))
-            time.sleep(_POLL_S)
+                top = psutil.Process(process.pid)
+                peak = max(peak, sum(map(_memory, (top, *top.children(recursive=True)))))
+            pause = max(_POLL_S, (time.thread_time() - weighing_began) / _WEIGHING_SHARE)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(pause)
     if process.returncode:
         lines = (out / "log").read_text().splitlines() or [f"exit code {process.returncode}"]
         error = InputError if process.returncode == 2 else RunFailed
         raise error(lines[-1].removeprefix("veilmesh: "))
     summary = msgspec.json.decode((out / "result.json").read_bytes(), type=Summary)
-    return Cost(
+    cost = Cost(
         terminals=summary.terminals.enrolled,
         rows=summary.data.rows if summary.data else 0,
         wall_s=time.monotonic() - began,
@@ -96,6 +102,7 @@ def _watch(arguments: list[str], out: Path) -> Cost:
         peak_memory_bytes=peak,
         wire_bytes=summary.traffic.wire_bytes,
     )
+    return cost, summary
 
 
 def _memory(process: psutil.Process) -> int:

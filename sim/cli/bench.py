@@ -137,3 +137,13 @@ def scale(
             registry.find(protocol), data or [], _numbers(sizes), config, progress
         )
     show(figures, scale.render(figures), as_json)
+
+
+@app.command()
+def growth(sizes: Sizes = None, as_json: AsJson = False) -> None:
+    """Time, memory, AMI and a device's bytes under dgc-ldp, up to 1,000,000 terminals."""
+    from veilmesh.sim.bench import growth
+
+    with progress_display() as progress:
+        figures = growth.measure(_numbers(sizes), progress)
+    show(figures, growth.render(figures), as_json)

@@ -11,11 +11,10 @@ import sys
 import pytest
 
 from tests import warm
+from tests.against_release import RELEASE, export_release
 from tests.cluster.standing import Standing, succeeds
-from tests.support import ROOT
 from veilmesh.sim import generate
 
-RELEASE = "020870a"
 PEERS = ("peer-1", "peer-2")
 EVERYONE = ("keyserver", "collector", *PEERS)
 
@@ -23,13 +22,9 @@ EVERYONE = ("keyserver", "collector", *PEERS)
 @pytest.fixture
 def release(tmp_path):
     """A folder for PYTHONPATH."""
-    archive = subprocess.run(
-        ["git", "archive", "--prefix=release/veilmesh/", RELEASE], cwd=ROOT, capture_output=True
-    )
-    if archive.returncode:
+    if (folder := export_release(tmp_path)) is None:
         pytest.skip(f"this checkout's history lacks release {RELEASE}; try git fetch --unshallow")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
-    return tmp_path / "release"
+    return folder
 
 
 @pytest.mark.wide

@@ -2,7 +2,7 @@ import pytest
 from rich.console import Console
 
 from veilmesh.protocols.builtin.clustering import DGC_LDP
-from veilmesh.sim.bench import runtime, scale
+from veilmesh.sim.bench import growth, runtime, scale
 
 
 def printed(table):
@@ -40,3 +40,14 @@ def test_scale_weighs_whole_runs():
     assert large.wire_bytes > small.wire_bytes
     assert large.peak_memory_bytes > 50e6
     assert "10.0×" in printed(scale.render(figures))
+
+
+@pytest.mark.wide
+def test_growth_gives_quality_and_a_devices_bytes_as_each_size_ends():
+    said = []
+    [size] = growth.measure([400], said.append)
+    assert (size.cost.terminals, size.finished) == (400, 400)
+    assert 0 < size.ami < 1
+    assert 0 < size.query_bytes < size.device_bytes - size.setup_bytes
+    assert f"AMI {size.ami:.3f}" in said[-1]
+    assert f"{size.ami:.3f}" in printed(growth.render([size]))
