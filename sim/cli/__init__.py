@@ -4,6 +4,8 @@ Libraries are imported inside functions. So help is quick, and a machine that ca
 a message.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -21,19 +23,7 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
     """Only the protocols that `arguments` may need are loaded, and their flags made."""
     import typer
 
-    from veilmesh.sim.cli import (
-        attack,
-        audit,
-        bench,
-        compare,
-        demo,
-        init,
-        inspect,
-        protocols,
-        roles,
-        run,
-        submit,
-    )
+    from veilmesh.sim.cli import inspect, run, submit
     from veilmesh.sim.cli.flags import FlagsCommand
 
     asked, rest = next(iter(arguments), None), arguments[1:]
@@ -44,6 +34,21 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    for name, module in (("inspect", inspect), ("run", run), ("submit", submit)):
+        group = typer.Typer(help=module.HELP, no_args_is_help=True)
+        for protocol in _protocols_for(rest) if asked == name else ():
+            add = group.command(protocol.name, help=protocol.summary, cls=FlagsCommand)
+            add(module.command_for(protocol))
+        app.add_typer(group, name=name)
+    if asked not in ("inspect", "run", "submit"):
+        _add_other_commands(app, asked)
+    return app
+
+
+def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
+    from veilmesh.sim.cli import attack, audit, bench, compare, demo, init, protocols, roles
+    from veilmesh.sim.cli.flags import FlagsCommand
+
     app.command()(demo.demo)
     app.command()(protocols.protocols)
     app.command(cls=FlagsCommand)(compare.command(with_protocols=asked == "compare"))
@@ -51,14 +56,7 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
     app.command()(audit.audit)
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):
         app.command()(command)
-    for name, module in (("inspect", inspect), ("run", run), ("submit", submit)):
-        group = typer.Typer(help=module.HELP, no_args_is_help=True)
-        for protocol in _protocols_for(rest) if asked == name else ():
-            add = group.command(protocol.name, help=protocol.summary, cls=FlagsCommand)
-            add(module.command_for(protocol))
-        app.add_typer(group, name=name)
     app.add_typer(bench.app, name="bench")
-    return app
 
 
 def _protocols_for(arguments: Sequence[str]) -> "Iterable[Protocol[Any]]":
@@ -81,4 +79,6 @@ def _carry_out() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000, 20, 100)  # libraries and tables are long-lived
+    atexit.register(gc.freeze)  # or Python would scan every library once more as it exits
     sys.exit(exit_code_of(_carry_out))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
+from pathlib import Path
 
 import jinja2
 import msgspec
@@ -18,6 +19,7 @@ from veilmesh.sim.report import (
     units,
     wording,
 )
+from veilmesh.sim.report.compiled import CompiledTemplates
 from veilmesh.sim.report.printing import visible
 from veilmesh.sim.results import pictures as kinds
 from veilmesh.sim.results.pictures import Curve, Picture
@@ -32,6 +34,7 @@ def template(name: str) -> jinja2.Template:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("veilmesh.sim.report", "."),
+        bytecode_cache=CompiledTemplates(Path(__file__)),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -15,7 +15,6 @@ from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import COLLECTOR, Request, server_name
 from veilmesh.protocols.core.records import Record
-from veilmesh.protocols.primitives.crypto.integers import byte_length
 from veilmesh.protocols.runtime.wire.frames import TAG_BYTES, Answer, Ask
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ class Recorder:
         self._message(answer.recipient, "received", [answer.sender], answer, answer.tag)
 
     def decrypted(self, party: int, request: Request[Any], plaintexts: Sequence[int]) -> None:
-        numbers = [int(n).to_bytes(byte_length(n.bit_length()), "big") for n in plaintexts]
+        numbers = [int(n).to_bytes((n.bit_length() + 7) // 8, "big") for n in plaintexts]
         entry = Entry(
             event="decrypted", time=self._session.node.machine.now(), others=[request.sender],
             round=request.step.round, step=request.step.name, is_answer=False,
