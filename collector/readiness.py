@@ -48,7 +48,7 @@ class Readiness:
     async def _hear_from(self, awaited: list[str]) -> None:
         """Wait until each process is ready, has declined or is lost."""
         session, node = self._session, self._session.node
-        deadline = node.loop.time() + session.plan.limits.deadline
+        deadline = node.loop.time() + session.deadline
         while node.loop.time() < deadline:
             awaited = [name for name in awaited if name not in self._declined]
             if all(session.why_lost(node.contact(name)) for name in awaited):

@@ -22,4 +22,8 @@ def rows_by_owner(
 
 def split_rows(table: Table, owner_columns: Sequence[str], users: Iterable[str]) -> dict[str, Rows]:
     owned = rows_by_owner(table, owner_columns, users)
-    return {user: table.take(rows).columns for user, rows in owned.items()}
+    columns = table.columns.items()
+    return {
+        user: {name: [values[row] for row in rows] for name, values in columns}
+        for user, rows in owned.items()
+    }

@@ -14,7 +14,7 @@ What must hold:
 """
 
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -51,12 +51,15 @@ if TYPE_CHECKING:
 IN_PROGRESS_LIMIT = 32  # from one party to another
 QUEUED_BROADCASTS_LIMIT = 1024
 
+_step = lru_cache(64)(Step)  # a round's questions share one
+
 
 def answer_frame(ask: Ask, sender: int, question_digest: bytes, message: Message) -> Answer:
     kind, body = type(message).__name__, encode(message)
-    check_size(len(body), kind)
-    if sender >= 0:
-        check_values(body, BODY_VALUES_LIMIT)
+    if len(body) > BODY_VALUES_LIMIT:  # a shorter one is within both limits
+        check_size(len(body), kind)
+        if sender >= 0:
+            check_values(body, BODY_VALUES_LIMIT)
     return Answer(
         ask.run, ask.round, ask.step, sender, ask.sender,
         question_digest[:TAG_BYTES], kind, msgspec.Raw(body),
@@ -71,7 +74,7 @@ class Incoming:
     def __init__(self, link: Link, ask: Ask) -> None:
         self.link = link
         self.ask = ask
-        self.step = Step(ask.round, ask.step)
+        self.step = _step(ask.round, ask.step)
         self.digest = digest(ask.kind, ask.body)
         self._request: Request[Any] | Invalid | None = None
         self._size = 0
@@ -115,6 +118,7 @@ class Answerer:
         self._session = session
         # By (asker, recipient), then by name: the link on which the answer is wanted.
         self._in_progress: dict[tuple[int, int], dict[tuple[Step, bytes], Link]] = {}
+        self._deliver = self._carry if session.last_mile else self._arrive
         self._pacer = Pacer(session)
         self._gate = Gate(session)
 
@@ -146,7 +150,7 @@ class Answerer:
             self._pacer.start_burst()
         self._pacer.run(link, (partial(self._deliver, incoming, each) for each in recipients))
 
-    def _deliver(self, incoming: Incoming, recipient: int) -> None:
+    def _carry(self, incoming: Incoming, recipient: int) -> None:
         last_mile = self._session.last_mile
         if last_mile is None or recipient < 0:
             self._arrive(incoming, recipient)
@@ -276,7 +280,7 @@ class Answerer:
     def _send(self, link: Link, incoming: Incoming, frame: Answer) -> None:
         session = self._session
         if size := link.send(frame):
-            session.count_sent(frame.sender, (frame.recipient,), frame.kind, size)
+            session.devices.sent(frame.sender, frame.recipient, frame.kind, size)
             if session.recorder:
                 session.recorder.answered(frame)
             if session.tracer:

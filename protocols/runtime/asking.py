@@ -44,12 +44,13 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound=Message)
 UNAWAITED = "late or repeated answers ignored"
+_REFUSAL, _OFFLINE = Refusal.__name__, Offline.__name__
 _SMALL_ANSWER = 1 << 16  # there is one for each question, so these need no count
 _Name = tuple[int, int, str, bytes]  # asker, round, step, tag
 
 
 def open_answer(answer: Answer, expect: type[M]) -> M:
-    if answer.kind == Refusal.__name__:
+    if answer.kind == _REFUSAL:
         refusal = decode(answer.body, Refusal)
         raise (HeldUp if refusal.held_up else Refused)(refusal.reason)
     if answer.kind != expect.__name__:
@@ -117,7 +118,7 @@ class Asker:
         """Returns once every recipient has answered or is among the absences."""
         node = self._session.node
         exchange = Exchange(node.machine.now(), node.loop.create_future(), serving.get(), take)
-        deadline = self._session.plan.limits.deadline + allow
+        deadline = self._session.deadline + allow
         requests: list[_PendingRequest] = []
         for recipients, message in questions:
             requests += self._requests(exchange, asker, step, recipients, message, post)
@@ -156,7 +157,8 @@ class Asker:
             check_values(body, BODY_VALUES_LIMIT)
         name = (asker, int(step.round), step.name, digest(kind, body)[:TAG_BYTES])
         if len(recipients) == 1:
-            queue = self._queue(self._session.process_of(only := int(recipients[0])))
+            process = self._session.process_of(only := int(recipients[0]))
+            queue = self._queues.get(process) or self._queue(process)
             return [_PendingRequest(exchange, queue, name, post, kind, body, {only: None})]
         by_process: dict[str, dict[int, None]] = {}
         for recipient in map(int, recipients):
@@ -211,19 +213,24 @@ class Asker:
         link = queue.contact.link
         if link is None or not queue.unsent or not self._session.trusts(link):
             return
-        while queue.unsent and link.has_room:
-            request = queue.unsent.popleft()
-            if not request.waiting:
+        unsent, quota = queue.unsent, queue.contact.quota
+        devices, recorder = self._session.devices, self._session.recorder
+        while unsent and link.has_room:
+            request = unsent.popleft()
+            if not (waiting := request.waiting):
                 continue
             ask = self._frame(request)
             request.size = link.send(ask)
-            if len(request.waiting) > 1:  # on its own device, each would get a frame of its own
+            if len(waiting) > 1:  # on its own device, each would get a frame of its own
                 alone = msgspec.structs.replace(ask, recipients=ask.recipients[:4])
                 request.size = stream_size(alone)
-            queue.contact.quota.credit += WASTE_A_QUESTION * len(request.waiting)
-            self._session.count_sent(ask.sender, [*request.waiting], request.kind, request.size)
-            if recorder := self._session.recorder:
-                recorder.asked(ask, request.waiting, request.name[3])
+                devices.broadcast(ask.sender, waiting, ask.kind, request.size)
+            else:
+                (recipient,) = waiting
+                devices.sent(ask.sender, recipient, ask.kind, request.size)
+            quota.credit += WASTE_A_QUESTION * len(waiting)
+            if recorder:
+                recorder.asked(ask, waiting, request.name[3])
 
     def on_answer(self, process: str, answer: Answer) -> bool:
         """Whether it was awaited. If not, as when it is late or repeated, it is ignored."""
@@ -234,7 +241,7 @@ class Asker:
             if answer.sender not in request.waiting:
                 continue
             awaited = True
-            if answer.kind == Offline.__name__:
+            if answer.kind == _OFFLINE:
                 self._lose(request, answer.sender, decode(answer.body, Offline).reason)
             elif last_mile and answer.recipient >= 0:
                 last_mile.carry(
@@ -246,7 +253,7 @@ class Asker:
                 self._take(request, answer)
         if not awaited:
             self._session.meter.reject(UNAWAITED)
-            if answer.kind != Offline.__name__:
+            if answer.kind != _OFFLINE:
                 self._record(process, answer)
         return awaited
 

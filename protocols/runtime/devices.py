@@ -7,11 +7,12 @@ message takes one off. The operator adds up what all processes counted, and the 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from veilmesh.protocols.runtime.wire.frames import WIRE_VERSION, Beat, Hello, Sealed
 from veilmesh.protocols.runtime.wire.framing import record_overhead, wire_size
+from veilmesh.protocols.runtime.wire.meter import add_to_terminals
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.session import Session
@@ -20,6 +21,8 @@ _BEAT = wire_size(Beat())
 _SEALED_BEAT = wire_size(Sealed(bytes(8), bytes(18)))
 _SEALING_HELLO = wire_size(Hello(WIRE_VERSION, bytes(32), bytes(64)))
 
+_End = int | None  # of a route: one party, or None for any of some terminals
+
 
 class DeviceLinks:
     def __init__(self, session: "Session") -> None:
@@ -27,28 +30,46 @@ class DeviceLinks:
         self._beats = 0  # since the meter was last brought up to date
         self._dialled: set[tuple[int, int]] = set()
         self._links: Counter[int] = Counter()  # to and from other terminals
-        self._spoke: defaultdict[int, set[int]] = defaultdict(set)  # in this period, by sender
+        # Both list the terminals of each route. Messages are metered in bulk, which is quicker.
+        self._unmetered: defaultdict[tuple[_End, _End, str, int], list[int]] = defaultdict(list)
+        self._spoke: defaultdict[tuple[_End, _End], set[int]] = defaultdict(set)  # in this period
 
-    def sent(self, sender: int, recipients: Sequence[int], size: int) -> None:
-        self._spoke[sender].update(recipients)
-        self._add(sender, recipients, record_overhead(size))
+    def sent(self, sender: int, recipient: int, kind: str, size: int) -> None:
+        if recipient >= 0:
+            self._unmetered[sender, None, kind, size].append(recipient)
+        elif sender >= 0:
+            self._unmetered[None, recipient, kind, size].append(sender)
+        else:
+            self._session.meter.count([sender], [recipient], kind, size)
+
+    def broadcast(self, sender: int, terminals: Iterable[int], kind: str, size: int) -> None:
+        self._unmetered[sender, None, kind, size] += terminals
+
+    def _meter_messages(self) -> None:
+        for (sender, recipient, kind, size), terminals in self._unmetered.items():
+            ends = _ends(sender, recipient, terminals)
+            self._session.meter.count(*ends, kind, size)
+            self._add(*ends, record_overhead(size))
+            self._spoke[sender, recipient].update(terminals)
+        self._unmetered.clear()
 
     def dial(self, caller: int, other: int) -> None:
         if caller >= 0 and other >= 0 and (caller, other) not in self._dialled:
             self._dialled.add((caller, other))
             self._links.update((caller, other))
             opening = self._session.node.handshake_bytes + 2 * _SEALING_HELLO
-            self._add(caller, (other,), opening - 2 * _SEALED_BEAT * self._beats)
+            self._add([caller], [other], opening - 2 * _SEALED_BEAT * self._beats)
 
     def beat(self) -> None:
         self._beats += 1
-        for sender, recipients in self._spoke.items():
-            for recipient in recipients:
-                sealed = sender >= 0 and recipient >= 0
-                self._add(sender, (recipient,), -(_SEALED_BEAT if sealed else _BEAT))
+        self._meter_messages()
+        for (sender, recipient), terminals in self._spoke.items():
+            sealed = sender is not None and sender >= 0
+            self._add(*_ends(sender, recipient, [*terminals]), -(_SEALED_BEAT if sealed else _BEAT))
         self._spoke.clear()
 
     def update_meter(self) -> None:
+        self._meter_messages()
         beats, self._beats = self._beats, 0
         counts = self._session.meter.link_overhead
         ends = 2 * (len(self._session.plan.keyservers) + 1)  # of its links to the servers
@@ -58,10 +79,12 @@ class DeviceLinks:
         for terminal, links in self._links.items():
             counts[terminal] += beats * links * 2 * _SEALED_BEAT
 
-    def _add(self, sender: int, recipients: Sequence[int], size: int) -> None:
-        counts = self._session.meter.link_overhead
-        if sender >= 0:
-            counts[sender] = counts.get(sender, 0) + size * len(recipients)
-        if recipients[0] >= 0:
-            for terminal in recipients:
-                counts[terminal] = counts.get(terminal, 0) + size
+    def _add(self, senders: list[int], recipients: list[int], size: int) -> None:
+        add_to_terminals(self._session.meter.link_overhead, senders, recipients, size)
+
+
+def _ends(sender: _End, recipient: _End, terminals: list[int]) -> tuple[list[int], list[int]]:
+    return (
+        terminals if sender is None else [sender],
+        terminals if recipient is None else [recipient],
+    )

@@ -60,7 +60,7 @@ class Endpoint(ABC):
         self._flush_due = False
         self._closed_bytes = 0
         self._crowded_out = 0  # links dropped or refused since the last heartbeat
-        self._context = contextvars.Context()  # shared, to spare each task a copy
+        self.context = contextvars.Context()  # shared, to spare each task a copy
         self.spawn(self._beat_forever())
 
     @abstractmethod
@@ -70,9 +70,9 @@ class Endpoint(ABC):
     def spawn(
         self, work: Coroutine[Any, Any, T], context: contextvars.Context | None = None
     ) -> asyncio.Task[T]:
-        task = self.loop.create_task(work, context=self._context if context is None else context)
+        task = self.loop.create_task(work, context=self.context if context is None else context)
         self._tasks[task] = None
-        task.add_done_callback(self._task_done, context=self._context)
+        task.add_done_callback(self._task_done, context=self.context)
         if self.stopped:
             task.cancel()
         return task

@@ -36,6 +36,7 @@ from veilmesh.protocols.runtime.wire.reports import ProcessStats
 
 _OPEN_RUN = ("node", "", "open run")
 _BEATS_BETWEEN_METER_SAVES = 5
+_USERS_TO_SLOW_METER_SAVES = 50_000
 _IDLE_STALL_S = Limits().deadline
 
 
@@ -126,7 +127,7 @@ class Node(Endpoint):
 
     def may_write(self) -> bool:
         """Nothing leaves before what was stored is on disk, or at all if it cannot be."""
-        if self.store.dirty:
+        if self.machine.modelled and self.store.dirty:
             records, size = self.store.pending
             self.machine.did("commit")
             self.machine.did("record", records)
@@ -232,7 +233,9 @@ class Node(Endpoint):
         self.session.asker.sweep()
         self.session.devices.beat()
         self._beats += 1
-        if self._beats % _BEATS_BETWEEN_METER_SAVES == 0:
+        # The meter has an entry for each user, so a large one is saved less often.
+        slower = 1 + len(self.session.plan.users) // _USERS_TO_SLOW_METER_SAVES
+        if self._beats % (_BEATS_BETWEEN_METER_SAVES * slower) == 0:
             self._read_meter(self.session)
             self.session.save_meter()
 

@@ -148,7 +148,7 @@ class NodeParty(Party):
     async def receive(self, sender: int, step: Step, expect: type[M], *, allow: float = 0.0) -> M:
         key = _post_key(sender, step)
         session = self.session
-        deadline = session.plan.limits.deadline + allow
+        deadline = session.deadline + allow
         give_up_at = session.node.loop.time() + deadline
         while (post := self._mail(key, _Post)) is None:
             session.devices.dial(self.me, sender)

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine
 from contextvars import Context
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from veilmesh.protocols.core import registry
@@ -52,9 +53,12 @@ class Session:
         self._addresses = plan.further_servers | {host.name: host.address for host in plan.hosts}
         for host in plan.hosts:
             self._process_of.update(dict.fromkeys(host.terminals, host.name))
+        self.deadline = plan.deadline
+        self._role = cache(self.protocol.role)
         self._digests: dict[str, str] = {}
         self._called: list[Contact] = []
         self._tasks: dict[asyncio.Task[Any], None] = {}
+        self._forget = self._tasks.__delitem__  # one for all tasks, as each terminal has a task
 
         self.parties: dict[int, NodeParty] = {}
         self.public = SharedState(node.store, plan.id)
@@ -89,16 +93,12 @@ class Session:
     def save_meter(self) -> None:
         self.node.store.put((self.plan.id, "node", "meter"), self.meter)
 
-    def count_sent(self, sender: int, recipients: Sequence[int], kind: str, size: int) -> None:
-        self.meter.count(sender, recipients, kind, size)
-        self.devices.sent(sender, recipients, size)
-
     def spawn(
         self, work: Coroutine[Any, Any, T], context: Context | None = None
     ) -> asyncio.Task[T]:
         task = self.node.spawn(work, context)
         self._tasks[task] = None
-        task.add_done_callback(self._tasks.__delitem__)
+        task.add_done_callback(self._forget, context=self.node.context)
         return task
 
     def process_of(self, party: int) -> str:
@@ -139,7 +139,7 @@ class Session:
         return self._process_of.get(party) == process
 
     def speaks_for(self, link: Link, party: int) -> bool:
-        return self.is_at(party, link.remote.name) and self.trusts(link)
+        return self._process_of.get(party) == link.remote.name and self.trusts(link)
 
     def explain(self, error: Exception) -> str:
         """What others may be told of an error."""
@@ -151,7 +151,7 @@ class Session:
         return f"internal error ({type(error).__name__})"
 
     async def perform(self, party: NodeParty, *inputs: object) -> object:
-        if (code := self.protocol.role(role_of(party.me))) is None:
+        if (code := self._role(role_of(party.me))) is None:
             return None
         code = self.node.machine.instruments.code(party, code)
         return await code(party, self.settings, self.catalogue, *inputs)

@@ -1,7 +1,7 @@
 """Making a cluster's folders: one for each process, with only its own secrets and data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -10,12 +10,14 @@ from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import rows_by_owner
 from veilmesh.peers.tables import SHARD_SUFFIX, write_shard
+from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, write_private
 from veilmesh.protocols.runtime.store import create_store
 from veilmesh.sim.cluster.authority import Authority
 
 AUTHORITY_FOLDER = "authority"
+MOST_USERS_A_HOST = 500_000  # its costs take four values for each, and must fit in one frame
 
 
 def in_roster_order(users: Sequence[str]) -> list[str]:
@@ -23,7 +25,16 @@ def in_roster_order(users: Sequence[str]) -> list[str]:
     return sorted(users, key=lambda user: (len(user), user))
 
 
+def fewest_hosts(users: int) -> int:
+    return -(-users // MOST_USERS_A_HOST)
+
+
 def deal(users: Sequence[str], hosts: int) -> dict[str, list[str]]:
+    if hosts < (fewest := fewest_hosts(len(users))):
+        raise InputError(
+            f"a host carries at most {MOST_USERS_A_HOST:,} users, so {len(users):,} need {fewest} "
+            f"hosts, not {hosts}"
+        )
     ordered = in_roster_order(users)
     return {f"host-{n + 1}": ordered[n::hosts] for n in range(min(hosts, len(ordered)))}
 
@@ -66,9 +77,11 @@ def write_shards(
     placement: Mapping[str, Sequence[str]],
 ) -> None:
     """Give each host the rows of its own users, and no others."""
-    owned = rows_by_owner(table, owner_columns, (u for users in placement.values() for u in users))
-    for name, users in placement.items():
-        rows = sorted({row for user in users for row in owned[user]})
+    host_of = {user: name for name, users in placement.items() for user in users}
+    hosts = {column: list(map(host_of.get, table.columns[column])) for column in owner_columns}
+    for name, rows in rows_by_owner(
+        replace(table, columns=hosts), owner_columns, placement
+    ).items():
         write_data(root / name, dataset, table.take(rows), schema)
 
 

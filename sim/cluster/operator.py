@@ -125,7 +125,7 @@ class Operator(Caller):
         if not all(0 <= each < len(plan.users) for each in (*outcome.absences, *outcome.rejected)):
             raise Invalid("the collector's result names a terminal that is not in the plan")
         self._progress(COLLECTING)
-        wait = plan.limits.deadline + plan.limits.patience
+        wait = plan.deadline + plan.limits.patience
         servers = {"keyserver": self.config.keyserver, **plan.further_servers}
         servers["collector"] = self.config.collector
         calls = {name: (address, wait) for name, address in servers.items()}

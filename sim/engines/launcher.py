@@ -32,6 +32,7 @@ from veilmesh.sim.cluster.folders import (
     AUTHORITY_FOLDER,
     Issuer,
     deal,
+    fewest_hosts,
     in_roster_order,
     write_data,
     write_shards,
@@ -126,7 +127,7 @@ def _copy_stores(source: Path, target: Path) -> None:
 async def _launch(job: Job, engine: Engine) -> tuple[RunReports, dict[str, Any]]:
     async with AsyncExitStack() as stack:
         suitable = await stack.enter_async_context(engine.connected())
-        placement = _place(job, job.hosts or suitable)
+        placement = _place(job, job.hosts or max(suitable, fewest_hosts(len(job.users))))
         await stack.enter_async_context(engine.running(list(placement)))
         if job.evidence is not None:
             stack.callback(job.evidence.collect, engine.root)

@@ -237,7 +237,7 @@ def _gaps(reports: RunReports) -> list[str]:
     if restarted := listed([n for n, account in reports.stats.items() if account.meter.restarts]):
         notes.append(
             f"Restarted during the run: {restarted}. Bytes and CPU include repeated work, and "
-            "may miss the last five heartbeats before a crash."
+            "may miss the last heartbeats before a crash."
         )
     return notes
 

@@ -105,7 +105,7 @@ class ClusteringTask(Task):
         """The rows without loops and repeats, and their matrix of arcs."""
         size = len(self.users)
         tails, heads = (
-            np.array([self._index[node] for node in data.columns[end]], np.int64)
+            np.fromiter(map(self._index.__getitem__, data.columns[end]), np.int64, len(data))
             for end in ("source", "target")
         )
         if undirected:
@@ -118,7 +118,7 @@ class ClusteringTask(Task):
         )
         arcs = sparse.csr_array((np.ones(len(kept)), (tails[kept], heads[kept])), (size, size))
         table = replace(
-            data.take(np.sort(kept).tolist()),
+            data if len(kept) == len(data) else data.take(np.sort(kept).tolist()),
             dropped=dict(dropped),
             nodes=self.users,
             undirected=undirected,

@@ -9,6 +9,7 @@ finds its own place. Any other finds one with chance 2^-f: 4 in a million at 1,0
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import msgspec
 
@@ -73,6 +74,9 @@ class Index(Mapping[str, int]):
 
     def __contains__(self, user: object) -> bool:
         return self._find(user) is not None
+
+    def get(self, user: str, default: Any = None) -> Any:
+        return default if (place := self._find(user)) is None else place
 
     def __getitem__(self, user: str) -> int:
         if (place := self._find(user)) is None:

@@ -43,19 +43,13 @@ class Meter(msgspec.Struct, kw_only=True):
             what = "others"
         self.rejected[what] = self.rejected.get(what, 0) + 1
 
-    def count(self, sender: int, recipients: Sequence[int], kind: str, size: int) -> None:
-        """One message of `size` bytes for each of the recipients, who share a role."""
-        total, first = size * len(recipients), recipients[0]
-        link = _LINKS[sender if sender < 0 else 0][first if first < 0 else 0]
-        by_link, by_type, by_terminal = self.by_link, self.by_type, self.by_terminal
-        self.messages += len(recipients)
-        by_link[link] = by_link.get(link, 0) + total
-        by_type[kind] = by_type.get(kind, 0) + total
-        if sender >= 0:
-            by_terminal[sender] = by_terminal.get(sender, 0) + total
-        if first >= 0:
-            for terminal in recipients:
-                by_terminal[terminal] = by_terminal.get(terminal, 0) + size
+    def count(self, senders: Sequence[int], to: Sequence[int], kind: str, size: int) -> None:
+        """A message of `size` bytes from each sender to each recipient. Each side has one role."""
+        messages, link = len(senders) * len(to), _LINKS[min(senders[0], 0)][min(to[0], 0)]
+        self.messages += messages
+        self.by_link[link] = self.by_link.get(link, 0) + size * messages
+        self.by_type[kind] = self.by_type.get(kind, 0) + size * messages
+        add_to_terminals(self.by_terminal, senders, to, size)
 
     def add(self, other: "Meter") -> None:
         self.wire_bytes += other.wire_bytes
@@ -70,6 +64,15 @@ class Meter(msgspec.Struct, kw_only=True):
         _add_counts(self.rejected, other.rejected)
         for why, terminals in other.set_aside.items():
             self.put_aside(terminals, why)
+
+
+def add_to_terminals(
+    totals: dict[int, int], senders: Sequence[int], recipients: Sequence[int], size: int
+) -> None:
+    """`size` bytes from each sender to each recipient, at whichever ends are terminals."""
+    for parties, amount in ((senders, size * len(recipients)), (recipients, size * len(senders))):
+        for terminal in parties if parties[0] >= 0 else ():
+            totals[terminal] = totals.get(terminal, 0) + amount
 
 
 def _add_counts(totals: dict[K, int], more: Mapping[K, int]) -> None:

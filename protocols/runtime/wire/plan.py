@@ -15,6 +15,8 @@ RunId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,62}\Z"
 Name = Annotated[str, msgspec.Meta(pattern=NAME_PATTERN)]
 
+TERMINALS_A_SECOND = 1000  # a host answers about ten times as many, if their work is light
+
 
 def users_digest(users: Iterable[str]) -> str:
     """What a host's certificate holds in place of its, possibly very long, list of users."""
@@ -67,6 +69,12 @@ class Plan(Record, frozen=True, kw_only=True):
     @property
     def keyservers(self) -> list[str]:
         return [KEYSERVER_NAMES[0], *self.further_servers]
+
+    @property
+    def deadline(self) -> float:
+        """Seconds for any answer. A host's terminals answer in turn, so a full one gets longer."""
+        fullest = max((len(host.terminals) for host in self.hosts), default=0)
+        return self.limits.deadline + fullest // TERMINALS_A_SECOND
 
     @property
     def issued(self) -> float:
