@@ -47,6 +47,7 @@ def _run(nodes: int) -> Size:
         flags = [f"--labels={graph.labels}", f"--epsilon={_EPSILON}", "--seed=1", f"--out={out}"]
         cost, summary = scale.watch(["run", "dgc-ldp", str(graph.edges), *flags], out)
     device = summary.device
+    assert device
     assert device.bytes
     assert device.setup_bytes
     return Size(

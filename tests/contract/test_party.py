@@ -78,6 +78,12 @@ def test_a_late_answer_is_not_counted_in_the_next_round(engine):
     assert second == ["round 2"] * 5
 
 
+@pytest.mark.plain_links
+def test_a_host_gets_a_second_more_for_each_thousand_terminals():
+    played = scene("stall", "virtual", users=1000, hosts=1, pause=3, limits={"deadline": 2})
+    assert played.published()[0] == {0: "no answer in 3 s"}
+
+
 def test_wrong_types_senders_and_contents_are_turned_away(engine):
     unknown, mistyped, checked, keyserver = scene("misfit", engine).published()
     assert unknown == {0: "it takes no Done from a collector"}
