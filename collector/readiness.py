@@ -33,7 +33,8 @@ class Readiness:
     async def wait(self, *, has_begun: bool) -> None:
         """Raises `RunFailed` if the run cannot finish. One that has begun is left to its rounds."""
         session = self._session
-        servers = session.plan.keyservers if session.protocol.keyserver else []
+        needed = session.protocol.keyserver and session.protocol.needs_keyserver(session.settings)
+        servers = session.plan.keyservers if needed else []
         await self._hear_from([*session.hosts, *servers])
         for server, name in zip(KEYSERVERS, servers, strict=False):
             if why := self._declined.get(name, self._why_silent(name)):

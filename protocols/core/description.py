@@ -13,7 +13,13 @@ from veilmesh.protocols.core.tables import Schema
 from veilmesh.protocols.core.task import Task
 
 Weakness = Literal[
-    "partial-epsilon", "plaintext", "short-key", "small-cohort", "static-groups", "tree-walk"
+    "one-end",
+    "partial-epsilon",
+    "plaintext",
+    "short-key",
+    "small-cohort",
+    "static-groups",
+    "tree-walk",
 ]
 # "one keyserver" is any one of several, and "one server" any one of them or the collector.
 Trusted = Literal["keyserver", "one keyserver", "one server", "collector", "peers", "partner"]
@@ -91,6 +97,7 @@ class Protocol(Generic[S]):
     terminal: str
     collector: str
     keyserver: str | None = None
+    needs_keyserver: Callable[[S], bool] = lambda _: True  # False where that role does nothing
     central: str | None = None  # a protocol that has one also saves its training as it goes
     catalogue: type | None = None
     presets: Mapping[str, Mapping[str, object]] = field(default_factory=dict)

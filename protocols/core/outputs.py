@@ -5,11 +5,22 @@ from veilmesh.protocols.core.records import Record
 LARGEST_RATING = 1e6
 
 
+class ClusteringStage(Record, frozen=True, kw_only=True):
+    """The clusters after one round, numbered as they are at the end."""
+
+    name: str
+    sure: list[int]  # for each cluster, the members of whom the collector was sure
+    moved: int  # nodes whose likeliest cluster changed, among those it had heard of before
+
+
 class Clustering(Record, frozen=True, kw_only=True):
-    """The collector's output: one entry for each of `Run.users`."""
+    """The collector's output: a cluster and a confidence for each of `Run.users`."""
 
     clusters: list[int]
     confidence: list[float]
+    stages: list[ClusteringStage] = []
+    # From noisy answers: the share of each of the first clusters' arcs that go to each of them.
+    links: list[list[float]] = []
 
 
 class Places(Record, frozen=True, kw_only=True):

@@ -34,6 +34,7 @@ LOCATIONS = {
     "invalid-poison": f"{_HERE}.poison:InvalidPoison",
     "overspend": f"{_HERE}.collector.repeats:Overspend",
     "re-ask": f"{_HERE}.collector.repeats:ReAsk",
+    "both-ends": f"{_HERE}.collector.both_ends:BothEnds",
     "small-cohort": f"{_HERE}.collector.sums:SmallCohort",
     "difference": f"{_HERE}.collector.sums:Difference",
     "difference-of-epochs": f"{_HERE}.collector.sums:DifferenceOfEpochs",

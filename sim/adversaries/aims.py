@@ -22,6 +22,7 @@ AIMS = {
     "invalid-poison": "Devices send updates that are malformed, to spoil what is learnt.",
     "overspend": "The collector goes on questioning a user whose privacy budget is used up.",
     "re-ask": "The collector asks the same questions again, to average the noise away.",
+    "both-ends": "The collector tells both ends of a friendship to report it, where only one may.",
     "small-cohort": "The collector asks the key server to open a sum of one user alone.",
     "difference": "The collector has a sum opened with and without one user, to read that user's "
     "part from the difference.",

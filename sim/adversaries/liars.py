@@ -51,7 +51,7 @@ class FakeDegree(_Liar):
             return CountsReport([users - 1])
         reach = int(NOISE_REACH / query.epsilon)  # the collector discards anything further out
         fits = plan.everyone_fits(
-            GUESSED_MEAN_DEGREE, users, settings.allowance, settings.undirected
+            GUESSED_MEAN_DEGREE, users, settings.allowance, settings.reporters
         )
         return CountsReport([-reach if fits else users + reach])
 

@@ -54,6 +54,11 @@ _ACTIVE = {
         4,
         "A repeated question gets the same answer, even after a restart.",
     ),
+    "both-ends": (
+        "collector.both_ends:attack",
+        3,
+        "Under --one-end, the second end of a friendship refuses, even after a restart.",
+    ),
     "small-cohort": (
         "collector.sums:small_cohort",
         3,

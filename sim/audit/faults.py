@@ -16,11 +16,13 @@ from veilmesh.protocols.primitives.privacy import bounded, gaussian, mechanisms,
 from veilmesh.protocols.primitives.secure_sum import keyserver
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.primitives.secure_sum.proof import Challenge
+from veilmesh.sim.adversaries.collector import both_ends
 
 HALVED = "halved noise"
 TRUNCATED = "truncating before perturbing"
 FLOATING = "floating-point Laplace"
 UNCLIPPED = "no clipping"
+UNBOOKED = "a key server that clears every query"
 
 KEPT_ARCS = 3
 
@@ -81,4 +83,5 @@ FAULTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     TRUNCATED: _truncated,
     FLOATING: _floating,
     UNCLIPPED: _unclipped,
+    UNBOOKED: both_ends.unguarded,
 }

@@ -48,6 +48,7 @@ class Trial:
         self.stage, self.secret = stage, secret
         self.handlers: dict[tuple[int, type[Message]], Handler] = {}
         self.asked: dict[int, list[Asked]] = defaultdict(list)  # and answered with something
+        self.told: list[Asked] = []  # what the key server accepted from the collector
         self.charged: dict[int, float] = {}
         self.collector = self.party(COLLECTOR)
 
@@ -106,6 +107,8 @@ class DirectParty(Party):
             answer = await answer
         if not isinstance(answer, Done):
             self._trial.asked[to].append((step, message))
+        elif self.me == COLLECTOR and to not in range(len(self.run.users)):
+            self._trial.told.append((step, message))
         return cast("M", answer)
 
     async def gather(

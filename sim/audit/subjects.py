@@ -1,18 +1,22 @@
 """Every mechanism that claims an epsilon, and how it is put to the test."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from veilmesh.protocols.builtin.clustering.messages import CountsReport
 from veilmesh.protocols.builtin.clustering.queries import Grouping, Queries
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.builtin.mpa_frf import remote
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
 from veilmesh.protocols.core.description import RoleCode
-from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.party import Party
-from veilmesh.sim.audit.faults import FLOATING, HALVED, TRUNCATED, UNCLIPPED
+from veilmesh.protocols.core.errors import InputError, Refused
+from veilmesh.protocols.core.party import KEYSERVER, Party, Step
+from veilmesh.protocols.core.records import Done
+from veilmesh.sim.adversaries.collector.both_ends import one_pair
+from veilmesh.sim.audit.faults import FLOATING, HALVED, TRUNCATED, UNBOOKED, UNCLIPPED
 from veilmesh.sim.audit.neighbours import (
     SHARED_USER,
     Neighbours,
@@ -51,9 +55,20 @@ async def _ask_cells(party: Party, settings: MpaFrfSettings, catalogue: object) 
     await remote.ask_cells(party, settings, len(await remote.intersect(party, [SHARED_USER])))
 
 
+async def _ask_both_ends(party: Party, settings: ClusteringSettings, catalogue: None) -> None:
+    """Each of two users, about the other, for the whole budget."""
+    for asked, about in ((0, 1), (1, 0)):
+        step, (booking, query) = Step(asked + 1, "end"), one_pair(party, asked, about, EPSILON)
+        with suppress(Refused):
+            await party.request(KEYSERVER, step, booking, Done)
+        with suppress(Refused):
+            await party.request(asked, step, query, CountsReport)
+
+
 # The noise of a sum does not depend on its cohort, and a collector may know all the other users.
 _ALONE = {"min_cohort": 1}
-_FEW = OneArc(8)
+_FEW, _FRIENDS = OneArc(8), OneArc(8, both_ends=True)
+_ONE_END = {"undirected": True, "one_end": True}
 
 SUBJECTS = (
     Subject(
@@ -73,8 +88,16 @@ SUBJECTS = (
         controls={HALVED: 2000, TRUNCATED: 2000, FLOATING: 2000},
     ),
     Subject("dgc-ldp", "dgc-ldp", OneArc(150), 10_000),  # enough nodes for a probe and degrees
+    Subject("dgc-ldp --undirected", "dgc-ldp", _FRIENDS, 10_000, {"undirected": True}),
+    Subject("dgc-ldp --one-end", "dgc-ldp", _FRIENDS, 10_000, _ONE_END),
     Subject(
-        "dgc-ldp --undirected", "dgc-ldp", OneArc(8, both_ends=True), 10_000, {"undirected": True}
+        "dgc-ldp --one-end, asking both",
+        "dgc-ldp",
+        _FRIENDS,
+        10_000,
+        _ONE_END,
+        collector=_ask_both_ends,
+        controls={UNBOOKED: 2000},
     ),
     Subject("lf-gdpr", "lf-gdpr", _FEW, 10_000),
     Subject("ldpgen", "ldpgen", _FEW, 25_000),

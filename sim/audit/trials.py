@@ -1,7 +1,6 @@
 """Rehearse a run to learn the collector's questions, then put them to new terminals many times."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +19,14 @@ from veilmesh.protocols.builtin.mpa_frf import remote
 from veilmesh.protocols.builtin.mpa_frf.messages import NoisyCells, Offer
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.arrays import Floats
-from veilmesh.protocols.core.party import Party, Step
+from veilmesh.protocols.core.party import KEYSERVER, Party, Step
 from veilmesh.protocols.core.randomness import Random
-from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.core.records import Done, Message
 from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 from veilmesh.sim.audit.neighbours import SHARED_USER, Inputs
-from veilmesh.sim.audit.stage import Asked, Stage, Trial
+from veilmesh.sim.audit.stage import Stage, Trial
 from veilmesh.sim.audit.subjects import EPSILON, Subject
 from veilmesh.sim.system.loop import run_to_end
 
@@ -67,7 +66,7 @@ async def _observe(subject: Subject, trials: int, random: Random) -> Views:
             secret = random.token(32)
             for inputs, views in zip(pair, seen, strict=True):
                 trial = Trial(stage, secret)
-                answers = await _replay(trial, inputs, rehearsal.asked)
+                answers = await _replay(trial, inputs, rehearsal)
                 views.append(np.concatenate(answers, dtype=np.float64))
                 charged = min(charged, sum(trial.charged.values()))
     return Views(
@@ -79,14 +78,14 @@ async def _observe(subject: Subject, trials: int, random: Random) -> Views:
     )
 
 
-async def _replay(
-    trial: Trial, inputs: Inputs, asked: Mapping[int, Sequence[Asked]]
-) -> list[ArrayLike]:
+async def _replay(trial: Trial, inputs: Inputs, rehearsal: Trial) -> list[ArrayLike]:
     await trial.seat(inputs)
+    for step, message in rehearsal.told:
+        await trial.collector.request(KEYSERVER, step, message, Done)
     return [
         await _see(trial.collector, terminal, step, question)
         for terminal in inputs
-        for step, question in asked[terminal]
+        for step, question in rehearsal.asked[terminal]
     ]
 
 

@@ -34,6 +34,10 @@ _MEANS = {
     "no-exchange": "The organisations exchanged no data about their users.",
     "none": "Whoever receives a message may be able to read users' data from it.",
 }
+_ONE_END = (
+    "Each device adds random noise before anything leaves it. The key server is trusted to let "
+    "only one end report each friendship."
+)
 
 
 def is_claim(spent: PrivacySpent) -> bool:
@@ -45,6 +49,8 @@ def means(summary: Summary) -> str | None:
     """How it protects, which is not known of a plug-in."""
     if summary.engine == CENTRAL or is_claim(summary.privacy) or summary.privacy.epsilon == 0:
         return None
+    if "one-end" in summary.privacy.weaknesses:
+        return _ONE_END
     return _MEANS.get(summary.privacy.guarantee)
 
 
@@ -76,6 +82,10 @@ def _promise(spent: PrivacySpent) -> str:
     elif spent.guarantee.endswith("ldp"):
         change = f"changing {spent.unit} makes anything that terminals report"
     text = f"{name} at epsilon {spent.epsilon:.4g}: {change} at most {factor} times more or less"
+    if "one-end" in spent.weaknesses:
+        return (
+            f"{text} likely, unless the key server sides with the collector: epsilon then doubles."
+        )
     return f"{text} likely{f', up to a delta of {spent.delta:g}' if spent.delta else ''}."
 
 

@@ -11,6 +11,7 @@ import msgspec
 from veilmesh.sim.report import (
     attacked,
     charts,
+    clusters,
     curves,
     glossary,
     guarantee,
@@ -54,6 +55,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         attacked=attacked,
         charts=charts,
+        clusters=clusters,
         glossary=glossary,
         guarantee=guarantee,
         kinds=kinds,

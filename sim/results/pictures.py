@@ -30,6 +30,25 @@ class Density(msgspec.Struct, frozen=True, kw_only=True):
     undirected: bool = False  # each friendship then counts once in each direction
 
 
+class Stage(msgspec.Struct, frozen=True, kw_only=True):
+    """The clusters after one round."""
+
+    name: str
+    sure: list[int]  # members of whom the collector was sure, in each cluster that is drawn
+    sure_elsewhere: int
+    moved: int
+
+
+class Clusters(msgspec.Struct, frozen=True, kw_only=True):
+    """The largest clusters, from private output alone."""
+
+    names: list[str]
+    sizes: list[int]
+    nodes: int  # in all clusters, drawn or not
+    links: list[list[float]] = []  # the estimated share of cluster `i`'s arcs that go to `j`
+    stages: list[Stage] = []
+
+
 class Spot(msgspec.Struct, frozen=True, kw_only=True):
     """Shares of a map's side, from its south-west corner: a shared page holds no coordinates."""
 
@@ -75,7 +94,7 @@ class Absent(msgspec.Struct, frozen=True, kw_only=True):
     reason: str
 
 
-Picture = Curve | Density | Map | Groups | Absent
+Picture = Curve | Clusters | Density | Map | Groups | Absent
 
 CURVE_TITLE = "Learning curve"
 SMALLEST_SHOWN = 5  # a picture of fewer people says too much about each

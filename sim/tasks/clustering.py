@@ -22,7 +22,7 @@ from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import CURVE_TITLE, Absent, Picture
 from veilmesh.sim.results.summary import Scored
-from veilmesh.sim.tasks import SideInputs, sketches
+from veilmesh.sim.tasks import SideInputs, cluster_picture, sketches
 from veilmesh.sim.tasks.base import Scores, Task
 from veilmesh.sim.tasks.cluster_metrics import agreement, modularity, modularity_score
 from veilmesh.sim.tasks.uncertainty import Metrics
@@ -97,7 +97,8 @@ class ClusteringTask(Task):
         nodes = np.array([self._index[user] for user in users])
         arcs, clusters = self._arcs[nodes][:, nodes], np.array(published.clusters)
         return [
-            Absent(title=CURVE_TITLE, reason="Only the final clusters are published and scored."),
+            Absent(title=CURVE_TITLE, reason="Only the final clusters are scored."),
+            cluster_picture.draw(published),
             sketches.density(arcs, clusters, self._undirected),
         ]
 

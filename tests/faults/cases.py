@@ -30,6 +30,7 @@ class Case:
 CASES = {
     "dgc-ldp": Case("dgc-ldp", "large graph", {"epsilon": 2}),
     "dgc-ldp undirected": Case("dgc-ldp", "graph", {"undirected": True}),
+    "dgc-ldp one end": Case("dgc-ldp", "graph", {"undirected": True, "one_end": True}),
     "lf-gdpr": Case("lf-gdpr", "graph", {}),
     "ldpgen": Case("ldpgen", "graph", {"clusters": 2}),
     "dp-mf input": Case("dp-mf", "ratings", {"negatives": "thompson"}),

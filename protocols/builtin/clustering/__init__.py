@@ -15,8 +15,12 @@ def _owners(settings: ClusteringSettings) -> tuple[str, ...]:
     return ("source", "target") if settings.undirected else ("source",)
 
 
+def _one_end(settings: ClusteringSettings) -> bool:
+    return settings.reporters == "one end"
+
+
 def _privacy(settings: ClusteringSettings) -> Privacy:
-    return Privacy(
+    local = Privacy(
         guarantee="edge-ldp",
         unit="one friendship" if settings.undirected else "one arc",
         leaks=(
@@ -29,6 +33,16 @@ def _privacy(settings: ClusteringSettings) -> Privacy:
         ),
         budget=Budget(unit="arc", allowance=settings.allowance, reports=settings.reports),
         trusts=(),
+    )
+    if not _one_end(settings):
+        return local
+    trust = (
+        "The key server is trusted to let only one end report each friendship. If it sides with "
+        f"the collector, both ends can be asked, and epsilon is {2 * settings.epsilon:g}.",
+        "The key server learns who is asked about whom in each round, and no answer.",
+    )
+    return replace(
+        local, leaks=(*trust, *local.leaks), weaknesses=("one-end",), trusts=("keyserver",)
     )
 
 
@@ -43,6 +57,8 @@ DGC_LDP: Protocol[ClusteringSettings] = Protocol(
     roster="index",
     terminal="veilmesh.protocols.builtin.clustering.terminal:terminal",
     collector="veilmesh.protocols.builtin.clustering.collector:collector",
+    keyserver="veilmesh.protocols.builtin.clustering.keyserver:keyserver",
+    needs_keyserver=_one_end,
 )
 
 LF_GDPR = replace(
@@ -51,6 +67,7 @@ LF_GDPR = replace(
     summary="A baseline for dgc-ldp: randomised whole rows, then Louvain on calibrated modularity",
     settings=WholeRowSettings,
     collector="veilmesh.protocols.builtin.clustering.baselines.lf_gdpr:collector",
+    keyserver=None,
 )
 
 LDPGEN = replace(
@@ -59,4 +76,5 @@ LDPGEN = replace(
     summary="A baseline for dgc-ldp: two rounds of noisy counts into groups, each with k-means",
     settings=ClusteringSettings,
     collector="veilmesh.protocols.builtin.clustering.baselines.ldpgen:collector",
+    keyserver=None,
 )

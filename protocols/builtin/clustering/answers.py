@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from veilmesh.protocols.builtin.clustering import costs
+from veilmesh.protocols.builtin.clustering.ends import falls_to
 from veilmesh.protocols.builtin.clustering.messages import (
     CountsQuery,
     CountsReport,
@@ -31,7 +32,7 @@ Report = TypeVar("Report", covariant=True)
 class Checked(Protocol[Report]):
     seconds: float  # the modelled CPU time of one answer
 
-    def answer(self, random: Random, arcs: Integers) -> Report: ...
+    def answer(self, user: int, random: Random, arcs: Integers) -> Report: ...
 
 
 def unpack_columns(columns: bytes | None, users: int) -> Integers:
@@ -50,15 +51,17 @@ class _Lookup:
 
 
 class CheckedEdges:
-    def __init__(self, query: EdgesQuery, users: int) -> None:
-        self._mechanism = RandomisedEdges(query.epsilon, query.keep)
-        columns = unpack_columns(query.columns, users)
+    def __init__(self, query: EdgesQuery, users: int, one_end: bool = False) -> None:
+        self._mechanism, self._one_end = RandomisedEdges(query.epsilon, query.keep), one_end
+        self._columns = columns = unpack_columns(query.columns, users)
         self._size = len(columns)
         self._positions = _Lookup(users, columns, np.arange(self._size), self._size)
         self.seconds = costs.edges_answer(self._size * self._mechanism.false_chance / CERTAIN)
 
-    def answer(self, random: Random, arcs: Integers) -> EdgesReport:
+    def answer(self, user: int, random: Random, arcs: Integers) -> EdgesReport:
         reported = self._mechanism.release(random, self._positions(arcs), self._size)
+        if self._one_end:  # every other bit is then 0, whatever the arcs
+            reported = reported[falls_to(np.array(user), self._columns[reported])]
         return EdgesReport(pack_set(reported, self._size))
 
 
@@ -73,6 +76,6 @@ class CheckedCounts:
         self._groups = _Lookup(users, columns, labels, query.groups)
         self.seconds = costs.counts_answer(query.groups)
 
-    def answer(self, random: Random, arcs: Integers) -> CountsReport:
+    def answer(self, user: int, random: Random, arcs: Integers) -> CountsReport:
         counts = self._mechanism.release(random, self._groups(arcs), self._size)
         return CountsReport(counts.tolist())

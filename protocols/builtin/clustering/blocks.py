@@ -18,6 +18,7 @@ LEVEL_BOUNDS = np.array([0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95
 LEVELS = len(LEVEL_BOUNDS) + 1
 PRIOR_LINKS = 1.5  # pulls an affinity towards what is usual for its kind, inside or between
 POOLING = 0.25  # of the affinities between clusters; with none, clusters drift into roles
+FRIENDS_POOLING = 1.0  # among friendships they drift more readily, into hubs and their followers
 MOVING_SHARE = 0.6  # were everyone to move at once, two neighbours could swap for ever
 SETTLING_SWEEPS = 20
 AVERAGED_SWEEPS = 30
@@ -27,6 +28,7 @@ ALIKE = 0.45  # affinity between two clusters, over that inside them, from which
 class BlockModel:
     def __init__(self, links: Links, labels: Integers, random: Random) -> None:
         self._links, self._random = links, random
+        self._pooling = FRIENDS_POOLING if links.undirected else POOLING
         own = np.concatenate([links.first, links.second])
         order = np.argsort(own, kind="stable")
         self._own, self._other = own[order], np.concatenate([links.second, links.first])[order]
@@ -86,7 +88,7 @@ class BlockModel:
         cells = LEVELS * self.clusters
         cell = self._level * self.clusters + self.labels[self._other]
         seen = sparse.csr_array((self._ones, cell, self._bounds), (size, cells))
-        pooled = self.affinity + POOLING * (self._between - self.affinity)
+        pooled = self.affinity + self._pooling * (self._between - self.affinity)
         affinity = np.where(np.eye(self.clusters), self.affinity, pooled)
         gain = np.log(1 + self._real * (affinity - 1)).reshape(cells, self.clusters)
         others = links.left @ self._totals(links.right).T @ affinity

@@ -6,6 +6,7 @@ import numpy as np
 
 from veilmesh.protocols.builtin.clustering.blocks import BlockModel
 from veilmesh.protocols.builtin.clustering.links import Links, find_links
+from veilmesh.protocols.builtin.clustering.noise import Reporters
 from veilmesh.protocols.builtin.clustering.queries import Arcs
 from veilmesh.protocols.builtin.clustering.silhouette import best_split
 from veilmesh.protocols.builtin.clustering.similarity import Embedding
@@ -18,6 +19,7 @@ GUESS_WEIGHT = 0.5  # the belief put in a split that may be only noise
 # The fewer arcs a user has, the less it can tell related clusters apart. They are merged from
 # an affinity in proportion to the mean degree, and never at one that chance could give.
 RELATED_PER_DEGREE = 0.22
+RELATED_PER_FRIEND = 0.09
 LEAST_RELATED = 1.2
 # Noise now and then passes its own edge, but not by far, and the split it gives keeps no arcs in.
 SURE_PEAK = 1.15
@@ -28,19 +30,18 @@ LEAST_COHESION = 0.15
 class Core:
     users: Integers
     beliefs: Floats  # each member's probability of each cluster
-    degree: Floats  # an estimate for every user, member or not
     cohesion: float  # the share of arcs that stay in their cluster, beyond chance
     has_signal: bool
 
 
-def undivided(members: Integers, degree: Floats) -> Core:
+def undivided(members: Integers) -> Core:
     """One cluster: all that was asked for, or all that fewer than two answers allow."""
-    return Core(members, np.ones((len(members), 1)), degree, 0.0, has_signal=len(members) >= 2)
+    return Core(members, np.ones((len(members), 1)), 0.0, has_signal=len(members) >= 2)
 
 
-def link(arcs: Arcs, hint: Floats, undirected: bool) -> Links:
+def link(arcs: Arcs, hint: Floats, reporters: Reporters) -> Links:
     """The links among those who answered. `hint` guesses every user's degree, up to a factor."""
-    return find_links(*arcs.among_answerers(), hint[arcs.users], arcs.epsilon, undirected)
+    return find_links(*arcs.among_answerers(), hint[arcs.users], arcs.epsilon, reporters)
 
 
 def candidate_counts(embedding: Embedding, asked: int) -> list[int]:
@@ -52,11 +53,16 @@ def candidate_counts(embedding: Embedding, asked: int) -> list[int]:
     return sorted({round(count) for count in np.linspace(fewest, most, CANDIDATES).tolist()})
 
 
+def related_affinity(mean_degree: float, undirected: bool) -> float:
+    slope = RELATED_PER_FRIEND if undirected else RELATED_PER_DEGREE
+    return max(slope * mean_degree, LEAST_RELATED)
+
+
 def decode(
     members: Integers,
     links: Links,
     embedding: Embedding,
-    degree: Floats,
+    mean_degree: float,
     asked: int,
     random: Random,
 ) -> Core:
@@ -65,14 +71,14 @@ def decode(
     labels = best_split(embedding.points, embedding.weights, counts, random.child("split"))
     model = BlockModel(links, labels, random.child("blocks"))
     if embedding.signals:
-        related = max(RELATED_PER_DEGREE * float(degree.mean()), LEAST_RELATED)
+        related = related_affinity(mean_degree, links.undirected)
         beliefs = _refine(model, None if asked else related)
         if beliefs.shape[1] > 1 and (embedding.peak > SURE_PEAK or model.cohesion > LEAST_COHESION):
-            return Core(members, beliefs, degree, model.cohesion, has_signal=True)
+            return Core(members, beliefs, model.cohesion, has_signal=True)
     # Sampling melts a split that may be only noise, yet it is the best guess there is.
     guess = np.eye(labels.max() + 1)[labels]
     beliefs = GUESS_WEIGHT * guess + (1 - GUESS_WEIGHT) * guess.mean(axis=0)
-    return Core(members, beliefs, degree, model.cohesion, has_signal=False)
+    return Core(members, beliefs, model.cohesion, has_signal=False)
 
 
 def _refine(model: BlockModel, related: float | None) -> Floats:

@@ -46,6 +46,12 @@ def block_model(members: int, links: float, clusters: int) -> float:
     return 0.025 + 1e-6 * links + clusters * (1.5e-6 * members + 9e-8 * links)
 
 
+def consensus(members: int, counts: Sequence[int]) -> float:
+    """Trial chains for each of the `counts` of labels, and then about as many sweeps again."""
+    sweeps = 96 * len(counts) + 450
+    return sweeps * (2e-4 + 1.2e-9 * members**2 + 1e-8 * members * max(counts))
+
+
 def count_evidence(users: int, asked: int, clusters: int) -> float:
     return 1e-3 + clusters * (3e-9 * users + 6e-8 * asked)
 

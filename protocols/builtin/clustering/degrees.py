@@ -1,14 +1,17 @@
 """Degrees from noisy totals, by empirical Bayes: the prior is fitted to the totals themselves."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from veilmesh.protocols.builtin.clustering.noise import count_rate
-from veilmesh.protocols.core.arrays import Floats
+from veilmesh.protocols.core.arrays import Floats, Integers
 from veilmesh.protocols.primitives.learning.labels import softmax
 
 GRID = 48
 FITTING_STEPS = 40
 SMALLEST_DEGREE = 0.1
+SUREST_SHAPE = 20
 
 
 def _posterior_weights(log_likelihood: Floats, repeats: Floats) -> Floats:
@@ -22,14 +25,34 @@ def _posterior_weights(log_likelihood: Floats, repeats: Floats) -> Floats:
     return posterior
 
 
-def from_counts(noisy: Floats, epsilon: float, users: int) -> Floats:
-    """Expected true degrees, given degrees with two-sided geometric noise."""
+@dataclass(frozen=True)
+class Degrees:
+    """A gamma distribution for each user's degree. The larger its shape, the surer it is."""
+
+    mean: Floats
+    shape: Floats
+
+    @classmethod
+    def roughly(cls, mean: Floats) -> "Degrees":
+        return cls(mean, np.ones(len(mean)))
+
+    def without(self, users: Integers) -> "Degrees":
+        """As if those users had claimed nothing."""
+        mean, shape = self.mean.copy(), self.shape.copy()
+        mean[users], shape[users] = np.median(self.mean), 1
+        return Degrees(mean, shape)
+
+
+def from_counts(noisy: Floats, epsilon: float, users: int) -> Degrees:
+    """True degrees, given degrees with two-sided geometric noise."""
     values, value_of, repeats = np.unique(noisy, return_inverse=True, return_counts=True)
     grid = np.geomspace(SMALLEST_DEGREE, np.clip(values[-1], 1, users), GRID)
     width = 1 / count_rate(epsilon) + 0.1 * grid + 0.2  # a grid point stands for its neighbours
     log_likelihood = -np.abs(values[:, None] - grid) / width - np.log(width)
-    degrees: Floats = _posterior_weights(log_likelihood, repeats.astype(np.float64)) @ grid
-    return degrees[value_of]
+    posterior = _posterior_weights(log_likelihood, repeats.astype(np.float64))
+    mean = posterior @ grid
+    variance = posterior @ grid**2 - (1 - 1 / SUREST_SHAPE) * mean**2
+    return Degrees(mean[value_of], (mean**2 / variance)[value_of])
 
 
 def from_totals(excess: Floats, variance: float, hint: Floats) -> Floats:

@@ -2,7 +2,8 @@
 
 A pair that names each other is far likelier to be real than two one-way reports are, since noise
 must strike twice. So mutual and one-way reports are modelled apart, each with its own noise and
-degrees. In a graph of friendships, a one-way report says nothing at all.
+degrees. Where both ends report a friendship, a one-way report says nothing at all. Where one end
+reports it, that report stands for both.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmesh.protocols.builtin.clustering import degrees
-from veilmesh.protocols.builtin.clustering.noise import flip_chance
+from veilmesh.protocols.builtin.clustering.noise import Reporters, false_tie_chance, flip_chance
 from veilmesh.protocols.core.arrays import Floats, Integers
 from veilmesh.protocols.primitives.learning.labels import sums
 
@@ -27,6 +28,7 @@ class Links:
     right: Floats
     noise: float  # the chance of a false arc, or of a false friendship
     degree: Floats  # the mean of each user's estimated arcs out and in
+    undirected: bool
 
     @property
     def size(self) -> int:
@@ -34,11 +36,15 @@ class Links:
 
 
 def find_links(
-    tails: Integers, heads: Integers, hint: Floats, epsilon: float, undirected: bool
+    tails: Integers, heads: Integers, hint: Floats, epsilon: float, reporters: Reporters
 ) -> Links:
     """`hint` has an entry for each user, in proportion to a guess at its degree."""
     size, flip = len(hint), flip_chance(epsilon)
+    undirected = reporters != "owner"
+    false_friend = flip if reporters == "one end" else flip**2
     tails, heads = tails[tails != heads], heads[tails != heads]
+    if reporters == "one end":
+        tails, heads = np.concatenate([tails, heads]), np.concatenate([heads, tails])
     reported, reverse = np.sort(tails * size + heads), heads * size + tails
     mutual = reported[np.searchsorted(reported[:-1], reverse)] == reverse
 
@@ -49,11 +55,11 @@ def find_links(
 
     if not undirected:
         hint = totals(np.concatenate([tails, heads]), flip, hint, per_user=2)
-    friends = totals(tails[mutual], flip**2, hint)
+    friends = totals(tails[mutual], false_friend, hint)
     degree = (friends if undirected else hint / 2) / (1 - 2 * flip)
     friends /= np.sqrt(friends.sum())
     once = mutual & (tails < heads)
-    kinds = [(tails[once], heads[once], friends, friends, flip**2)]
+    kinds = [(tails[once], heads[once], friends, friends, false_friend)]
     left, right = [friends], [friends]
     if not undirected:
         false = flip * (1 - flip)
@@ -72,6 +78,7 @@ def find_links(
         frequency=true + noise,
         left=np.column_stack(left),
         right=np.column_stack(right),
-        noise=flip**2 if undirected else flip,
+        noise=false_tie_chance(epsilon, reporters),
         degree=degree,
+        undirected=undirected,
     )

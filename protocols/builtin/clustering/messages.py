@@ -6,6 +6,7 @@ A column is a user's place in `Run.users`. Unpacking checks everything.
 import numpy as np
 
 from veilmesh.protocols.core.arrays import Integers
+from veilmesh.protocols.core.codec import digest, encode
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.records import Message
 
@@ -33,6 +34,37 @@ class CountsQuery(Message, frozen=True):
 
 class CountsReport(Message, frozen=True):
     counts: list[int]
+
+
+class Terms(Message, frozen=True):
+    """What one query spends on which columns. Under `--one-end` the key server must clear it."""
+
+    query: bytes  # its digest
+    columns: bytes | None
+    epsilon: float
+    once_a_pair: bool  # whether terminals leave out the pairs that fall to the other end
+
+    @classmethod
+    def of(cls, query: EdgesQuery | CountsQuery, received: bytes | None = None) -> "Terms":
+        """A terminal gives the digest of what it `received`: other bytes would get fresh noise."""
+        name = received or digest(type(query).__name__, encode(query))
+        return cls(name, query.columns, query.epsilon, isinstance(query, EdgesQuery))
+
+    def digest(self) -> bytes:
+        return digest("Terms", encode(self))
+
+
+class Booking(Message, frozen=True):
+    """From the collector to the key server: the queries of a round, each with a packed set of the
+    users who will be asked."""
+
+    queries: list[tuple[bytes, Terms]]
+
+
+class ClearanceQuery(Message, frozen=True):
+    """From a terminal to the key server: may it answer on the terms with this digest?"""
+
+    terms: bytes
 
 
 def _id_type(universe: int) -> np.dtype[np.unsignedinteger]:

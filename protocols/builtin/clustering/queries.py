@@ -1,18 +1,21 @@
 """The collector's side of the two queries: ask, check the answers, and return them as arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from veilmesh.protocols.builtin.clustering import costs
+from veilmesh.protocols.builtin.clustering.ends import falls_to
 from veilmesh.protocols.builtin.clustering.messages import (
+    Booking,
     CountsQuery,
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    Terms,
     pack_labels,
     pack_set,
     unpack_set,
@@ -20,7 +23,8 @@ from veilmesh.protocols.builtin.clustering.messages import (
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
 from veilmesh.protocols.core.arrays import Floats, Integers, Mask
 from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.core.party import Party, Step
+from veilmesh.protocols.core.party import KEYSERVER, Party, Step
+from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.privacy.mechanisms import largest_keep
 
 NOISE_REACH = 50  # honest noise passes this many times its scale with probability under 10⁻²¹
@@ -51,6 +55,17 @@ class Arcs:
     tails: Integers
     heads: Integers
     epsilon: float
+    coverage: float = 1.0  # the share of the columns on which a user reports
+
+    @property
+    def false_chance(self) -> float:
+        """That a row names a column to which it has no arc."""
+        return self.coverage * flip_chance(self.epsilon)
+
+    def from_one_end(self) -> "Arcs":
+        """Without any report on a pair that falls to its other end."""
+        own = falls_to(self.users[self.tails], self.columns[self.heads])
+        return replace(self, tails=self.tails[own], heads=self.heads[own], coverage=0.5)
 
     def among_answerers(self) -> tuple[Integers, Integers]:
         """The tails and heads, both as places in `users`, of arcs to those who answered."""
@@ -62,14 +77,14 @@ class Arcs:
         """As if some of `users` had not answered."""
         kept = ~rows[self.tails]
         tails = (np.cumsum(~rows) - 1)[self.tails[kept]]
-        return Arcs(self.users[~rows], self.columns, tails, self.heads[kept], self.epsilon)
+        return replace(self, users=self.users[~rows], tails=tails, heads=self.heads[kept])
 
 
 class Queries:
     """Numbers the rounds. A round put to only some of the users needs no quorum of its own."""
 
-    def __init__(self, party: Party) -> None:
-        self._party = party
+    def __init__(self, party: Party, one_end: bool = False) -> None:
+        self._party, self._one_end = party, one_end
         self._users = len(party.run.users)
         self._rounds = 0
 
@@ -92,9 +107,10 @@ class Queries:
     ) -> tuple[Integers, sparse.csr_array]:
         """Who answered, and a row for each of them."""
         size = len(columns)
+        query = EdgesQuery(self._pack(columns), epsilon, largest_keep(epsilon))
         gathered = await self._party.broadcast(
-            self._step(name),
-            EdgesQuery(self._pack(columns), epsilon, largest_keep(epsilon)),
+            await self._open_round(name, [(users, query)]),
+            query,
             EdgesReport,
             to=users.tolist(),
             check=lambda _, report: unpack_set(report.arcs, size),
@@ -120,9 +136,10 @@ class Queries:
             if min(report.counts) < -reach or max(report.counts) > len(grouping.columns) + reach:
                 raise Invalid("a count that no honest terminal could give")
 
+        questions = [(each.users, self._counts_query(each, epsilon)) for each in groupings]
         gathered = await self._party.gather(
-            self._step(name),
-            [(each.users.tolist(), self._counts_query(each, epsilon)) for each in groupings],
+            await self._open_round(name, questions),
+            [(users.tolist(), query) for users, query in questions],
             CountsReport,
             check=check,
             partial=len(asked) < self._users,
@@ -146,9 +163,15 @@ class Queries:
     def _pack(self, columns: Integers) -> bytes | None:
         return None if len(columns) == self._users else pack_set(columns, self._users)
 
-    def _step(self, name: str) -> Step:
+    async def _open_round(
+        self, name: str, questions: Sequence[tuple[Integers, EdgesQuery | CountsQuery]]
+    ) -> Step:
         self._rounds += 1
-        return Step(self._rounds, name)
+        step = Step(self._rounds, name)
+        if self._one_end:
+            booking = [(pack_set(to, self._users), Terms.of(query)) for to, query in questions]
+            await self._party.request(KEYSERVER, step, Booking(booking), Done)
+        return step
 
 
 def _stack(reports: list[EdgesReport], columns: int) -> sparse.csr_array:

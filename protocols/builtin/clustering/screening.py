@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from veilmesh.protocols.builtin.clustering.core import Core
-from veilmesh.protocols.builtin.clustering.noise import count_rate, flip_chance
+from veilmesh.protocols.builtin.clustering.noise import count_rate
 from veilmesh.protocols.builtin.clustering.queries import Arcs
 from veilmesh.protocols.core.arrays import Floats, Integers, Mask
 from veilmesh.protocols.primitives.learning.labels import sums
@@ -48,9 +48,10 @@ def mean_degree(noisy: Floats) -> float:
 def boasts(arcs: Arcs, degree: Floats) -> Mask:
     """For each who answered: whether its row is far too short for the degree that it claimed."""
     columns = len(arcs.columns)
-    false = flip_chance(arcs.epsilon) * columns
+    false = arcs.false_chance * columns
     most = sums(arcs.tails, None, len(arcs.users)) - false + FLAGRANT * np.sqrt(false + 1)
-    promised = degree[arcs.users] * columns / len(degree)  # were the core no more popular than most
+    # What it would report, were the core no more popular than most.
+    promised = degree[arcs.users] * arcs.coverage * columns / len(degree)
     unbacked: Mask = most < BACKED * promised
     matters = degree[arcs.users[unbacked]].sum() > TOLERATED * degree.sum()
     return unbacked if matters else np.zeros_like(unbacked)
@@ -72,7 +73,7 @@ def suspects(arcs: Arcs, undirected: bool, cleared: Mask | None = None) -> Mask:
     named = sparse.csr_array((np.ones(len(tails), np.float32), (tails, heads)), (size, size))
     one_way = (named - named.T).maximum(0)  # a clique of liars gains nothing from itself
     lengths = np.diff(named.indptr)
-    excess = lengths - flip_chance(arcs.epsilon) * size
+    excess = lengths - arcs.false_chance * size
     found = np.zeros(size, np.bool_)
     open_to_doubt = ~(found if cleared is None else cleared)
     for _ in range(PASSES if size else 0):
@@ -122,7 +123,7 @@ def loyal(arcs: Arcs, others: Core) -> Mask:
 
     Honest users who send much and receive little do, and a liar who does steers nobody away.
     """
-    size, flip = len(arcs.users), flip_chance(arcs.epsilon)
+    size, flip = len(arcs.users), arcs.false_chance
     if not others.has_signal or others.beliefs.shape[1] < 2:
         return np.zeros(size, np.bool_)
     members = np.searchsorted(arcs.users, others.users)

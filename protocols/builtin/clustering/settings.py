@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from veilmesh.protocols.builtin.clustering.noise import flip_chance
+from veilmesh.protocols.builtin.clustering.noise import Reporters, flip_chance
 from veilmesh.protocols.core.description import Settings
 from veilmesh.protocols.core.errors import InputError
 
@@ -37,9 +37,13 @@ class ClusteringSettings(Settings, frozen=True, kw_only=True):
             raise InputError(f"clusters must be at least 1, not {self.clusters}")
 
     @property
+    def reporters(self) -> Reporters:
+        return "both ends" if self.undirected else "owner"
+
+    @property
     def reports(self) -> int:
-        """How many terminals hold one row."""
-        return 2 if self.undirected else 1
+        """How many terminals may each spend their allowance on one row."""
+        return 2 if self.reporters == "both ends" else 1
 
     @property
     def allowance(self) -> float:
@@ -54,6 +58,22 @@ class DgcSettings(ClusteringSettings, frozen=True, kw_only=True):
     screen: Annotated[
         bool, Meta(description="Set aside answers that look made up; on unless --no-screen")
     ] = True
+    one_end: Annotated[
+        bool,
+        Meta(
+            description="With --undirected, one end reports each friendship, with the whole "
+            "budget. This trusts the key server"
+        ),
+    ] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.one_end and not self.undirected:
+            raise InputError("--one-end needs --undirected: an arc is known to one end already")
+
+    @property
+    def reporters(self) -> Reporters:
+        return "one end" if self.one_end else super().reporters
 
 
 class WholeRowSettings(ClusteringSettings, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,16 +14,18 @@ from veilmesh.protocols.builtin.clustering.answers import (
     unpack_columns,
 )
 from veilmesh.protocols.builtin.clustering.messages import (
+    ClearanceQuery,
     CountsQuery,
     CountsReport,
     EdgesQuery,
     EdgesReport,
+    Terms,
 )
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.core.arrays import Integers
 from veilmesh.protocols.core.errors import Refused
-from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.records import Record
+from veilmesh.protocols.core.party import KEYSERVER, Party, Request, on
+from veilmesh.protocols.core.records import Done, Record
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.privacy.budget import ColumnAccountant
 
@@ -42,10 +45,18 @@ class Cost(Record, frozen=True, kw_only=True):
 
 
 async def terminal(party: Party, settings: ClusteringSettings, catalogue: None, rows: Rows) -> None:
-    star = AdjacencyList(party, own_arcs(party, rows, settings.undirected), settings.allowance)
-    await party.serve(
-        on(EdgesQuery, "collector", star.edges), on(CountsQuery, "collector", star.counts)
-    )
+    arcs = own_arcs(party, rows, settings.undirected)
+    if settings.reporters == "one end":
+        end = OneEnd(party, arcs, settings.allowance)
+        await party.serve(
+            on(EdgesQuery, "collector", end.cleared_edges),
+            on(CountsQuery, "collector", end.cleared_counts),
+        )
+    else:
+        star = AdjacencyList(party, arcs, settings.allowance)
+        await party.serve(
+            on(EdgesQuery, "collector", star.edges), on(CountsQuery, "collector", star.counts)
+        )
 
 
 def own_arcs(party: Party, rows: Rows, undirected: bool) -> Integers:
@@ -93,11 +104,16 @@ class AdjacencyList:
         checked, total = self._shared(
             ("admitted", history), lambda: self._admit(digest, query, check)
         )
-        party.charge(total)
+        self._charge(total)
         party.checkpoint("charged", list(history))
         self._history = history
         party.worked(checked.seconds)
-        return party.once(key, kind, lambda: checked.answer(party.random(key), self._arcs))
+        return party.once(
+            key, kind, lambda: checked.answer(party.me, party.random(key), self._arcs)
+        )
+
+    def _charge(self, total: float) -> None:
+        self._party.charge(total)
 
     def _admit(
         self, digest: bytes, query: Q, check: Callable[[Q, int], Checked[T]]
@@ -143,3 +159,34 @@ class AdjacencyList:
         if isinstance(outcome, Refused):
             raise type(outcome)(*outcome.args)
         return outcome
+
+
+class OneEnd(AdjacencyList):
+    """One user's friendships under `--one-end`.
+
+    The other end cannot see what this one is asked, so the key server must clear each query. The
+    column ledger still holds: a key server that clears everything lets each end spend epsilon.
+    """
+
+    __slots__ = ()
+
+    async def cleared_edges(self, request: Request[EdgesQuery]) -> EdgesReport:
+        await self._clear(request)
+        check = partial(CheckedEdges, one_end=True)
+        return self._answer(request.digest, request.message, check, EdgesReport)
+
+    async def cleared_counts(self, request: Request[CountsQuery]) -> CountsReport:
+        await self._clear(request)
+        return self.counts(request)
+
+    async def _clear(self, request: Request[Q]) -> None:
+        if request.digest not in self._history:
+            terms = self._shared(
+                ("terms", request.digest),
+                lambda: Terms.of(request.message, request.digest).digest(),
+            )
+            await self._party.request(KEYSERVER, request.step, ClearanceQuery(terms), Done)
+
+    def _charge(self, total: float) -> None:
+        """All of it: the other end may spend what this one does not, and this one is never told."""
+        self._party.charge(self._allowance)

@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from veilmesh.protocols.builtin.cdmf.costs import Speed
-from veilmesh.protocols.builtin.clustering import costs, plan
+from veilmesh.protocols.builtin.clustering import consensus, costs, plan
 from veilmesh.protocols.builtin.clustering.baselines import common as baselines
 from veilmesh.protocols.builtin.clustering.messages import labels_size, set_size
-from veilmesh.protocols.builtin.clustering.noise import flip_chance
+from veilmesh.protocols.builtin.clustering.noise import false_tie_chance, flip_chance
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.tables import Table
@@ -30,12 +30,14 @@ _HOST_ANSWER_S = 4e-5  # to store and send an answer
 _COLLECTOR_ANSWER_S = 1e-5
 
 _ANSWER_BYTES = 60
+_CLEARANCE_BYTES = 130
 _HOST_BYTES = 6_200  # its handshakes, and what all parts of the plan have in common
 _SERVERS_BYTES = 4_000
 _INDEX_BYTES = 3.75  # for each user, to each host
 _ID_COPIES = 4  # two in its enrolment, one in its host's part of the plan, one for the key server
 _NUMBER_BYTES = 10  # a user's number in both plans, and the lengths of those ids
 _UNPLACED_SHARE = 0.2  # of the users outside the core, once the waves are over
+_ASKED_AGAIN_SHARE = 0.6  # of the users, in a feedback round
 _KEY_BITS = 512  # only the interpreter's speed is wanted, and this is the quickest to measure
 
 
@@ -75,7 +77,8 @@ class _Run:
         """The linked pairs among some users, where `true` arcs join them."""
         flip = flip_chance(epsilon)
         if self.settings.undirected:
-            return (members**2 * flip**2 + true * (1 - 2 * flip)) / 2
+            false = false_tie_chance(epsilon, self.settings.reporters)
+            return (members**2 * false + true * (1 - 2 * flip)) / 2
         return members**2 * flip * (1 - flip / 2) + true * (1 - 2 * flip)
 
     def _columns(self, count: int) -> int:
@@ -85,21 +88,25 @@ class _Run:
         self.bytes += min(self._hosts, asked) * query + asked * (_ANSWER_BYTES + report)
         self._share(asked * (answer_s + _HOST_ANSWER_S), asked * _COLLECTOR_ANSWER_S + read_s)
         self.seconds += _ROUND_S
+        if self.settings.reporters == "one end":  # each terminal has the query cleared first
+            self.bytes += query + asked * _CLEARANCE_BYTES
+            self._share(asked * _HOST_ANSWER_S, asked * _HOST_ANSWER_S)
 
     def _share(self, hosts_s: float, alone_s: float) -> None:
         self.seconds += hosts_s / min(self._hosts, self._cores) + alone_s
 
 
 def _dgc_ldp(run: _Run) -> None:
-    users, degrees, undirected = run.users, run.degrees, run.settings.undirected
+    users, degrees, reporters = run.users, run.degrees, run.settings.reporters
     epsilon, size = run.settings.allowance, run.users
+    one_end = reporters == "one end"
     if plan.MIN_CORE < users <= plan.largest_core(epsilon):
-        epsilon -= plan.probe_epsilon(epsilon, users)
+        epsilon -= (1 + one_end) * plan.probe_epsilon(epsilon, users)
         run.counts(users, users, 1)
-    if users > plan.MIN_CORE and not plan.everyone_fits(degrees.mean(), users, epsilon, undirected):
-        epsilon -= plan.degree_epsilon(epsilon)
+    if users > plan.MIN_CORE and not plan.everyone_fits(degrees.mean(), users, epsilon, reporters):
+        epsilon -= (1 + one_end) * plan.degree_epsilon(epsilon)
         run.counts(users, users, 1)
-        size = plan.core_size(degrees, epsilon, undirected)
+        size = plan.core_size(degrees, epsilon, reporters)
 
     true = degrees[:size].sum() ** 2 / max(degrees.sum(), 1)
     arcs, links = run.edges(size, size, true, epsilon), run.links(size, true, epsilon)
@@ -111,16 +118,21 @@ def _dgc_ldp(run: _Run) -> None:
     run.seconds += costs.split(size, tried, [tried] * 3) + costs.block_model(size, links, tried)
     if size == users:
         return
+    if size <= consensus.MAX_MEMBERS:  # about half of such cores are sampled
+        run.seconds += costs.consensus(size, consensus.LABEL_COUNTS) / 2
     clusters, placed = run.settings.clusters or max(tried // 2, 2), size
     waves = plan.waves(np.arange(users), size)
     for wave in waves:
         run.counts(len(wave), placed, clusters)
         placed += round(len(wave) * (1 - _UNPLACED_SHARE))
-    run.counts(users, placed, clusters, cohorts=len(waves))
-    run.seconds += costs.count_evidence(users, 2 * users, clusters)
-    if witnesses := plan.witness_count(degrees[:placed], max(users - placed, 1), epsilon):
-        arcs = run.edges(witnesses, users - placed, 0, epsilon)
-        run.seconds += costs.arc_evidence(users - placed, arcs, clusters)
+    unsure = users - placed
+    if not one_end and (witnesses := plan.witness_count(size, unsure, epsilon)):
+        arcs = run.edges(witnesses, unsure, 0, epsilon)
+        run.seconds += costs.arc_evidence(unsure, arcs, clusters)
+    asked = round(users * _ASKED_AGAIN_SHARE)
+    for _ in range(plan.feedback_rounds(reporters)):
+        run.counts(asked, placed, clusters, cohorts=len(waves))
+    run.seconds += 2 * costs.count_evidence(users, users + asked, clusters)
 
 
 def _lf_gdpr(run: _Run) -> None:

@@ -58,6 +58,7 @@ def _exactly(
         offload=offload,
         progress=lambda _: None,
         note=lambda _: None,
+        set_aside=lambda *_: None,
     )
     party, sharp = cast(Party, alone), msgspec.structs.replace(settings, epsilon=_SHARPEST)
     found = run_to_end(asyncio.new_event_loop, inquire(party, _Exact(party, arcs), sharp))

@@ -14,7 +14,7 @@ from veilmesh.sim.attacks.table import verdict
 
 pytestmark = pytest.mark.plain_links
 
-QUICK = ["overspend", "re-ask", "small-cohort", "swap-key", "lower-noise", "collusion"]
+QUICK = ["overspend", "re-ask", "both-ends", "small-cohort", "swap-key", "lower-noise", "collusion"]
 SLOW = ["difference", "poison", "fake-degree", "fake-edges"]
 
 

@@ -48,6 +48,7 @@ def test_a_short_audit_sees_the_fact_and_stays_under_the_claim(subject):
         ("edges query", faults.HALVED, 1),
         ("edges query", faults.TRUNCATED, 1),
         ("counts query", faults.FLOATING, 2),
+        ("dgc-ldp --one-end, asking both", faults.UNBOOKED, 1),
         ("dp-mf --perturb input", faults.HALVED, 1),
         ("dp-cooccurrence", faults.HALVED, 1.5),
         ("mpa-frf --epsilon", faults.HALVED, 1),

@@ -23,7 +23,10 @@ class Graph:
         table = table_of(
             source=[users[node] for node in self.tails], target=[users[node] for node in self.heads]
         )
-        settings = protocol.settings(epsilon=epsilon, undirected=undirected, clusters=clusters)
+        own = {"one_end": True} if options.pop("one_end", False) else {}
+        settings = protocol.settings(
+            epsilon=epsilon, undirected=undirected, clusters=clusters, **own
+        )
         return play(protocol, settings, table, users, **options)
 
     def ami(self, played, among=slice(None)):

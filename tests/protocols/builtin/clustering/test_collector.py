@@ -22,6 +22,7 @@ from veilmesh.protocols.builtin.clustering.queries import Arcs
 from veilmesh.protocols.builtin.clustering.similarity import embed
 from veilmesh.protocols.builtin.clustering.terminal import AdjacencyList, own_arcs
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
+from veilmesh.protocols.core.outputs import Clustering
 from veilmesh.protocols.core.party import on
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim import run
@@ -98,6 +99,19 @@ def test_confidence_ranks_nodes_and_does_not_overstate(in_waves):
     assert confidence[~sure].mean() - 0.03 < right[~sure].mean() < 0.9
 
 
+def test_each_round_is_recorded_and_the_last_matches_the_output(in_waves):
+    found = in_waves.published(Clustering)
+    names = [stage.name for stage in found.stages]
+    assert names == ["core", *rounds_of(in_waves)[3:], "second reading"]
+    first, last = np.array(found.stages[0].sure), np.array(found.stages[-1].sure)
+    assert first.sum() < last.sum()
+    assert np.all(
+        (0.7 * np.bincount(found.clusters) < last) & (last <= np.bincount(found.clusters))
+    )
+    assert found.stages[0].moved == 0 < found.stages[names.index("feedback")].moved
+    assert np.diag(found.links)[:3].min() > 0.7
+
+
 def test_real_processes_give_the_same_output(in_waves):
     real = SPARSE.play(epsilon=3.0, engine="processes", hosts=3)
     assert real.published() == in_waves.published()
@@ -158,13 +172,13 @@ def test_it_says_when_there_is_no_signal(graph, epsilon):
 
 
 def test_noise_that_just_passes_its_own_edge_is_not_taken_for_communities(monkeypatch):
-    everyone, degree, seed = np.arange(100), np.full(100, 20.0), 97  # one draw in a hundred does
+    everyone, degree, seed = np.arange(100), np.full(100, 20.0), 228  # one draw in a hundred does
     reports = np.random.default_rng(seed).random((100, 100)) < flip_chance(0.25)
-    links = core.link(Arcs(everyone, everyone, *reports.nonzero(), 0.25), degree, True)
+    links = core.link(Arcs(everyone, everyone, *reports.nonzero(), 0.25), degree, "both ends")
     embedding = embed(links, Random.from_seed(seed))
-    assert not core.decode(everyone, links, embedding, degree, 0, Random.from_seed(seed)).has_signal
+    assert not core.decode(everyone, links, embedding, 20.0, 0, Random.from_seed(seed)).has_signal
     monkeypatch.setattr(core, "SURE_PEAK", 1.0)
-    assert core.decode(everyone, links, embedding, degree, 0, Random.from_seed(seed)).has_signal
+    assert core.decode(everyone, links, embedding, 20.0, 0, Random.from_seed(seed)).has_signal
 
 
 def test_a_graph_whose_small_users_drown_in_noise_is_placed_in_waves():
@@ -259,7 +273,7 @@ def test_impossible_answers_are_discarded():
 
 
 @needs_public_data
-@pytest.mark.parametrize(("epsilon", "least"), [(2, 0.33), (4, 0.5)])
+@pytest.mark.parametrize(("epsilon", "least"), [(1, 0.18), (2, 0.39), (4, 0.5)])
 @pytest.mark.wide
 def test_departments_are_found_in_real_email(epsilon, least):
     folder = PUBLIC_DATA / "graphs" / "email-eu-core"

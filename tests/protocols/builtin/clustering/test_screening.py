@@ -39,7 +39,7 @@ def announce(true, random):
 
 
 def communities_without(rows):
-    return Core(USERS[~rows], np.eye(10)[COMMUNITY[~rows]], np.ones(500), 0.7, has_signal=True)
+    return Core(USERS[~rows], np.eye(10)[COMMUNITY[~rows]], 0.7, has_signal=True)
 
 
 @pytest.mark.parametrize("epsilon", [0.5, 4.0, 1000.0])
