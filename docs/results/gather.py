@@ -15,6 +15,7 @@ PLOTS = {
     "email-eu-core-epsilon.png": "graphs/email-eu-core/epsilon/quality-epsilon.png",
     "lastfm-asia-bytes.png": "graphs/lastfm-asia/epsilon/quality-bytes.png",
     "filmtrust-epsilon.png": "ratings/filmtrust/epsilon/quality-epsilon.png",
+    "movielens-epsilon.png": "explained/movielens/epsilon/quality-epsilon.png",
 }
 
 

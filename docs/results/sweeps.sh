@@ -105,6 +105,11 @@ explained() {
     python -c 'import sys; from veilmesh.sim.generate.cars import tastes
 tastes(sys.argv[1], users=2200, rows=8200)' "$out/data/planted"
     methods "$out/data/planted" age,household
+    veilmesh compare mpa-frf "$folder/train.csv" --items "$folder/items.csv" --trees 1 --depth 1 \
+        --partner "$folder/partner.csv" --epsilon 0.1,2,8 --no-own-features \
+        --seed 1 --seeds 3 --engine virtual --out "$out/planted/cells"
+    folder=$data/explained/movielens
+    both epsilon --epsilon 0.1,1,2,4,8 --seeds 5 --engine virtual
 }
 
 case $3 in

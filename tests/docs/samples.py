@@ -31,6 +31,10 @@ def _choices(folder):
     generate.choices(folder, users=60)
 
 
+def _tastes(folder):
+    tastes(folder, users=24, rows=200, items=50)
+
+
 _BESIDE_THE_GRAPH = {
     "dp-bias": _ratings,
     "secure-sum": _ratings,
@@ -38,7 +42,8 @@ _BESIDE_THE_GRAPH = {
     "fesog": _ratings,
     "dp-cooccurrence": _choices,
     "mirec": lambda folder: sequences(folder, users=6, items=16, each=4),
-    "mpa-frf": lambda folder: tastes(folder, users=24, rows=200, items=50),
+    "mpa-frf": _tastes,
+    "noisy-cells": _tastes,
     "tutorial": _choices,
     "examples": lambda folder: shutil.copytree(ROOT / "docs/examples", folder / "docs/examples"),
 }
