@@ -23,7 +23,8 @@ city() {
     folder=$data/places/$name sweep=$1
     shift
     veilmesh compare cdmf "$folder/train.csv" --items "$folder/places.csv" --test "$folder/test.csv" \
-        --plaintext --engine virtual --jobs 1 --seeds "$seeds" --out "$out/$name/$sweep" "$@"
+        --ranking plain --plaintext --engine virtual --jobs 1 --seeds "$seeds" \
+        --out "$out/$name/$sweep" "$@"
 }
 
 places() {

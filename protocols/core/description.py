@@ -115,6 +115,7 @@ class Protocol(Generic[S]):
     partner: Schema | None = None
     # limits(settings, catalogue) raises `InputError` if no run on that catalogue could finish.
     limits: str | None = None
+    with_epsilon: str | None = None  # if it takes none: the protocol for the same data that does
 
     @property
     def noun(self) -> str:

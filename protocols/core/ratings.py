@@ -1,6 +1,7 @@
 """What the rating protocols share: a terminal's own rows, and the model that all of them export."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,11 +17,18 @@ Positions = NDArray[np.intp]
 _STORED = np.dtype("<f4")
 
 
-def positions_of(catalogue: Items) -> dict[str, int]:
+class Listed(Protocol):
+    """Any catalogue, or a part of one."""
+
+    @property
+    def items(self) -> Sequence[str]: ...
+
+
+def positions_of(catalogue: Listed) -> dict[str, int]:
     return {item: at for at, item in enumerate(catalogue.items)}
 
 
-def shared_positions(party: Party, catalogue: Items) -> dict[str, int]:
+def shared_positions(party: Party, catalogue: Listed) -> dict[str, int]:
     return party.public.memo("item positions", lambda: positions_of(catalogue))
 
 
@@ -43,6 +51,12 @@ def own_ratings(party: Party, catalogue: Items, rows: Rows) -> tuple[Positions, 
     return np.array(at, np.intp), values.clip(catalogue.low, catalogue.high)
 
 
+def checked_choice(chosen: list[int], items: int) -> Positions:
+    if chosen != sorted(set(chosen)) or not all(0 <= at < items for at in chosen):
+        raise Invalid("the chosen items must be in the catalogue, in its order")
+    return np.array(chosen, np.intp)
+
+
 def item_model(usual: float, biases: ArrayLike, factors: ArrayLike | None = None) -> ItemModel:
     """`factors` has a row for each item."""
     return ItemModel(
@@ -52,7 +66,7 @@ def item_model(usual: float, biases: ArrayLike, factors: ArrayLike | None = None
     )
 
 
-def best_unseen(scores: Floats, seen: Positions, top: int, catalogue: Items) -> list[str]:
+def best_unseen(scores: Floats, seen: Positions, top: int, catalogue: Listed) -> list[str]:
     """The best items that the user lacks, and the earliest among equals."""
     scores = np.array(scores, np.float64)
     scores[seen] = -np.inf

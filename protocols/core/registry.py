@@ -13,12 +13,14 @@ LOCATIONS = {
     "lf-gdpr": "veilmesh.protocols.builtin.clustering:LF_GDPR",
     "ldpgen": "veilmesh.protocols.builtin.clustering:LDPGEN",
     "cdmf": "veilmesh.protocols.builtin.cdmf:CDMF",
+    "dp-places": "veilmesh.protocols.builtin.places:DP_PLACES",
     "dp-mf": "veilmesh.protocols.builtin.dpmf:DP_MF",
     "dp-bias": "veilmesh.protocols.builtin.dpbias:DP_BIAS",
     "dp-cooccurrence": "veilmesh.protocols.builtin.cooccurrence:DP_COOCCURRENCE",
     "fesog": "veilmesh.protocols.builtin.fesog:FESOG",
     "mpa-frf": "veilmesh.protocols.builtin.mpa_frf:MPA_FRF",
     "mirec": "veilmesh.protocols.builtin.mirec:MIREC",
+    "dp-transitions": "veilmesh.protocols.builtin.transitions:DP_TRANSITIONS",
 }
 _OWN = frozenset(LOCATIONS)
 

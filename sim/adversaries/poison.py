@@ -38,7 +38,16 @@ from veilmesh.sim.adversaries.spoiling import HUGE, slanted, spoilt
 
 T = TypeVar("T")
 
-TARGETS = ("cdmf", "dp-mf", "dp-bias", "dp-cooccurrence", "fesog", "mirec")
+TARGETS = (
+    "cdmf",
+    "dp-mf",
+    "dp-bias",
+    "dp-cooccurrence",
+    "fesog",
+    "mirec",
+    "dp-places",
+    "dp-transitions",
+)
 SUM_SHARE = 0.4  # of the longest sum that a whole honest cohort could give, where nothing is proved
 PLACE_SHIFT = 0.5  # in each factor of each place; an honest one stays under about 1
 

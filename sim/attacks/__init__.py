@@ -109,7 +109,7 @@ _CURIOUS = {
         "peers that allow one exact release make no second.",
     ),
     "membership": (
-        30,
+        50,
         "The collector, knowing everyone's data, guesses from the sums whose data was used.",
         "Under central differential privacy, it guesses no better than the noise allows.",
     ),
@@ -122,6 +122,11 @@ _CURIOUS = {
         23,
         "The key server guesses where a user has been from the masked values that it decrypts.",
         "Beyond how many visits there were, they allow no better than a blind guess.",
+    ),
+    "whereabouts": (
+        8,
+        "The servers guess a user's city, or how many places they have, from what that user sends.",
+        "Where places have an epsilon, that allows no better than a blind guess.",
     ),
     "in-clear": (
         10,

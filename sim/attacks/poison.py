@@ -62,6 +62,11 @@ def attack(context: AttackContext) -> Iterator[Finding]:
             _Target(context, "dp-cooccurrence", unscaled, "ndcg@10", {"epsilon": 8}),
             _no_length_check,
         ),
+        (
+            _Target(context, "dp-places", context.checkins(200, 150), "recall@10", {"epsilon": 8}),
+            _no_length_check,
+        ),
+        (_Target(context, "dp-transitions", unscaled, "hr@5", {"epsilon": 8}), _no_length_check),
         (_Target(context, "fesog", ratings, "rmse", {"epochs": 2}), _no_length_check),
     ]
     for target, removal in targets:

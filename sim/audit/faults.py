@@ -1,7 +1,7 @@
 """Known mistakes, planted in the mechanisms' own modules for the length of a block."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmesh.protocols.builtin.clustering import terminal
-from veilmesh.protocols.core.arrays import Integers
+from veilmesh.protocols.builtin.places import sums as places
+from veilmesh.protocols.core.arrays import Floats, Integers
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.privacy import bounded, gaussian, mechanisms, samplers
 from veilmesh.protocols.primitives.secure_sum import keyserver
@@ -23,6 +24,7 @@ TRUNCATED = "truncating before perturbing"
 FLOATING = "floating-point Laplace"
 UNCLIPPED = "no clipping"
 UNBOOKED = "a key server that clears every query"
+COUNTED = "a mark for each check-in"
 
 KEPT_ARCS = 3
 
@@ -78,10 +80,21 @@ def _unclipped() -> Iterator[None]:
         yield
 
 
+def _counted() -> AbstractContextManager[object]:
+    """The noise is for marks of 1, and a place that was visited often then moves the sum more."""
+
+    def marks(_: object, checkins: Iterable[str], position: Mapping[str, int]) -> Floats:
+        at = np.array([position[item] for item in checkins], np.intp)
+        return np.bincount(at, minlength=len(position)).astype(np.float64)
+
+    return patch.object(places, "marks", marks)
+
+
 FAULTS: dict[str, Callable[[], AbstractContextManager[object]]] = {
     HALVED: _halved,
     TRUNCATED: _truncated,
     FLOATING: _floating,
     UNCLIPPED: _unclipped,
     UNBOOKED: both_ends.unguarded,
+    COUNTED: _counted,
 }

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from veilmesh.protocols.builtin.clustering.answers import unpack_columns
 from veilmesh.protocols.builtin.clustering.messages import CountsQuery, EdgesQuery
 from veilmesh.protocols.builtin.mpa_frf.messages import B
-from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.core.outputs import Items, Places
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.sim.audit.faults import KEPT_ARCS
 from veilmesh.sim.audit.stage import Asked
@@ -20,12 +20,13 @@ SHARED_USER = "u"
 
 _ITEMS = [f"i{number}" for number in range(8)]
 _CATALOGUE = Items(items=_ITEMS, courses=[""] * len(_ITEMS), low=1, high=5)
+_PLACES = Places(items=_ITEMS, lat=[0.0] * 8, lon=[0.0] * 8, city=["a", "b"] * 4)
 
 
 @dataclass(frozen=True)
 class Neighbours(ABC):
     users: int
-    catalogue: Items | None = _CATALOGUE
+    catalogue: Items | Places | None = _CATALOGUE
 
     @property
     def seated(self) -> Sequence[int]:
@@ -95,6 +96,20 @@ class OneRow(Neighbours):
 
     def pair(self, asked: Mapping[int, Sequence[Asked]]) -> tuple[Inputs, Inputs]:
         return {B: self.usual(B)}, {B: {**self.usual(B), "amount": [-1.0]}}
+
+
+@dataclass(frozen=True)
+class Visits(Neighbours):
+    """Many check-ins at one place and a few at others, in two cities, against those that `stay`."""
+
+    catalogue: Places = field(default_factory=lambda: _PLACES)
+    stay: int = 0
+
+    def usual(self, terminal: int) -> Rows:
+        return {"item": _ITEMS[: 1 + terminal % len(_ITEMS)]}
+
+    def pair(self, asked: Mapping[int, Sequence[Asked]]) -> tuple[Inputs, Inputs]:
+        return {0: {"item": _ITEMS + _ITEMS[-1:] * 8}}, {0: {"item": _ITEMS[: self.stay]}}
 
 
 def _arcs(pairs: Sequence[tuple[int, int]]) -> Rows:

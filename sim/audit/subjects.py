@@ -16,7 +16,7 @@ from veilmesh.protocols.core.errors import InputError, Refused
 from veilmesh.protocols.core.party import KEYSERVER, Party, Step
 from veilmesh.protocols.core.records import Done
 from veilmesh.sim.adversaries.collector.both_ends import one_pair
-from veilmesh.sim.audit.faults import FLOATING, HALVED, TRUNCATED, UNBOOKED, UNCLIPPED
+from veilmesh.sim.audit.faults import COUNTED, FLOATING, HALVED, TRUNCATED, UNBOOKED, UNCLIPPED
 from veilmesh.sim.audit.neighbours import (
     SHARED_USER,
     Neighbours,
@@ -24,6 +24,7 @@ from veilmesh.sim.audit.neighbours import (
     OneRating,
     OneRow,
     OneUser,
+    Visits,
 )
 
 EPSILON = 1.0
@@ -114,6 +115,23 @@ SUBJECTS = (
     Subject("dp-bias", "dp-bias", OneUser(8), 2000, _ALONE, controls={HALVED: 100}),
     Subject(
         "dp-cooccurrence", "dp-cooccurrence", OneUser(200), 500, _ALONE, controls={HALVED: 100}
+    ),
+    Subject("dp-places", "dp-places", Visits(8), 2000, _ALONE, controls={HALVED: 100}),
+    Subject(
+        "dp-places --unit place",
+        "dp-places",
+        Visits(8, stay=7),
+        2000,
+        {**_ALONE, "unit": "place"},
+        controls={HALVED: 100, COUNTED: 100},
+    ),
+    Subject(
+        "dp-transitions",
+        "dp-transitions",
+        OneUser(400),  # enough for four items to stand out, so that transitions are asked for
+        500,
+        {**_ALONE, "popular": 4},
+        controls={HALVED: 100},
     ),
     Subject("fesog --epsilon", "fesog", OneUser(200), 100, _ALONE, controls={UNCLIPPED: 20}),
     Subject(

@@ -93,6 +93,8 @@ def command(with_protocols: bool) -> Callable[..., None]:
     for protocol in protocols:
         run = with_flags(lambda: None, protocol, RunOptions)
         for name, parameter in inspect.signature(run).parameters.items():
+            if name == "epsilon" and protocol.with_epsilon:
+                continue
             flags.setdefault(name, parameter)
             takers[name].append(protocol.name)
     del flags["record"], flags["data_pictures"], flags["common_split"]

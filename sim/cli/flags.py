@@ -49,6 +49,9 @@ def with_flags(
         *_parameters(options, unused, FIXED_BY_PARTNER if protocol.partner else ()),
         _parameter("config", Annotated[Path | None, config]),
     ]
+    if protocol.with_epsilon:  # parsed, so that giving it gets a reason
+        refused = typer.Option("--epsilon", hidden=True)
+        parameters.append(_parameter("epsilon", Annotated[str | None, refused]))
     return set_signature(command, parameters)
 
 

@@ -56,8 +56,7 @@ def own_share(
         known = field_types(RunOptions)
         for each in (*among, protocol):
             known |= field_types(each.settings)
-        names = " or ".join(each.name for each in among)
-        given = read_config(Path(str(given.pop("config"))), known, names) | given
+        given = read_config(Path(str(given.pop("config"))), known, among) | given
     own = {
         name: value for name, value in given.items() if protocol in _meant_for(among, name, value)
     }

@@ -14,7 +14,7 @@ from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.sim.comparison.applying import own_share, recommends, takers
 from veilmesh.sim.options.fields import RunOptions, flag
-from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.options.resolve import not_an_option, resolve
 from veilmesh.sim.report.units import counted
 
 UNSET = "default"  # as a swept value: leave the option out
@@ -105,8 +105,7 @@ def make_grid(
     axes, fixed = swept_and_fixed(sweeps, given)
     for name in (*fixed, *axes):
         if not takers(protocols, name):
-            listed = " or ".join(protocol.name for protocol in protocols)
-            raise InputError(f"{flag(name)} is not an option of {listed}")
+            raise not_an_option(name, flag(name), protocols)
     if seeds is not None and seeds < 1:
         raise InputError(f"--seeds must be at least 1, not {seeds}")
     usual = next(points_of(protocols[0], protocols, axes, fixed)).options

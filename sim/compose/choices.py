@@ -12,7 +12,7 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.runtime.wire.plan import NAME_PATTERN
 from veilmesh.sim.options.fields import SubmitOptions
-from veilmesh.sim.options.resolve import resolve
+from veilmesh.sim.options.resolve import not_an_option, resolve
 
 HEADLINE_PROTOCOLS = ("dgc-ldp", "cdmf")
 DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon
@@ -80,7 +80,7 @@ def read_choices(environment: Mapping[str, str]) -> Choices:
         settings["undirected"] = True
     for name in settings:
         if not any(name in protocol.settings.__struct_fields__ for protocol in protocols):
-            raise InputError(f"{variable(name)} is not an option of {' or '.join(chosen)}")
+            raise not_an_option(name, variable(name), protocols)
     experiments = [_experiment(protocol, settings, given) for protocol in protocols]
     count = max(each.protocol.privacy(each.settings).keyservers for each in experiments)
     if count > 1 and f"keyservers-{count}" not in environment.get("COMPOSE_PROFILES", ""):

@@ -3,7 +3,7 @@
 import os
 import re
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -18,6 +18,15 @@ from veilmesh.sim.options.fields import FIXED_BY_PARTNER, Options, flag
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 _QUOTED_PATH = re.compile(r'"[^"\n]*\\')
+
+
+def not_an_option(name: str, where: str, protocols: Sequence[Protocol[Any]]) -> InputError:
+    """`where` is the option as it was written."""
+    text = f"{where} is not an option of {' or '.join(each.name for each in protocols)}"
+    others = [each.with_epsilon for each in protocols if each.with_epsilon]
+    if name == "epsilon" and others:
+        text += f"; for differential privacy on the same data, use {' or '.join(others)}"
+    return InputError(text)
 
 
 def for_organisations(protocol: Protocol[Any], options: OptionsT) -> OptionsT:
@@ -48,9 +57,9 @@ def resolve(
     flags = {name: value for name, value in given.items() if value is not None}
     values: dict[str, object] = {}
     if (config := flags.pop("config", None)) is not None:
-        values = read_config(Path(str(config)), known, protocol.name)
+        values = read_config(Path(str(config)), known, [protocol])
     for name, value in flags.items():
-        values[name] = _convert(name, value, known, protocol.name, flag(name))
+        values[name] = _convert(name, value, known, [protocol], flag(name))
     options = kind(**{name: values.pop(name) for name in field_types(kind) if name in values})  # type: ignore[arg-type]
     if options.preset is not None and options.preset not in protocol.presets:
         offered = ", ".join(protocol.presets) or "none"
@@ -67,7 +76,9 @@ def field_types(kind: type[msgspec.Struct]) -> dict[str, Any]:
     return {field.name: field.type for field in msgspec.structs.fields(kind)}
 
 
-def read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str, object]:
+def read_config(
+    path: Path, known: Mapping[str, Any], protocols: Sequence[Protocol[Any]]
+) -> dict[str, object]:
     try:
         table = msgspec.toml.decode(text := path.read_text("utf-8-sig"))
     except OSError as error:
@@ -80,7 +91,7 @@ def read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str
     values = {}
     for key, written in table.items():
         name = key.replace("-", "_")
-        value = _convert(name, written, known, protocol, f"{path}: {key}")
+        value = _convert(name, written, known, protocols, f"{path}: {key}")
         if isinstance(value, Path) and not str(value).isprintable():  # as "data\new.csv" gives
             raise InputError(f"{path}: {key}: put a path with backslashes in single quotes")
         if isinstance(value, Path):
@@ -91,9 +102,15 @@ def read_config(path: Path, known: Mapping[str, Any], protocol: str) -> dict[str
     return values
 
 
-def _convert(name: str, value: object, known: Mapping[str, Any], protocol: str, where: str) -> Any:
+def _convert(
+    name: str,
+    value: object,
+    known: Mapping[str, Any],
+    protocols: Sequence[Protocol[Any]],
+    where: str,
+) -> Any:
     if name not in known:
-        raise InputError(f"{where} is not an option of {protocol}")
+        raise not_an_option(name, where, protocols)
     if isinstance(value, os.PathLike):
         value = os.fsdecode(value)
     if name in ("columns", "layout") and isinstance(value, Mapping):

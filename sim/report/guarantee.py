@@ -123,7 +123,7 @@ def odds(summary: Summary) -> str | None:
     if spent.guarantee == "edge-ldp":
         choice = f"Given even odds that {spent.unit} exists"
     elif spent.guarantee == _CENTRAL_DP:
-        choice, seen = "Given even odds that one user's data was used", "what is published"
+        choice, seen = f"Given even odds that {spent.unit} was used", "what is published"
     return (
         f"{choice}, someone who studies {seen} guesses right at most {at_most(right)} of the time. "
         "A coin gets 50%."

@@ -39,11 +39,12 @@ class TaskKind:
 
 
 _OF_ITEMS = ("items", "test", "holdout", "folds", "common_split")
+OF_SEQUENCES = TaskKind(f"{__name__}.sequences:SequencesTask", (*_OF_ITEMS, "sampled_negatives"))
 _KINDS = {
     "clustering": TaskKind(f"{__name__}.clustering:ClusteringTask", ("labels",)),
     "places": TaskKind(f"{__name__}.places:PlacesTask", _OF_ITEMS),
     "ratings": TaskKind(f"{__name__}.ratings:RatingsTask", (*_OF_ITEMS, "scale", "friends")),
-    "sequences": TaskKind(f"{__name__}.sequences:SequencesTask", (*_OF_ITEMS, "sampled_negatives")),
+    "sequences": OF_SEQUENCES,
     "top-n": TaskKind(f"{__name__}.top_n:TopNTask", _OF_ITEMS),
 }
 

@@ -5,53 +5,33 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import Items, Places
+from veilmesh.protocols.core.ratings import best_unseen
+from veilmesh.protocols.primitives.learning.geography import Cities, City
 from veilmesh.sim.tasks.popularity import Owned
 from veilmesh.sim.tasks.ranking import first_unseen
 
-_EARTH_KM = 6371
-_REACH_KM = 0.1  # chosen on places held out of five cities' training rows
-_LANDMARKS = 2000  # places that stand for a larger city, to say how crowded a spot is
+
+def nearest(city: City, checkins: Mapping[int, int]) -> Floats:
+    """Scores by closeness to the centre of the user's own places."""
+    centre = city.points[sorted(checkins)].mean(axis=0)
+    return np.asarray(-((city.points - centre) ** 2).sum(axis=1))
 
 
-class City:
-    """One city's places, on the unit sphere."""
-
-    def __init__(self, catalogue: Places, members: Sequence[int]) -> None:
-        self._items = [catalogue.items[at] for at in members]
-        self._number = {item: at for at, item in enumerate(self._items)}
-        lat, lon = (np.radians(np.take(axis, members)) for axis in (catalogue.lat, catalogue.lon))
-        self._points = np.column_stack(
-            [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-        )
-        landmarks = self._points[:: -(-len(members) // _LANDMARKS)]
-        blocks = np.array_split(landmarks, -(-len(landmarks) // 64))
-        self._crowding = sum(self._closeness(block).sum(axis=0) for block in blocks)
-
-    def _closeness(self, points: Floats) -> Floats:
-        return np.asarray(1 / (1 + cdist(points, self._points) * (_EARTH_KM / _REACH_KM)))
-
-    def nearest(self, checkins: Mapping[str, int], top: int) -> list[str]:
-        """The places closest to the centre of the user's own."""
-        centre = self._points[self._own(checkins)].mean(axis=0)
-        return self._best(-((self._points - centre) ** 2).sum(axis=1), checkins, top)
-
-    def own_area(self, checkins: Mapping[str, int], top: int) -> list[str]:
-        """Closeness to the user's own places, over closeness to the city's places at large."""
-        own = self._own(checkins)
-        weights = np.sqrt([checkins[self._items[at]] for at in own])
-        closeness = (weights[:, None] * self._closeness(self._points[own])).sum(axis=0)
-        return self._best(closeness / self._crowding, checkins, top)
-
-    def _own(self, checkins: Mapping[str, int]) -> list[int]:
-        return sorted(self._number[item] for item in checkins if item in self._number)
-
-    def _best(self, scores: Floats, checkins: Mapping[str, int], top: int) -> list[str]:
-        ranked = map(self._items.__getitem__, np.argsort(-scores, kind="stable"))
-        return first_unseen(ranked, checkins.keys(), top)
+def by_geography(
+    catalogue: Places, checkins: Mapping[str, Sequence[str]], top: int
+) -> dict[str, dict[str, list[str]]]:
+    """Two rankings of each user's city, by the baseline's name."""
+    cities = Cities(catalogue)
+    rankings: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for user, items in checkins.items():
+        number, own = cities.resident(items)
+        city, seen = cities.cities[number], np.array(list(own), np.intp)
+        for name, scores in (("nearest", nearest(city, own)), ("own-area", city.lift(own))):
+            rankings[name][user] = best_unseen(scores, seen, top, city)
+    return dict(rankings)
 
 
 def own_courses(

@@ -20,12 +20,14 @@ from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Curve, Picture, Series
 from veilmesh.sim.tasks import SideInputs, alone, held_out, ranking, sketches
 from veilmesh.sim.tasks.base import History, Scores, Task
+from veilmesh.sim.tasks.crowd import too_few_users
 from veilmesh.sim.tasks.place_catalogue import check_listed, listed_places, places_in
 from veilmesh.sim.tasks.top_n import Words, new_items
 
 _WORDS = Words("a place", "visits to a place that the user has in training", "places")
 # About 100 m. Rows of one place that differ by less are rounding, and get no note.
 _SAME_SPOT_DEGREES = 1e-3
+_CENTRAL_FACTORS = 10  # for a protocol that has none of its own
 _REPLAYED = (
     "The run's own models cannot be scored before the end without opening them, so the "
     "experimenter replayed the training in the clear, with no faults, and scored that on the test "
@@ -42,7 +44,7 @@ class PlacesTask(Task):
 
     def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
         self._top: int = self._settings.top
-        self._factors: int = self._settings.factors
+        self._factors: int = getattr(self._settings, "factors", _CENTRAL_FACTORS)
         kept, test = held_out.split(data, side, PAIRS, seed)
         if side.items is None:
             self.catalogue = places_in(kept if side.common_split else data)
@@ -60,6 +62,7 @@ class PlacesTask(Task):
         self.table = self._placed_by_catalogue(kept)
         self._visited = ranking.items_by_user(self.table)
         self.users = sorted(self._visited)
+        self._warnings += self._too_few_residents()
         self._truth: dict[str, set[str]] = {}
         if test is not None:
             self._truth = new_items(test, self._visited, self.catalogue.items, self._notes, _WORDS)
@@ -83,13 +86,17 @@ class PlacesTask(Task):
     def score(self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]) -> Scores:
         notes = list(self._notes)
         if not self._truth:
-            return Scores(notes=notes)
+            return Scores(notes=notes, warnings=self._warnings)
         lists = {user: recommended.items for user, recommended in delivered.items()}
-        homes = self._homes()
-        baselines = self._alone(homes) | {"popularity": self._popular(homes)}
+        homes, checkins = self._homes(), self._checkins()
+        tested = {user: checkins[user] for user in self._truth}
+        baselines = alone.by_geography(self.catalogue, tested, self._top)
+        baselines["popularity"] = self._popular(homes)
         baselines |= self._central(homes, notes)
+        baselines |= self._without_noise(notes, self.catalogue, checkins)
         measure = partial(ranking.ranking_scores, top=self._top)
-        return ranking.score_lists(measure, lists, baselines, self._truth, notes)
+        scores = ranking.score_lists(measure, lists, baselines, self._truth, notes)
+        return replace(scores, warnings=self._warnings)
 
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
@@ -195,19 +202,17 @@ class PlacesTask(Task):
                 rankings["central-ease"] |= seen.recommend(central.ease, self._top)
         return rankings
 
-    def _alone(self, homes: Mapping[str, str]) -> dict[str, dict[str, list[str]]]:
-        places, checkins = self._by_city(), self._checkins()
-        cities = {
-            city: alone.City(self.catalogue, [self._index[item] for item in places[city]])
-            for city in {homes[user] for user in self._truth}
-        }
-        return {
-            name: {
-                user: rank(cities[homes[user]], Counter(checkins[user]), self._top)
-                for user in self._truth
-            }
-            for name, rank in (("nearest", alone.City.nearest), ("own-area", alone.City.own_area))
-        }
+    def _too_few_residents(self) -> list[str]:
+        """Nobody is helped by users of another city, so the median user's city is judged."""
+        if not self._hooks.crowd:
+            return []
+        homes = self._homes()
+        sizes = Counter(homes.values())
+        city = sorted(homes.values(), key=lambda name: (sizes[name], name))[len(homes) // 2]
+        residents = {user: self._visited[user] for user in homes if homes[user] == city}
+        where = f" That counts only {city}, and at least half of the users live where no more do."
+        warnings = too_few_users(self._hooks, self._settings, residents, self.catalogue)
+        return [warning + where * (len(sizes) > 1) for warning in warnings]
 
     def _checkins(self) -> dict[str, list[str]]:
         checkins = defaultdict(list)

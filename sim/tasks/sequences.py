@@ -1,5 +1,6 @@
 """Recommending each user's next item, from the order of those they have."""
 
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
@@ -28,10 +29,11 @@ _CUTS = (5, 10)
 _ITEM_CF = "central-item-cf"
 
 
-class SequencesTask(TopNTask):
-    small_sizes = (20, 60)
-    published = SequenceModel
-    delivered = Interests
+class NextItemTask(TopNTask):
+    """All that does not depend on the protocol's kind of model."""
+
+    _without_times = ""  # what else follows when a table has none
+    _with_one_item = "who are served from it"
 
     def _read(self, data: Table, side: SideInputs, seed: int | None) -> None:
         self._above: float = self._settings.rating_above
@@ -85,7 +87,7 @@ class SequencesTask(TopNTask):
             untimed = 0
             notes.append(
                 f"{table.source} has no times: each user's rows are taken in the file's order, "
-                "oldest first, and augmentation picks its positions at random."
+                f"oldest first{self._without_times}."
             )
         counts = {
             "rows with no time, which count as their user's oldest": untimed,
@@ -93,7 +95,7 @@ class SequencesTask(TopNTask):
             "recommended to that user": len(table) - liked,
             "repeats of an item that the user has, of which only the first counts": liked
             - sum(lengths),
-            "users with one item, who teach nothing and are served from it": lengths.count(1),
+            f"users with one item, {self._with_one_item}": lengths.count(1),
             "users with no item that counts, who are served popular ones": lengths.count(0),
         }
         return notes + [f"{table.source}: {what}: {n:,}." for what, n in counts.items() if n]
@@ -110,7 +112,7 @@ class SequencesTask(TopNTask):
         candidates = sampled.Candidates(seen, truth, self._sampled, random)
         liked = central.Interactions.of(self._learnt_from(), self.catalogue.items)
         for metrics, scorer in (
-            (scores.own, self._hooks.load("scorer")(seen, published, delivered)),
+            (scores.own, self._scorer(seen, published, delivered)),
             (scores.rivals["popularity"], sampled.by_popularity(liked)),
             (scores.rivals[_ITEM_CF], by_item_cf),
         ):
@@ -121,6 +123,15 @@ class SequencesTask(TopNTask):
             "That flatters every method; the other scores rank the whole catalogue."
         )
         return replace(scores, notes=[*scores.notes, note])
+
+    @abstractmethod
+    def _scorer(
+        self, seen: "Interactions", published: Any, delivered: Mapping[str, Any]
+    ) -> "Scorer":
+        """The scores that each terminal ranked by. One that delivered nothing ranks nothing."""
+
+    def _without_noise(self, notes: list[str], *given: object) -> dict[str, Any]:
+        return super()._without_noise(notes, *given, self._sequences)
 
     @cached_property
     def _item_cf(self) -> "tuple[Interactions, Scorer]":
@@ -145,6 +156,22 @@ class SequencesTask(TopNTask):
         for cut in _CUTS:
             metrics |= _metrics_at(rankings, truth, min(cut, self._top))
         return metrics
+
+
+class SequencesTask(NextItemTask):
+    """For a network that is trained in epochs."""
+
+    small_sizes = (20, 60)
+    published = SequenceModel
+    delivered = Interests
+    _without_times = ", and augmentation picks its positions at random"
+    _with_one_item = "who teach nothing and are served from it"
+
+    def _scorer(
+        self, seen: "Interactions", published: Any, delivered: Mapping[str, Any]
+    ) -> "Scorer":
+        scorer: Scorer = self._hooks.load("scorer")(seen, published, delivered)
+        return scorer
 
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]

@@ -9,15 +9,21 @@ from tests.support import wide
 
 
 @pytest.mark.parametrize(
-    ("protocol", "metric"), [("dp-bias", "rmse"), wide("dp-cooccurrence", "ndcg@10")]
+    ("protocol", "metric", "users"),
+    [
+        ("dp-bias", "rmse", 200),
+        wide("dp-cooccurrence", "ndcg@10", 200),
+        wide("dp-places", "recall@10", 12),
+        wide("dp-transitions", "hr@5", 200),
+    ],
 )
-def test_it_is_scored_and_charged(tmp_path, protocol, metric):
+def test_it_is_scored_and_charged(tmp_path, protocol, metric, users):
     with Plain(tmp_path) as cluster:
         up = cluster.up(protocol=protocol, epsilon=3)
     assert up.code == 0, up.said
     [path] = tmp_path.rglob("result.json")
     result = json.loads(path.read_text())
-    assert (result["terminals"]["finished"], result["privacy"]["epsilon"]) == (200, 3)
+    assert (result["terminals"]["finished"], result["privacy"]["epsilon"]) == (users, 3)
     assert next(iter(result["quality"])) == metric
 
 

@@ -41,6 +41,7 @@ _BESIDE_THE_GRAPH = {
     "dp-mf": _ratings,
     "fesog": _ratings,
     "dp-cooccurrence": _choices,
+    "dp-transitions": lambda folder: sequences(folder, users=30, items=16, each=4),
     "mirec": lambda folder: sequences(folder, users=6, items=16, each=4),
     "mpa-frf": _tastes,
     "noisy-cells": _tastes,

@@ -16,6 +16,7 @@ _CDMF = {"insecure_key_bits": 256, "factors": 2, "min_cohort": 2, "epochs": 1, "
 _ONE_PARCEL = {"insecure_key_bits": 384, "negatives": 1}  # holds all of a user's gradient
 _FESOG = {"factors": 2, "epochs": 2, "min_cohort": 2}
 _SERVERS = {"keyservers": 3, "noise": "every-server"}
+_TRANSITIONS = {"min_cohort": 2, "popular": 4}
 _MPA_FRF = {"insecure_key_bits": 256, "vertical_trees": 3, "groups": 2, "trees": 1}
 _MIREC = {"factors": 4, "epochs": 1, "refit": 1, "min_cohort": 2, "cohort": 5, "max_length": 4}
 
@@ -39,6 +40,10 @@ CASES = {
     "dp-bias servers": Case("dp-bias", "ratings", _SERVERS | {"min_cohort": 2, "epsilon": 1e4}),
     "dp-bias unproved": Case("dp-bias", "ratings", {"min_cohort": 2, "no_proofs": True}),
     "dp-cooccurrence": Case("dp-cooccurrence", "choices", {"min_cohort": 2, "epsilon": 20}),
+    "dp-places": Case("dp-places", "checkins", {"min_cohort": 2, "epsilon": 20}),
+    "dp-places place": Case("dp-places", "checkins", {"min_cohort": 2, "unit": "place"}),
+    "dp-transitions": Case("dp-transitions", "sequences", _TRANSITIONS | {"epsilon": 200}),
+    "dp-transitions drowned": Case("dp-transitions", "sequences", _TRANSITIONS),
     "fesog": Case("fesog", "social", _FESOG | {"cohort": 5, "min_raters": 1}),
     "fesog servers": Case("fesog", "ratings", _FESOG | {"keyservers": 2, "min_raters": 1}),
     "fesog epsilon": Case("fesog", "ratings", _FESOG | {"epsilon": 20}),

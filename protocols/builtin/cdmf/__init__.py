@@ -29,4 +29,5 @@ CDMF = Protocol(
     presets={"paper": PAPER},
     uses_friends=True,
     questions=_questions,
+    with_epsilon="dp-places",
 )

@@ -17,6 +17,7 @@ PAPER = {
     "walk_width": 2,
     "candidates": 300,
     "init": "random",
+    "ranking": "plain",
     "epochs": 180,
     "user_rate": 0.1,
     "public_rate": 0.1,
@@ -57,6 +58,10 @@ class CdmfSettings(Settings, frozen=True, kw_only=True):
         Literal["geo", "random"],
         Meta(description="Start from the districts a user visits, or from small random values"),
     ] = "geo"
+    ranking: Annotated[
+        Literal["blended", "plain"],
+        Meta(description="Weigh the scores by closeness to the user's own places, or leave them"),
+    ] = "blended"
     sharing: Annotated[
         Literal["both", "local", "global"],
         Meta(

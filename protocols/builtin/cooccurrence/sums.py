@@ -12,7 +12,7 @@ from msgspec import Meta
 from veilmesh.protocols.builtin.cooccurrence import MOST_POPULAR
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.core.ratings import Positions
+from veilmesh.protocols.core.ratings import Positions, checked_choice
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 
@@ -50,12 +50,6 @@ def unit_vector(length: int, ones: Positions) -> Floats:
     vector = np.zeros(length)
     vector[ones] = 1 / math.sqrt(max(len(ones), 1))
     return vector
-
-
-def checked_choice(chosen: list[int], items: int) -> Positions:
-    if chosen != sorted(set(chosen)) or not all(0 <= at < items for at in chosen):
-        raise Invalid("the chosen items must be in the catalogue, in its order")
-    return np.array(chosen, np.intp)
 
 
 def _places(owned: Positions, chosen: Positions) -> Positions:

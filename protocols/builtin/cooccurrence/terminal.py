@@ -6,13 +6,12 @@ from veilmesh.protocols.builtin.cooccurrence.sums import (
     PairsQuery,
     PopularityQuery,
     Scorer,
-    checked_choice,
     pairs_of,
     unit_vector,
 )
 from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.ratings import best_unseen, own_items
+from veilmesh.protocols.core.ratings import best_unseen, checked_choice, own_items
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader, serve_for_model

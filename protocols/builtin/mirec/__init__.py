@@ -24,4 +24,5 @@ MIREC = Protocol(
     presets={"paper": PAPER},
     extra="torch",
     questions=lambda settings: settings.questions,
+    with_epsilon="dp-transitions",
 )

@@ -19,7 +19,7 @@ from veilmesh.sim.attacks.context import AttackContext, Dataset
 from veilmesh.sim.attacks.curious import hub
 from veilmesh.sim.attacks.curious.tally import Tally, at_chance, known_leak
 from veilmesh.sim.attacks.curious.unprotected import masks_reused
-from veilmesh.sim.attacks.curious.watching import chance_for, toss, watch, with_columns
+from veilmesh.sim.attacks.curious.watching import Coins, chance_for, toss, watch, with_columns
 from veilmesh.sim.engines.launcher import Job
 from veilmesh.sim.experiment.transcripts import View
 
@@ -46,8 +46,13 @@ def tell_apart(context: AttackContext, data: Dataset, ratio: int = 1, **options:
     _, job = context.prepare("cdmf", data, plaintext=True, **options)
     coins = toss(chance_for(context, _NAME), _USERS)
     inputs = _two_inputs(job, ratio)
-    view = watch(context, _with_visits(job, [inputs[coin] for coin in coins.tolist()]), KEYSERVER)
-    table = DictVectorizer(sparse=False, sort=False).fit_transform(features(view))
+    view = watch(context, with_visits(job, [inputs[coin] for coin in coins.tolist()]), KEYSERVER)
+    return learn_coins(features(view), coins)
+
+
+def learn_coins(found: Sequence[dict[str, float]], coins: Coins) -> Tally:
+    """Learn from the first users' features and coins, and guess the others'."""
+    table = DictVectorizer(sparse=False, sort=False).fit_transform(found)
     # One threshold on one feature: masks that fail give some value away outright.
     stump = DecisionTreeClassifier(max_depth=1, random_state=0)
     stump.fit(table[:_TAUGHT], coins[:_TAUGHT])
@@ -63,7 +68,7 @@ def _two_inputs(job: Job, ratio: int) -> tuple[list[int], list[int]]:
     return visited, others[: ratio * len(visited)]
 
 
-def _with_visits(job: Job, visits: Sequence[list[int]]) -> Job:
+def with_visits(job: Job, visits: Sequence[list[int]]) -> Job:
     places = hub.one_city(job)
     users, at = zip(*((str(u), p) for u, own in enumerate(visits) for p in own), strict=True)
     described = {"item": places.items, "lat": places.lat, "lon": places.lon}

@@ -10,7 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from veilmesh.protocols.builtin.cdmf.maths.examples import draw_batches, random_start
-from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas, Home, district_profile, districts
+from veilmesh.protocols.builtin.cdmf.maths.geography import (
+    Atlas,
+    Home,
+    best_places,
+    district_profile,
+    districts,
+)
 from veilmesh.protocols.builtin.cdmf.maths.groups import friends_among, groups
 from veilmesh.protocols.builtin.cdmf.maths.layout import Layout, public_rate, user_rate
 from veilmesh.protocols.builtin.cdmf.settings import CdmfSettings
@@ -146,8 +152,8 @@ class _Learner:
         return changes
 
     def recommend(self) -> list[str]:
-        scores, places = self._common @ self._user, np.array(self._home.unvisited(), np.intp)
+        scores = self._common @ self._user
         for own in (self.public, self._private):
             own.add_scores(self._user, scores)
-        best = places[np.argsort(-scores[places], kind="stable")[: self._town.settings.top]]
-        return [self._town.city.items[place] for place in best]
+        town, home = self._town, self._home
+        return best_places(town.settings, town.city, home, scores[home.unvisited()])

@@ -12,7 +12,7 @@ from veilmesh.protocols.core.ratings import Predictor
 from veilmesh.protocols.primitives.learning.mf import Side
 from veilmesh.protocols.primitives.learning.ridge import ITEM_PENALTY, SPREAD, Ridge
 from veilmesh.protocols.primitives.privacy.bounded import STEPS, BoundedLaplace
-from veilmesh.sim.tasks.crowd import Crowd
+from veilmesh.sim.tasks.crowd import Crowd, whole
 from veilmesh.sim.tasks.rating_baselines import Ratings
 from veilmesh.sim.tasks.rating_curves import predict_all
 
@@ -51,4 +51,4 @@ def _exactly(shares: Floats) -> Integers:
 
 def crowd(settings: DpmfSettings, catalogue: int) -> Crowd:
     """The raters at which noise alone makes ridge regression halve an item's bias."""
-    return Crowd(ITEM_PENALTY * BoundedLaplace(settings.epsilon).variance / SPREAD**2, False)
+    return Crowd(ITEM_PENALTY * BoundedLaplace(settings.epsilon).variance / SPREAD**2, whole)

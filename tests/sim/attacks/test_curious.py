@@ -20,6 +20,7 @@ from veilmesh.sim.attacks.curious import (
     membership,
     oracle,
     reconstruct,
+    whereabouts,
 )
 from veilmesh.sim.attacks.curious.tally import (
     Tally,
@@ -113,6 +114,28 @@ def test_membership_catches_a_key_server_that_adds_too_little_noise(context):
         "veilmesh.protocols.primitives.secure_sum.keyserver.discrete_gaussian", quieter
     ):
         assert membership.guess_members(context, data, "dp-bias", 4.0).beats(bound)
+
+
+@pytest.mark.wide
+def test_membership_of_one_place_is_caught_at_a_quarter_of_the_noise(context):
+    def quieter(random, sigma, count):
+        return discrete_gaussian(random, sigma // 4, count)
+
+    data, bound = context.checkins(40, 400), membership.gaussian_bound(4, 1e-5)
+    data = Dataset(data.path, {**data.options, "unit": "place"})
+    assert not membership.guess_visited(context, data, 4.0).beats(bound)
+    with mock.patch(
+        "veilmesh.protocols.primitives.secure_sum.keyserver.discrete_gaussian", quieter
+    ):
+        assert membership.guess_visited(context, data, 4.0).beats(bound)
+
+
+@pytest.mark.wide
+def test_an_upload_shows_its_users_city_only_without_its_pad(context):
+    data = context.checkins(6, 40)
+    assert not whereabouts.tell(context, data, "city", "dp-places").beats_chance
+    with without_pads():
+        assert whereabouts.tell(context, data, "city", "dp-places").beats_chance
 
 
 def test_a_peer_reads_a_tour_only_if_nothing_covers_it(context):

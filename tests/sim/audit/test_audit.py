@@ -8,9 +8,11 @@ from typer.testing import CliRunner
 
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim.audit import faults, subjects
 from veilmesh.sim.audit.findings import measure
 from veilmesh.sim.audit.subjects import SUBJECTS
+from veilmesh.sim.audit.trials import observe
 from veilmesh.sim.cli import make_app
 
 BY_NAME = {subject.name: subject for subject in SUBJECTS}
@@ -52,6 +54,7 @@ def test_a_short_audit_sees_the_fact_and_stays_under_the_claim(subject):
         ("dp-mf --perturb input", faults.HALVED, 1),
         ("dp-cooccurrence", faults.HALVED, 1.5),
         ("mpa-frf --epsilon", faults.HALVED, 1),
+        ("dp-places --unit place", faults.COUNTED, 1.5),
     ],
 )
 def test_a_planted_fault_is_caught(name, fault, least):
@@ -60,6 +63,10 @@ def test_a_planted_fault_is_caught(name, fault, least):
         finding = measure(subject, subject.controls[fault] // 2, seed=0)
     assert finding.lower_bound > least
     assert not finding.holds
+
+
+def test_the_audit_of_dp_transitions_reaches_its_pairs():
+    assert observe(BY_NAME["dp-transitions"], 1, Random.from_seed(0)).widths == [8, 4 * 4]
 
 
 def test_the_command_exits_1_when_a_bound_passes_its_claim():

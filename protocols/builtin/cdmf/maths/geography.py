@@ -1,25 +1,19 @@
-"""Cities, their districts, and what a user's check-ins say about where they live."""
+"""A user's home, a city's districts, and the ranking that geography has a say in."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmesh.protocols.builtin.cdmf.settings import CdmfSettings
 from veilmesh.protocols.core.arrays import Floats
-from veilmesh.protocols.core.outputs import Places
 from veilmesh.protocols.core.randomness import Random
+from veilmesh.protocols.primitives.learning.geography import Cities, City
 
 _LLOYD_ROUNDS = 50
 _RESTARTS = 4
-
-
-@dataclass(frozen=True)
-class City:
-    name: str
-    items: list[str]
-    points: Floats  # on the unit sphere, so that the date line and the poles are nothing special
+BLEND_FLOOR = 0.01  # what a place is worth when the model says nothing for it
 
 
 @dataclass(frozen=True)
@@ -29,6 +23,7 @@ class Home:
     city: int
     visited: list[int]
     candidates: list[int]  # nearest first
+    checkins: Mapping[int, int]  # how many at each visited place
 
     def positives(self) -> list[int]:
         return sorted(set(self.visited).intersection(self.candidates))
@@ -38,40 +33,23 @@ class Home:
         return [place for place in self.candidates if place not in visited]
 
 
-class Atlas:
-    """The public catalogue by city."""
-
-    def __init__(self, catalogue: Places) -> None:
-        lat, lon = np.radians(catalogue.lat), np.radians(catalogue.lon)
-        points = np.column_stack(
-            [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)]
-        )
-        by_name: dict[str, list[int]] = {}
-        for index, name in enumerate(catalogue.city):
-            by_name.setdefault(name, []).append(index)
-        self.cities = [
-            City(name, [catalogue.items[index] for index in indices], points[indices])
-            for name, indices in sorted(by_name.items())
-        ]
-        self.largest = max(len(city.items) for city in self.cities)
-        self._located = {
-            item: (number, place)
-            for number, city in enumerate(self.cities)
-            for place, item in enumerate(city.items)
-        }
-
+class Atlas(Cities):
     def home(self, checkins: Sequence[str], candidates: int | None) -> Home:
-        """The city with most check-ins; the one with most places for a user who has none."""
-        located = [self._located[item] for item in checkins if item in self._located]
-        counts = Counter(city for city, _ in located)
-        if not counts:
-            counts.update({number: len(city.items) for number, city in enumerate(self.cities)})
-        number = max(sorted(counts), key=counts.__getitem__)
-        visited = sorted({place for city, place in located if city == number})
+        number, counts = self.resident(checkins)
+        visited = sorted(counts)
         points = self.cities[number].points
         centre = (points[visited] if visited else points).mean(axis=0)
         nearest = np.argsort(_squared_distances(points, centre), kind="stable")
-        return Home(number, visited, nearest[:candidates].tolist())
+        return Home(number, visited, nearest[:candidates].tolist(), counts)
+
+
+def best_places(settings: CdmfSettings, city: City, home: Home, scores: Floats) -> list[str]:
+    """From the model's scores of `home.unvisited()`. Among equals the nearest comes first."""
+    places = np.array(home.unvisited(), np.intp)
+    if settings.ranking == "blended":
+        scores = (np.maximum(scores, 0) + BLEND_FLOOR) * city.lift(home.checkins)[places]
+    best = places[np.argsort(-scores, kind="stable")[: settings.top]]
+    return [city.items[place] for place in best]
 
 
 def districts(points: Floats, count: int) -> NDArray[np.intp]:

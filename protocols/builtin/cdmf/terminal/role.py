@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from veilmesh.protocols.builtin.cdmf import messages
 from veilmesh.protocols.builtin.cdmf.costs import ENROLMENT_ALLOWANCE
-from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas
+from veilmesh.protocols.builtin.cdmf.maths.geography import Atlas, best_places
 from veilmesh.protocols.builtin.cdmf.register import rules_digest
 from veilmesh.protocols.builtin.cdmf.settings import CdmfSettings
 from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
@@ -27,10 +29,12 @@ from veilmesh.protocols.core.outputs import Places, Recommendations
 from veilmesh.protocols.core.party import KEYSERVER, Party, Request, Step, on
 from veilmesh.protocols.core.records import Done, Message
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.crypto.packing import Overflow
+from veilmesh.protocols.primitives.crypto.packing import SCALE_BITS, Overflow
 
 M = TypeVar("M", bound=Message)
 Answer = Callable[[Request[Any]], Awaitable[Message]]
+
+_SCORE_OF_ONE = 1 << SCALE_BITS
 
 
 async def terminal(
@@ -122,9 +126,8 @@ class Learner:
                 scores = await score_places(member, model, in_columns)
             except Overflow:
                 raise Refused(messages.OVERFLOW) from None
-            # The sort is stable, so among equal scores the nearest place comes first.
-            best = sorted(scores, key=lambda place: -scores[place])[: settings.top]
-            items = [member.city.items[place] for place in best]
+            ordered = np.array([scores[place] for place in member.home.unvisited()], np.float64)
+            items = best_places(settings, member.city, member.home, ordered / _SCORE_OF_ONE)
             party.checkpoint("recommendations", Recommendations(items=items))
         return Done()
 

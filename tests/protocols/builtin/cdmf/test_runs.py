@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from tests.protocols.builtin.cdmf.reference import TOLERANCE, largest_error
@@ -118,6 +119,24 @@ def test_top_candidates_negatives_and_epochs_shape_the_work():
         assert {int(item[1:]) for item in mine.items} == set(nearest) - set(town.visits[user])
 
 
+def test_the_blend_changes_the_ranking_and_no_message(seen):
+    town = Town.of(places=60)
+    town.visits["u00"] *= 3
+    town.visits["u01"] += town.visits["u01"][:1] * 8
+    plain, blended = (town.play(plaintext=True, ranking=name) for name in ("plain", "blended"))
+    assert plain.meter.by_type == blended.meter.by_type
+    assert plain.delivered != blended.delivered
+    spots = 111.2 * (np.array(town.catalogue.lat) + 0.766j * np.array(town.catalogue.lon))  # km
+    closeness = 1 / (1 + np.abs(spots[:, None] - spots) / 0.1)
+    for me, (user, visits) in enumerate(town.visits.items()):
+        lift = np.sqrt(np.bincount(visits, minlength=60)) @ closeness / closeness.mean(axis=0)
+        scores = seen.scores[me]
+        weighed = {at: (max(score, 0) + 0.01) * lift[at] for at, score in scores.items()}
+        for played, expected in ((plain, scores), (blended, weighed)):
+            ranked = [expected[int(item[1:])] for item in played.delivered[user].items]
+            assert ranked == pytest.approx(sorted(expected.values())[:-11:-1], rel=0.01)
+
+
 def test_a_wider_tree_sends_more_and_a_lower_floor_lets_few_share():
     narrow, wide = (Town.of().play(plaintext=True, walk="tree", walk_width=w) for w in (1, 3))
     assert 2.5 < wide.meter.by_type["Parcels"] / narrow.meter.by_type["Parcels"] < 3.5
@@ -209,6 +228,7 @@ def test_the_paper_preset_runs(tmp_path):
     options = {"preset": "paper", "epochs": 3, "plaintext": True, "engine": "virtual", "seed": 1}
     summary = run("cdmf", data.train, **options).summary
     assert [summary.settings[name] for name in ("walk", "init", "epochs")] == ["tree", "random", 3]
+    assert summary.settings["ranking"] == "plain"
     assert summary.terminals.finished == 4
 
 
@@ -219,7 +239,7 @@ def test_sharing_beats_learning_alone_on_a_real_city():
     shared, alone = (
         run(
             "cdmf", city / "train.csv", items=city / "places.csv", holdout=0.1, sharing=sharing,
-            plaintext=True, engine="virtual", seed=1,
+            plaintext=True, ranking="plain", engine="virtual", seed=1,
         ).quality["recall@10"]
         for sharing in ("both", "local")
     )  # fmt: skip
