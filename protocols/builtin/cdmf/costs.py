@@ -33,7 +33,7 @@ class Speed(NamedTuple):
 
     @classmethod
     def reference(cls, key_bits: int) -> "Speed":
-        """One core of an AMD EPYC (Zen 5), while the others are busy too."""
+        """gmpy2 on one core of an AMD EPYC (Zen 5), while the others are busy too."""
         return cls(5.3e-6 * (key_bits / 2048) ** _GROWTH + 1e-7, 2.2e-7)
 
 

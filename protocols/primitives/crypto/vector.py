@@ -3,9 +3,10 @@
 A call pays for whole vectors, so the work here is to find something for every lane to do.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import zip_longest
+from typing import NamedTuple
 
 from veilmesh.protocols.primitives.crypto.integers import (
     big,
@@ -23,9 +24,11 @@ from veilmesh.protocols.primitives.crypto.keys import PrivateKey, PublicKey
 from veilmesh.protocols.primitives.crypto.powers import Growing, growth
 
 _SHORTEST, _LONGEST = 256, 4096  # of a key
-_BASES_AT_ONCE = 256  # whose tables stay in the cache
+_BASES_AT_ONCE = 256  # which bounds a table's size
 _LONGEST_SLOT = 4096
-SQUARING = 0.7  # of a multiplication
+_WIDEST_GROUP = 10
+_PIECES = 6
+_SQUARING = 0.8  # of a multiplication
 _ENTERING = 3  # multiplications, from bytes to Montgomery's form
 _LEAVING = 2
 
@@ -40,26 +43,28 @@ def takes_private(key: PrivateKey) -> bool:
     return takes(key.public) and 2 * longest <= min(key.public.n.bit_length() + 1, _LONGEST)
 
 
-@cache
-def cheapest_dots(lanes: int, bases: int, results: int, terms: int, bits: int) -> tuple[float, int]:
-    """What the kernel's `dots` costs, in vector multiplications, and at which width of window."""
+class _Shape(NamedTuple):
+    """How to give the kernel's `dots` a matrix of exponents, with a row for each result."""
 
-    def cost(width: int) -> float:
-        each = (bits - width) * SQUARING + terms * -(-bits // width) + _LEAVING
-        return -(-bases // lanes) * (_ENTERING + (1 << width) - 2) + -(-results // lanes) * each
-
-    return min((cost(width), width) for width in range(1, min(bits, 6) + 1))
+    cost: float  # in vector multiplications
+    width: int  # bases in a group
+    share: int  # groups of one row that a lane takes; a row may so be spread over several lanes
 
 
-@cache
-def cheapest_share(lanes: int, bases: int, slots: tuple[int, ...], bits: int) -> tuple[float, int]:
-    """Likewise for slots with these counts of terms, and how many terms a lane should take."""
-
-    def cost(share: int) -> float:
-        results = sum(-(-terms // share) for terms in slots)
-        return cheapest_dots(lanes, bases, results, share, bits)[0]
-
-    return min((cost(share), share) for share in range(1, max(slots) + 1))
+@lru_cache(maxsize=256)
+def _cheapest_shape(lanes: int, rows: tuple[tuple[int, ...], ...], bits: int) -> _Shape:
+    """`rows` has the indices of the bases that each result uses."""
+    bases, shapes = 1 + max(map(max, rows)), []
+    for width in range(1, min(bases, _WIDEST_GROUP) + 1):
+        groups = -(-bases // width)
+        table = _ENTERING * -(-groups * width // lanes)
+        table += sum(-(-groups * ((1 << i) - 1) // lanes) for i in range(width))
+        used = [len({base // width for base in row}) for row in rows]
+        for share in range(1, max(used) + 1):
+            passes = -(-sum(-(-count // share) for count in used) // lanes)
+            each = (bits - 1) * _SQUARING + bits * share + _LEAVING
+            shapes.append(_Shape(table + passes * each, width, share))
+    return min(shapes)
 
 
 def _window_bases(base: int, root: int, width: int, count: int) -> tuple[list[int], list[int]]:
@@ -109,49 +114,46 @@ class VectorPublic:
 
     def dot(self, ciphertexts: Sequence[int], scalars: Sequence[int], slot_bits: int) -> int:
         """Each slot of the scalars makes a short dot product, and Horner's rule packs those."""
-        total, slot_bits = big(1), min(slot_bits, _LONGEST_SLOT)
-        terms = [
-            (base if scalar > 0 else invert(base, self._square), abs(scalar))
-            for base, scalar in zip(ciphertexts, scalars, strict=True)
-            if scalar
-        ]
-        for start in range(0, len(terms), _BASES_AT_ONCE):
-            sums = self._slot_sums(terms[start : start + _BASES_AT_ONCE], slot_bits)
-            running = self._kernel.horner(self._ring, self._encode(sums[::-1]), slot_bits)
-            total = total * from_bytes(running[-self._width :]) % self._square
-        return total
+        slot_bits = min(slot_bits, _LONGEST_SLOT)
+        packed: list[tuple[int, list[int]]] = []
+        single: list[tuple[int, list[int]]] = []  # apart, since they would waste the others' tables
+        for base, scalar in zip(ciphertexts, scalars, strict=True):
+            if scalar:
+                slots = digits(abs(scalar), slot_bits, -(-scalar.bit_length() // slot_bits))
+                term = (base if scalar > 0 else invert(base, self._square), slots)
+                (packed if any(slots[:-1]) else single).append(term)
+        sums = [big(1)] * max((len(slots) for _, slots in packed + single), default=1)
+        for terms in (packed, single):
+            for start in range(0, len(terms), _BASES_AT_ONCE):
+                bases, columns = zip(*terms[start : start + _BASES_AT_ONCE], strict=True)
+                rows = zip_longest(*columns, fillvalue=0)
+                self._multiply_into(sums, bases, [dict(enumerate(row)) for row in rows])
+        running = self._kernel.horner(self._ring, self._encode(sums[::-1]), slot_bits)
+        return from_bytes(running[-self._width :])
 
-    def _slot_sums(self, terms: Sequence[tuple[int, int]], slot_bits: int) -> list[int]:
-        slots: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        for pick, (_, scalar) in enumerate(terms):
-            count = -(-scalar.bit_length() // slot_bits)
-            for slot, digit in enumerate(digits(scalar, slot_bits, count)):
-                if digit:
-                    slots[slot].append((pick, digit))
-        bits = max([digit for shares in slots.values() for _, digit in shares]).bit_length()
-        sizes = tuple(sorted(map(len, slots.values())))
-        _, share = cheapest_share(self._kernel.LANES, len(terms), sizes, bits)
-        dealt, owners = [], []
-        for slot, shares in slots.items():
-            dealt += shares + [(0, 0)] * (-len(shares) % share)
-            owners += [slot] * -(-len(shares) // share)
-        picks, exponents = zip(*dealt, strict=True)
-        found = self._dots([base for base, _ in terms], picks, exponents, share)
-        sums = [big(1)] * (max(slots) + 1)
-        for slot, part in zip(owners, found, strict=True):
-            sums[slot] = sums[slot] * part % self._square
-        return sums
-
-    def _dots(
-        self, bases: Sequence[int], picks: Sequence[int], exponents: Sequence[int], terms: int
-    ) -> list[int]:
-        bits, results = max(exponents).bit_length() or 1, len(picks) // terms
-        _, width = cheapest_dots(self._kernel.LANES, len(bases), results, terms, bits)
+    def _multiply_into(
+        self, results: list[int], bases: Sequence[int], rows: Sequence[Mapping[int, int]]
+    ) -> None:
+        """Each result takes a product of powers. Its row gives exponents, by the base's index."""
+        used = {at: picked for at, row in enumerate(rows) if (picked := (*filter(row.get, row),))}
+        if not used:
+            return
+        bits = max([max(rows[at].values()) for at in used]).bit_length()
+        _, width, share = _cheapest_shape(self._kernel.LANES, tuple(used.values()), bits)
+        owners, picks, exponents = [], [], []
+        for at, picked in used.items():
+            groups, row = sorted({base // width for base in picked}), rows[at]
+            padding = -len(groups) % share
+            owners += [at] * -(-len(groups) // share)
+            picks += groups + [0] * padding
+            exponents += [row.get(group * width + i, 0) for group in groups for i in range(width)]
+            exponents += [0] * (padding * width)
         found = self._kernel.dots(
-            self._ring, self._encode(bases), join(picks, 2), join(exponents, byte_length(bits)),
-            terms, bits, width,
+            self._ring, self._encode([*bases] + [1] * (-len(bases) % width)), join(picks, 2),
+            join(exponents, byte_length(bits)), share, bits, width,
         )  # fmt: skip
-        return split(found, self._width)
+        for at, part in zip(owners, split(found, self._width), strict=True):
+            results[at] = results[at] * part % self._square
 
     def dot_each(self, rows: Sequence[Sequence[int]], scalars: Sequence[int]) -> list[int]:
         """A row to a lane. Negative scalars are raised apart, so that a row needs one inversion."""
@@ -164,11 +166,10 @@ class VectorPublic:
 
         def part(some: Sequence[Sequence[int]], sign: int) -> list[int]:
             picked = [k for k, scalar in enumerate(scalars) if sign * scalar > 0]
-            if not picked:
-                return [big(1)] * len(some)
-            bases = [row[k] for row in some for k in picked]
-            exponents = [abs(scalars[k]) for k in picked] * len(some)
-            return self._dots(bases, range(len(bases)), exponents, len(picked))
+            sizes, results = [abs(scalars[k]) for k in picked], [big(1)] * len(some)
+            exponents = [dict(enumerate(sizes, at * len(sizes))) for at in range(len(some))]
+            self._multiply_into(results, [row[k] for row in some for k in picked], exponents)
+            return results
 
         return [
             up * invert(down, self._square) % self._square
@@ -177,17 +178,18 @@ class VectorPublic:
         ]
 
     def multiples(self, ciphertext: int, scalars: Sequence[int]) -> list[int]:
-        """A scalar is cut into pieces, so that all share most of their squarings."""
+        """The comb method: a scalar is cut into pieces, so that all share most squarings."""
         if min(scalars, default=0) < 0:
             raise ValueError("a scalar must not be negative")
-        pieces = self._kernel.LANES
-        bits = -(-max(scalars, default=0).bit_length() // pieces)
+        bits = -(-max(scalars, default=0).bit_length() // _PIECES)
         if not 0 < bits <= _LONGEST_SLOT:
             return [power(ciphertext, scalar, self._square) for scalar in scalars]
-        chain = self._encode([ciphertext] + [1] * (pieces - 1))
+        chain = self._encode([ciphertext] + [1] * (_PIECES - 1))
         bases = split(self._kernel.horner(self._ring, chain, bits), self._width)
-        exponents = [piece for scalar in scalars for piece in digits(scalar, bits, pieces)]
-        return self._dots(bases, [*range(pieces)] * len(scalars), exponents, pieces)
+        results = [big(1)] * len(scalars)
+        rows = [dict(enumerate(digits(scalar, bits, _PIECES))) for scalar in scalars]
+        self._multiply_into(results, bases, rows)
+        return results
 
 
 class VectorPrivate:
@@ -196,11 +198,8 @@ class VectorPrivate:
     def __init__(self, kernel: Kernel, key: PrivateKey) -> None:
         self._kernel, self._public = kernel, key.public
         prime_bits, order_bits = max(key.primes).bit_length(), max(key.orders).bit_length()
-        exponent_bits, size, width = (
-            key.public.exponent_bits,
-            key.public.width,
-            kernel.ENCRYPT_WIDTH,
-        )
+        exponent_bits, size = key.public.exponent_bits, key.public.width
+        width = kernel.ENCRYPT_WIDTH
         radix, exponent_radix, _ = kernel.lengths(prime_bits, exponent_bits)
         constants, bases, inverses = [], [], []
         for prime, other, order in zip(key.primes, key.primes[::-1], key.orders, strict=True):

@@ -1,6 +1,6 @@
 """The optional vector kernel, in C: what it offers, and which build of it this process uses.
 
-`ifma.c` and `avx2.c` each supply three instructions, and include `module.h`, the binding. That
+`ifma.c` and `avx2.c` each supply five small operations, and include `module.h`, the binding. That
 rests on `private.h`, `public.h` and `ring.h`, which is the place to start reading.
 """
 
@@ -18,7 +18,7 @@ from veilmesh.protocols.core.arithmetic import (
 )
 from veilmesh.protocols.core.errors import InputError
 
-INTERFACE = 1  # as in `module.h`
+INTERFACE = 2  # as in `module.h`
 HOW_TO_BUILD = "install a C compiler and Python's headers, and then install veilmesh again"
 
 Ring = NewType("Ring", object)
@@ -53,7 +53,11 @@ class Kernel(Protocol):
         self, ring: Ring, bases: bytes, picks: bytes, exponents: bytes,
         terms: int, bits: int, width: int, /,
     ) -> bytes:  # fmt: skip
-        """The product of each `terms` powers. A pick is the index of a base, in two bytes."""
+        """The product of each `terms` terms.
+
+        Bases come in groups of `width`. A term is a pick, which is a group's index in two bytes,
+        and an exponent for each base in that group.
+        """
 
     def horner(self, ring: Ring, terms: bytes, shift: int, /) -> bytes:
         """Each result is the one before it to the power 2^shift, times the next term."""

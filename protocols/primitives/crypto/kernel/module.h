@@ -10,9 +10,9 @@
 
 #include "private.h"
 
-enum { INTERFACE = 1 }; /* changes with any function's arguments, so that an old build is not used */
+enum { INTERFACE = 2 }; /* changes with any function's arguments, so that an old build is not used */
 enum { MIN_ROOT_BITS = 64, MAX_ROOT_BITS = 4096, MAX_EXPONENT_BITS = 4160 };
-enum { MAX_NUMBERS = 1 << 24, MAX_BASES = 1 << 16, MAX_TABLE_BYTES = 1 << 28 };
+enum { MAX_NUMBERS = 1 << 24, MAX_WIDTH = 16, MAX_TABLE_BYTES = 1 << 28 };
 enum { MAX_WINDOWS = 1040 }; /* with more, the sum of a table's logs could outgrow a digit */
 
 #define QUOTED(word) #word
@@ -41,9 +41,13 @@ KERNEL __attribute__((noinline)) void wipe_stack(void) {
     wipe(stack, sizeof stack);
 }
 
-/* The work is never inlined here, since its target differs, so its frames lie in what is wiped. */
+/* The work is never inlined here, since its target differs. So its frames lie in what is wiped,
+ * and all of it runs with this thread's doubles rounded towards zero, as `avx2.c` needs. */
 #define RUN(work) \
-    Py_BEGIN_ALLOW_THREADS work, wipe_stack(); Py_END_ALLOW_THREADS
+    Py_BEGIN_ALLOW_THREADS \
+    unsigned control = _mm_getcsr(); \
+    _mm_setcsr(_MM_MASK_MASK | _MM_ROUND_TOWARD_ZERO), work, _mm_setcsr(control), wipe_stack(); \
+    Py_END_ALLOW_THREADS
 
 /* A block begins with its own size, so that `release` can wipe it. */
 static void *allocate(size_t bytes) {
@@ -94,15 +98,12 @@ static PyObject *result_for(Numbers *out, int size, int count) {
 
 static int bytes_for(int bits) { return (bits + 7) / 8; }
 
-static int limbs_for(int bits, int limb_bits) {
-    return (bits + limb_bits * TILE - 1) / (limb_bits * TILE) * TILE;
-}
+static int limbs_for(int bits) { return (bits + BITS * TILE - 1) / (BITS * TILE) * TILE; }
 
-static int digit_limbs(int root_bits) { return limbs_for(root_bits + SPARE_BITS, LIMB_BITS(root_bits)); }
+static int digit_limbs(int root_bits) { return limbs_for(root_bits + SPARE_BITS); }
 
 static void measure(Ring *r, int root_bits, int size, int chunks) {
-    r->bits = LIMB_BITS(root_bits), r->limbs = digit_limbs(root_bits);
-    r->size = size, r->chunks = chunks;
+    r->limbs = digit_limbs(root_bits), r->size = size, r->chunks = chunks;
 }
 
 /* The functions. */
@@ -112,9 +113,9 @@ static PyObject *py_lengths(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "ii", &root_bits, &exponent_bits)) return NULL;
     REQUIRE(MIN_ROOT_BITS <= root_bits && root_bits <= MAX_ROOT_BITS);
     REQUIRE(0 < exponent_bits && exponent_bits <= MAX_EXPONENT_BITS);
-    int bits = LIMB_BITS(root_bits), limbs = digit_limbs(root_bits);
-    return Py_BuildValue("iii", bits * limbs, bits * limbs_for(exponent_bits, bits),
-                         2 * limbs * (int)sizeof(Cell));
+    int limbs = digit_limbs(root_bits);
+    return Py_BuildValue("iii", BITS * limbs, BITS * limbs_for(exponent_bits),
+                         2 * limbs * (int)sizeof(uint64_t));
 }
 
 static PyObject *py_ring(PyObject *self, PyObject *args) {
@@ -157,26 +158,27 @@ static PyObject *py_witness(PyObject *self, PyObject *args) {
 }
 
 static PyObject *py_dots(PyObject *self, PyObject *args) {
-    PyObject *first, *second, *third, *result = NULL;
+    PyObject *first, *second, *third, *result;
     Numbers picks, out;
     Ring *r;
     Dots d;
     if (!PyArg_ParseTuple(args, "O&SSSiii", to_ring, &r, &first, &second, &third, &d.terms,
                           &d.bits, &d.width)) return NULL;
-    REQUIRE(0 < d.bits && d.bits <= MAX_EXPONENT_BITS && 0 < d.width && d.width <= 8);
-    REQUIRE(cut(&d.bases, first, r->size) && d.bases.count <= MAX_BASES && cut(&picks, second, 2));
-    REQUIRE(cut(&d.exponents, third, bytes_for(d.bits)) && d.exponents.count == picks.count);
-    REQUIRE(0 < d.terms && d.terms <= MAX_BASES && picks.count % d.terms == 0);
+    REQUIRE(0 < d.bits && d.bits <= MAX_EXPONENT_BITS && 0 < d.width && d.width <= MAX_WIDTH);
+    REQUIRE(cut(&d.bases, first, r->size) && d.bases.count % d.width == 0 && cut(&picks, second, 2));
+    REQUIRE(cut(&d.exponents, third, bytes_for(d.bits)));
+    REQUIRE(d.exponents.count == picks.count * d.width);
+    REQUIRE(0 < d.terms && d.terms <= MAX_NUMBERS && picks.count % d.terms == 0);
+    int groups = d.bases.count / d.width;
     d.picks = picks.data;
-    FOR(term, picks.count) REQUIRE(pick_of(&d, term) < d.bases.count);
-    size_t table_bytes = ((size_t)d.bases.count << d.width) * 2 * r->limbs * sizeof(Cell);
-    size_t exponent_bytes = (size_t)d.terms * exponent_limbs(r, d.bits) * sizeof(V);
-    REQUIRE(table_bytes + exponent_bytes <= MAX_TABLE_BYTES);
-    d.powers = allocate(table_bytes), d.limbs = allocate(exponent_bytes);
-    if (d.powers && d.limbs && (result = result_for(&out, r->size, picks.count / d.terms))) {
+    FOR(term, picks.count) REQUIRE(pick_of(&d, term) < groups);
+    size_t table_bytes = ((size_t)groups << d.width) * 2 * r->limbs * sizeof(uint64_t);
+    REQUIRE(table_bytes <= MAX_TABLE_BYTES);
+    if (!(d.subsets = allocate(table_bytes))) return NULL;
+    if ((result = result_for(&out, r->size, picks.count / d.terms))) {
         RUN(dots(r, out, &d))
     }
-    release(d.powers), release(d.limbs);
+    release(d.subsets);
     return result;
 }
 
@@ -200,8 +202,8 @@ static PyObject *py_table(PyObject *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&SSi", to_ring, &r, &first, &second, &width)) return NULL;
     REQUIRE(cut(&bases, first, r->size) && cut(&inverses, second, r->size));
     REQUIRE(0 < bases.count && bases.count <= MAX_WINDOWS && inverses.count == bases.count);
-    REQUIRE(0 < width && width <= 16 && (bases.count - 1) * width < MAX_EXPONENT_BITS);
-    size_t table_bytes = ((size_t)bases.count << width) * 2 * r->limbs * sizeof(Cell);
+    REQUIRE(0 < width && width <= MAX_WIDTH && (bases.count - 1) * width < MAX_EXPONENT_BITS);
+    size_t table_bytes = ((size_t)bases.count << width) * 2 * r->limbs * sizeof(uint64_t);
     REQUIRE(table_bytes <= MAX_TABLE_BYTES);
     Table *table = allocate(sizeof(Table) + table_bytes);
     if (!table) return NULL;
@@ -240,11 +242,11 @@ static PyObject *py_key(PyObject *self, PyObject *args) {
     REQUIRE(cut(&constants, first, size) && constants.count == HALVES * CONSTANTS);
     REQUIRE(cut(&bases, second, size) && bases.count == HALVES * windows);
     REQUIRE(cut(&inverses, third, size) && inverses.count == bases.count);
-    Key *key = allocate(sizeof(Key) + windows * 2 * digit_limbs(prime_bits) * SLOTS * sizeof(Cell));
+    Key *key = allocate(sizeof(Key) + windows * 2 * digit_limbs(prime_bits) * SLOTS * sizeof(uint64_t));
     if (!key) return NULL;
     measure(&key->ring, prime_bits, size, 4);
     key->order_bits = order_bits, key->windows = windows;
-    key->exponent_limbs = limbs_for(exponent_bits, key->ring.bits);
+    key->exponent_limbs = limbs_for(exponent_bits);
     RUN(prepare_key(key, constants, bases, inverses))
     return wrap(key, KEY);
 }
@@ -256,7 +258,7 @@ static PyObject *py_encrypt(PyObject *self, PyObject *args) {
     int bits;
     if (!PyArg_ParseTuple(args, "O&SiS", to_key, &key, &first, &bits, &second)) return NULL;
     int size = key->ring.size;
-    REQUIRE(0 < bits && bits <= key->exponent_limbs * key->ring.bits);
+    REQUIRE(0 < bits && bits <= key->exponent_limbs * BITS);
     REQUIRE(cut(&exponents, first, bytes_for(bits)) && cut(&plaintexts, second, (size + 1) / 2));
     REQUIRE(exponents.count == plaintexts.count);
     if (!(result = result_for(&out, size, plaintexts.count))) return NULL;
@@ -287,10 +289,22 @@ static PyMethodDef methods[] = {
 };
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = TEXT(NAME), .m_methods = methods};
 
+/* An emulator may ignore the way of rounding, and every result would then be wrong. */
+KERNEL void try_product(int *is_exact) {
+    volatile uint64_t limb = MASK;
+    V low = all(-LOW_EXCESS), high = all(-HIGH_EXCESS), three = factor(all(3));
+    mac(&low, &high, factor(all(limb)), &three);
+    *is_exact = low[0] == MASK - 2 && high[0] == 2;
+}
+
 /* On a processor without the instructions, the module has no functions. */
 PyMODINIT_FUNC JOIN(PyInit_, NAME)(void) {
-    int supported = !!__builtin_cpu_supports(FEATURE);
-    if (!supported) definition.m_methods = NULL;
+    int supported = 0;
+    if (HAS_FEATURES) {
+        RUN(try_product(&supported))
+    } else {
+        definition.m_methods = NULL;
+    }
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddIntConstant(module, "SUPPORTED", supported) ||
                    PyModule_AddIntMacro(module, INTERFACE) || PyModule_AddIntMacro(module, LANES) ||

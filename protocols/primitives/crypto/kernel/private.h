@@ -12,7 +12,7 @@ enum { DECRYPT_WIDTH = 4, ENCRYPT_WIDTH = 5, SLOTS = HALVES << ENCRYPT_WIDTH };
 enum {
     PRIME, SCALE, OTHER,
     ORDER,      /* h to this power is 1 modulo the prime's square */
-    RECIPROCAL, /* 2^(bits * exponent_limbs) / order, rounded down */
+    RECIPROCAL, /* 2^(BITS * exponent_limbs) / order, rounded down */
     TO_LOG,     /* -other * R^(chunks+1), modulo the prime */
     TO_PLAIN,   /* -R / (order * other^2), modulo the prime */
     WEIGHT,     /* 1 / other^2, modulo the prime's square */
@@ -24,7 +24,7 @@ typedef struct {
     Digit other, other_square, order, reciprocal, to_log, to_plain, weight, n;
     Pair n_square;
     int order_bits, exponent_limbs, windows;
-    Cell cells[]; /* powers of h, by window, then limb, then prime, then entry */
+    uint64_t cells[]; /* powers of h, by window, then limb, then prime, then entry */
 } Key;
 
 static Numbers constant(Numbers constants, int which) {
@@ -37,14 +37,14 @@ KERNEL void prepare_key(Key *key, Numbers constants, Numbers bases, Numbers inve
     int L = r->limbs;
     V half = counting(0, 1) & 1;
     prepare_ring(r, constant(constants, PRIME), constant(constants, SCALE));
-    unpack(r, key->other, L, constant(constants, OTHER), half);
-    unpack(r, key->order, MAX, constant(constants, ORDER), half);
-    unpack(r, key->reciprocal, MAX, constant(constants, RECIPROCAL), half);
-    unpack(r, key->to_log, L, constant(constants, TO_LOG), half);
-    unpack(r, key->to_plain, L, constant(constants, TO_PLAIN), half);
+    unpack(key->other, L, constant(constants, OTHER), half);
+    unpack(key->order, MAX, constant(constants, ORDER), half);
+    unpack(key->reciprocal, MAX, constant(constants, RECIPROCAL), half);
+    unpack(key->to_log, L, constant(constants, TO_LOG), half);
+    unpack(key->to_plain, L, constant(constants, TO_PLAIN), half);
     enter(r, key->weight, constant(constants, WEIGHT), half);
-    product(r, key->other_square, key->other, key->other, L);
-    product(r, key->n, r->root, key->other, L), product(r, key->n_square, key->n, key->n, 2 * L);
+    product(key->other_square, key->other, key->other, L);
+    product(key->n, r->root, key->other, L), product(key->n_square, key->n, key->n, 2 * L);
     for (int first = 0; first < bases.count; first += LANES) {
         V places = counting(first / HALVES, HALVES) * (2 * L * SLOTS) + (half << ENCRYPT_WIDTH);
         tabulate(r, key->cells, places, 1, SLOTS, ENCRYPT_WIDTH, bases, inverses, first);
@@ -52,13 +52,13 @@ KERNEL void prepare_key(Key *key, Numbers constants, Numbers bases, Numbers inve
 }
 
 /* Writes the sum of x*factor over each two lanes, modulo `modulus`, which is above each term. */
-KERNEL void join_halves(const Ring *r, Numbers out, int first, const V *x, const V *factor,
+KERNEL void join_halves(Numbers out, int first, const V *x, const V *factor,
                         const V *modulus, int limbs) {
     Pair sum, neighbour;
-    product(r, sum, x, factor, limbs), exchange(neighbour, sum, 2 * limbs, 1);
+    product(sum, x, factor, limbs), exchange(neighbour, sum, 2 * limbs, 1);
     FOR(i, 2 * limbs) sum[i] += neighbour[i];
-    carry(r, sum, sum, 2 * limbs), trim(r, sum, modulus, 2 * limbs);
-    pack(r, out, first, HALVES, sum, 2 * limbs);
+    carry(sum, sum, 2 * limbs), trim(sum, modulus, 2 * limbs);
+    pack(out, first, HALVES, sum, 2 * limbs);
 }
 
 /* x = x^order. */
@@ -69,10 +69,10 @@ KERNEL void raise_to_order(const Key *key, V *x) {
     copy(powers[0], r->one, P), copy(powers[1], x, P);
     for (int e = 2; e < 1 << DECRYPT_WIDTH; e += 2) {
         copy(powers[e], powers[e / 2], P), square(r, powers[e]);
-        multiply(r, powers[e + 1], powers[e], x, 2);
+        multiply(r, powers[e + 1], powers[e], x);
     }
     for (int at = top; at >= 0; at -= DECRYPT_WIDTH) {
-        V entry = window(r, key->order, at, DECRYPT_WIDTH), *found = at < top ? y : x;
+        V entry = window(key->order, at, DECRYPT_WIDTH), *found = at < top ? y : x;
         for (int i = 0; i < P; i += TILE) {
             V limbs[TILE] = {0};
             FOR(e, 1 << DECRYPT_WIDTH) {
@@ -83,7 +83,7 @@ KERNEL void raise_to_order(const Key *key, V *x) {
         }
         if (at == top) continue;
         FOR(i, DECRYPT_WIDTH) square(r, x);
-        multiply(r, x, x, y, 2);
+        multiply(r, x, x, y);
     }
 }
 
@@ -97,8 +97,8 @@ KERNEL uint64_t decrypt_halves(const Key *key, Numbers out, Numbers ciphertexts)
         enter(r, x, ciphertexts, counting(first, HALVES));
         raise_to_order(key, x), lower(r, x, NULL);
         FOR(i, L) outside |= x[i] ^ all(i == 0);
-        multiply_digit(r, x, x + L, key->to_plain), trim(r, x, r->root, L);
-        join_halves(r, out, first, x, key->other, key->n, L);
+        multiply_digit(r, x, x + L, key->to_plain), trim(x, r->root, L);
+        join_halves(out, first, x, key->other, key->n, L);
     }
     uint64_t any = 0;
     FOR(lane, LANES) any |= outside[lane];
@@ -109,9 +109,9 @@ KERNEL uint64_t decrypt_halves(const Key *key, Numbers out, Numbers ciphertexts)
 KERNEL void shorten(const Key *key, V *x) {
     int E = key->exponent_limbs;
     Pair quotient, multiple;
-    product(&key->ring, quotient, x, key->reciprocal, E);
-    product(&key->ring, multiple, quotient + E, key->order, E);
-    subtract(&key->ring, x, x, multiple, E);
+    product(quotient, x, key->reciprocal, E);
+    product(multiple, quotient + E, key->order, E);
+    subtract(x, x, multiple, E);
 }
 
 /* h^exponent * (1 + plaintext*n) modulo n^2. */
@@ -120,23 +120,25 @@ KERNEL void encrypt_halves(const Key *key, Numbers out, Numbers exponents, Numbe
     int P = 2 * r->limbs;
     V half = counting(0, 1) & 1;
     for (int first = 0; first < out.count; first += AT_ONCE) {
-        Digit x, entry, logs, exponent = {0};
-        unpack(r, exponent, key->exponent_limbs, exponents, counting(first, HALVES));
+        Digit x, entry, exponent = {0};
+        Entries e;
+        unpack(exponent, key->exponent_limbs, exponents, counting(first, HALVES));
         shorten(key, exponent);
-        load(r, x, plaintexts, counting(first, HALVES)), multiply_digit(r, logs, x, key->to_log);
+        load(r, x, plaintexts, counting(first, HALVES)), multiply_digit(r, e.logs, x, key->to_log);
         FOR(w, key->windows) {
-            V slot = window(r, exponent, w * ENCRYPT_WIDTH, ENCRYPT_WIDTH) | half << ENCRYPT_WIDTH;
-            V wanted[SLOTS / 8];
-            FOR(group, SLOTS / 8) wanted[group] = (V)(slot >> 3 == all(group));
+            V slot = window(exponent, w * ENCRYPT_WIDTH, ENCRYPT_WIDTH) | half << ENCRYPT_WIDTH;
+            V wanted[SLOTS / LANES];
+            FOR(group, SLOTS / LANES) wanted[group] = (V)(slot / LANES == all(group));
             FOR(i, P) {
-                const Cell *slots = key->cells + ((size_t)w * P + i) * SLOTS;
+                const uint64_t *slots = key->cells + ((size_t)w * P + i) * SLOTS;
                 V limb = {0};
-                UNROLLED FOR(group, SLOTS / 8) limb |= look_up(slots + 8 * group, slot) & wanted[group];
+                UNROLLED FOR(group, SLOTS / LANES)
+                    limb |= look_up(slots + LANES * group, slot) & wanted[group];
                 entry[i] = limb;
             }
-            take_entry(r, x, logs, entry, !w);
+            take_entry(r, &e, entry, w, key->windows);
         }
-        apply_logs(r, x, logs), multiply(r, x, x, key->weight, 2), settle(r, x);
-        join_halves(r, out, first, x, key->other_square, key->n_square, P);
+        finish_entries(r, x, &e), multiply(r, x, x, key->weight), settle(r, x);
+        join_halves(out, first, x, key->other_square, key->n_square, P);
     }
 }

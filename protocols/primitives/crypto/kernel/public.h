@@ -5,7 +5,7 @@ KERNEL void products(const Ring *r, Numbers out, Numbers left, Numbers right) {
     for (int first = 0; first < out.count; first += LANES) {
         Pair x, y;
         load(r, x, left, counting(first, 1)), load(r, y, right, counting(first, 1));
-        multiply(r, x, x, y, 2), multiply(r, x, x, r->twice, 2), store(r, out, first, x);
+        multiply(r, x, x, y), multiply(r, x, x, r->twice), store(r, out, first, x);
     }
 }
 
@@ -15,26 +15,26 @@ KERNEL void witness(const Ring *r, Numbers out, Numbers numbers) {
     Digit total = {all(1)}, x, q;
     for (int first = 0; first < numbers.count; first += LANES) {
         Pair whole, unused;
-        unpack(r, whole, 2 * L, numbers, counting(first, 1));
-        V in_range = subtract(r, unused, whole, r->square, 2 * L);
+        unpack(whole, 2 * L, numbers, counting(first, 1));
+        V in_range = subtract(unused, whole, r->square, 2 * L);
         FOR(i, 2 * L) whole[i] &= in_range;
-        reduce(r, x, q, whole), multiply_digit(r, total, total, x);
+        reduce(r, x, q, whole, 0), multiply_digit(r, total, total, x);
     }
     for (int distance = 1; distance < LANES; distance *= 2)
         exchange(x, total, L, distance), multiply_digit(r, total, total, x);
-    pack(r, out, 0, 1, total, L);
+    pack(out, 0, 1, total, L);
 }
 
 /* Tables keep each number's limbs apart from the other lanes', `stride` cells from each other. */
-KERNEL void scatter(Cell *cells, V places, int stride, const V *x, int limbs, int lanes) {
+KERNEL void scatter(uint64_t *cells, V places, int stride, const V *x, int limbs, int lanes) {
     FOR(lane, lanes < LANES ? lanes : LANES) {
-        Cell *number = cells + places[lane];
+        uint64_t *number = cells + places[lane];
         FOR(i, limbs) number[i * stride] = x[i][lane];
     }
 }
 
-KERNEL void gather(V *x, int limbs, const Cell *cells, V places) {
-    const Cell *numbers[LANES];
+KERNEL void gather(V *x, int limbs, const uint64_t *cells, V places) {
+    const uint64_t *numbers[LANES];
     FOR(lane, LANES) numbers[lane] = cells + places[lane];
     FOR(i, limbs) {
         V limb = {0};
@@ -43,44 +43,61 @@ KERNEL void gather(V *x, int limbs, const Cell *cells, V places) {
     }
 }
 
+/* Bases come in groups of `width`. A term is a group, with an exponent for each of its bases. */
 typedef struct {
-    Numbers bases, exponents; /* `terms` exponents for each result */
-    const uint8_t *picks;     /* for each exponent, its base's index, as two bytes */
-    int terms, bits, width;   /* bits of an exponent, and of a window */
-    Cell *powers;             /* room for 2^width pairs for each base */
-    V *limbs;                 /* room for `terms` exponents */
+    Numbers bases, exponents;
+    const uint8_t *picks;   /* for each term, its group's index, as two bytes */
+    int terms, bits, width; /* `terms` for each result; `bits` of an exponent */
+    uint64_t *subsets;      /* room for 2^width pairs for each group */
 } Dots;
-
-static int exponent_limbs(const Ring *r, int bits) { return bits / r->bits + 2; }
 
 static int pick_of(const Dots *d, size_t term) {
     return d->picks[2 * term] << 8 | d->picks[2 * term + 1];
 }
 
-/* Straus's method: a product of powers in each lane, from tables that all lanes share. */
-KERNEL void dots(const Ring *r, Numbers out, const Dots *d) {
-    int P = 2 * r->limbs, E = exponent_limbs(r, d->bits), top = (d->bits - 1) / d->width * d->width;
+/* The subset of a term's bases whose exponents have that bit set, as an index into the table. */
+static uint64_t subset_of(const Dots *d, size_t term, int bit) {
+    size_t size = d->exponents.size;
+    const uint8_t *byte = d->exponents.data + (term * d->width + 1) * size - 1 - bit / 8;
+    uint64_t subset = (uint64_t)pick_of(d, term) << d->width;
+    FOR(i, d->width) subset |= (byte[i * size] >> bit % 8 & 1) << i;
+    return subset;
+}
+
+/* The product of each subset of each group: one with base i is one without it, times that base. */
+KERNEL void tabulate_subsets(const Ring *r, const Dots *d) {
+    int P = 2 * r->limbs, width = d->width, groups = d->bases.count / width;
     Pair x, y;
+    FOR(group, groups) scatter(d->subsets, all(group << width) * P, 1, r->one, P, 1);
     for (int first = 0; first < d->bases.count; first += LANES) {
-        enter(r, y, d->bases, counting(first, 1));
-        FOR(e, 1 << d->width) {
-            if (e < 2) copy(x, e ? y : r->one, P);
-            else multiply(r, x, x, y, 2);
-            V places = ((counting(first, 1) << d->width) + e) * P;
-            scatter(d->powers, places, 1, x, P, d->bases.count - first);
+        V base = counting(first, 1), alone = base / width << width | all(1) << base % width;
+        enter(r, x, d->bases, base), scatter(d->subsets, alone * P, 1, x, P, d->bases.count - first);
+    }
+    for (int i = 1; i < width; i++) {
+        int each = (1 << i) - 1, count = groups * each;
+        for (int first = 0; first < count; first += LANES) {
+            V task = counting(first, 1) % count, group = task / each << width;
+            V without = group + task % each + 1;
+            gather(x, P, d->subsets, without * P), gather(y, P, d->subsets, (group + (1 << i)) * P);
+            multiply(r, x, x, y);
+            scatter(d->subsets, (without + (1 << i)) * P, 1, x, P, count - first);
         }
     }
+}
+
+/* Straus's method: a product of powers in each lane, from a table that all lanes share. */
+KERNEL void dots(const Ring *r, Numbers out, const Dots *d) {
+    int P = 2 * r->limbs, top = d->bits - 1;
+    Pair x, y;
+    tabulate_subsets(r, d);
     for (int first = 0; first < out.count; first += LANES) {
-        V starts = {0};
-        FOR(lane, LANES) starts[lane] = (first + lane < out.count ? first + lane : first) * d->terms;
-        FOR(k, d->terms) unpack(r, d->limbs + k * E, E, d->exponents, starts + k);
-        for (int at = top; at >= 0; at -= d->width) {
-            if (at < top) FOR(i, d->width) square(r, x);
+        V starts = counting(first, 1) % out.count * d->terms, subsets = {0};
+        for (int bit = top; bit >= 0; bit--) {
+            if (bit < top) square(r, x);
             FOR(k, d->terms) {
-                V entries = window(r, d->limbs + k * E, at, d->width);
-                FOR(lane, LANES) entries[lane] += pick_of(d, starts[lane] + k) << d->width;
-                gather(at == top && !k ? x : y, P, d->powers, entries * P);
-                if (at < top || k) multiply(r, x, x, y, 2);
+                FOR(lane, LANES) subsets[lane] = subset_of(d, starts[lane] + k, bit);
+                gather(bit == top && !k ? x : y, P, d->subsets, subsets * P);
+                if (bit < top || k) multiply(r, x, x, y);
             }
         }
         lower(r, x, NULL), store(r, out, first, x);
@@ -93,16 +110,17 @@ typedef union {
     uint64_t limbs[MAX];
 } Spread;
 
-/* t = (t + x*y + extra + q*root) / 2^bits, where y is one limb. Returns q, which is one too. */
+/* t = (t + x*y + extra + q*root) / 2^BITS, where y is one limb. Returns q, which is one too. */
 INLINE V spread_step(const Ring *r, V *t, const V *x, V y, V extra, const V *root, int count) {
-    V first_lane = {UINT64_MAX}, low = t[0] + (extra & first_lane), high = {0}, q = {0}, unused = q;
-    mac(&low, &high, x[0], y);
-    mac(&q, &unused, all(low[0]), r->inverse), q &= r->mask;
-    mac(&low, &high, root[0], q);
-    high += low >> all(r->bits) & first_lane;
+    V first_lane = {UINT64_MAX}, high = all(-2 * HIGH_EXCESS);
+    V low = t[0] + (extra & first_lane) - 2 * LOW_EXCESS;
+    mac(&low, &high, y, x);
+    V q = low_half(all(low[0]), r->inverse), q_factor = factor(q);
+    mac(&low, &high, q_factor, root);
+    high += low >> BITS & first_lane;
     for (int i = 1; i < count; i++) {
-        V next_low = t[i], next_high = {0};
-        mac(&next_low, &next_high, x[i], y), mac(&next_low, &next_high, root[i], q);
+        V next_low = t[i] - 2 * LOW_EXCESS, next_high = all(-2 * HIGH_EXCESS);
+        mac(&next_low, &next_high, y, x + i), mac(&next_low, &next_high, q_factor, root + i);
         t[i - 1] = slide(low, next_low) + high, low = next_low, high = next_high;
     }
     t[count - 1] = slide(low, all(0)) + high;
@@ -111,22 +129,22 @@ INLINE V spread_step(const Ring *r, V *t, const V *x, V y, V extra, const V *roo
 
 /* Squares the first lane's number `times` times, and leaves the result in every lane. */
 KERNEL void square_first(const Ring *r, V *x, int times) {
-    int L = r->limbs, bits = r->bits, count = (L + LANES - 1) / LANES;
-    uint64_t mask = r->mask[0];
-    Spread a = {0}, b = {0}, twice_b = {0}, root = {0}, t, u;
-    FOR(i, L) a.limbs[i] = x[i][0], b.limbs[i] = x[L + i][0], root.limbs[i] = r->root[i][0];
+    int L = r->limbs, count = (L + LANES - 1) / LANES;
+    Spread a = {0}, b = {0}, root = {0}, t, u;
+    FOR(i, L) a.limbs[i] = x[i][0], b.limbs[i] = x[L + i][0], root.limbs[i] = r->root_factors[i][0];
     FOR(again, times) {
         uint64_t t_rest = 0, u_rest = 0;
-        FOR(i, L) twice_b.limbs[i] = (2 * b.limbs[i] & mask) | (i ? b.limbs[i - 1] >> (bits - 1) : 0);
+        for (int i = L - 1; i >= 0; i--) b.limbs[i] = 2 * b.limbs[i] | (i ? b.limbs[i - 1] >> (BITS - 1) : 0);
+        to_factors(a.vectors, a.vectors, count), to_factors(b.vectors, b.vectors, count);
         clear(t.vectors, count), clear(u.vectors, count);
         FOR(i, L) {
             V y = all(a.limbs[i]);
             V q = spread_step(r, t.vectors, a.vectors, y, all(0), root.vectors, count);
-            spread_step(r, u.vectors, twice_b.vectors, y, q, root.vectors, count);
+            spread_step(r, u.vectors, b.vectors, y, q, root.vectors, count);
         }
         FOR(i, L) {
-            t_rest += t.limbs[i], a.limbs[i] = t_rest & mask, t_rest >>= bits;
-            u_rest += u.limbs[i], b.limbs[i] = u_rest & mask, u_rest >>= bits;
+            t_rest += t.limbs[i], a.limbs[i] = t_rest & MASK, t_rest >>= BITS;
+            u_rest += u.limbs[i], b.limbs[i] = u_rest & MASK, u_rest >>= BITS;
         }
     }
     FOR(i, L) x[i] = all(a.limbs[i]), x[L + i] = all(b.limbs[i]);
@@ -142,7 +160,7 @@ KERNEL void horner(const Ring *r, Numbers out, Numbers terms, int shift) {
         for (int lane = 0; lane < LANES && first + lane < out.count; lane++) {
             if (first + lane) square_first(r, x, shift);
             FOR(i, P) y[i] = all(lanes[i][lane]);
-            multiply(r, x, x, y, 2);
+            multiply(r, x, x, y);
             FOR(i, P) lanes[i][lane] = x[i][0];
         }
         lower(r, lanes, NULL), store(r, out, first, lanes);
@@ -150,15 +168,15 @@ KERNEL void horner(const Ring *r, Numbers out, Numbers terms, int shift) {
 }
 
 /* Powers of a fixed base, for each window of an exponent. An entry (low, log) means
- * low*(1 - log*r): the logs add up, and multiplying by a low takes four half-length products. */
+ * low*(1 - log*r): the logs add up, so only the lows need multiplying. */
 typedef struct {
     Ring ring;
     int width, windows;
-    Cell cells[];
+    uint64_t cells[];
 } Table;
 
 /* Tabulates a base in each lane, given its inverse modulo r. `step` is from entry to entry. */
-KERNEL void tabulate(const Ring *r, Cell *cells, V places, int step, int stride, int width,
+KERNEL void tabulate(const Ring *r, uint64_t *cells, V places, int step, int stride, int width,
                      Numbers bases, Numbers inverses, int first) {
     int L = r->limbs;
     Pair x, entry, base, back;
@@ -168,7 +186,7 @@ KERNEL void tabulate(const Ring *r, Cell *cells, V places, int step, int stride,
     FOR(e, 1 << width) {
         copy(entry, x, L), multiply_digit(r, entry + L, x + L, inverse);
         scatter(cells, places + e * step, stride, entry, 2 * L, bases.count - first);
-        multiply(r, x, x, base, 2), multiply_digit(r, inverse, inverse, back);
+        multiply(r, x, x, base), multiply_digit(r, inverse, inverse, back);
     }
 }
 
@@ -180,19 +198,53 @@ KERNEL void prepare_table(Table *table, Numbers bases, Numbers inverses) {
     }
 }
 
-/* Multiplies the product (x, logs) by an entry. The first entry starts it. */
-KERNEL void take_entry(const Ring *r, V *x, V *logs, const V *entry, int is_first) {
+/* A product of entries. They are taken two at a time, since two lows make a pair in only two
+ * half-length products. That pair's b is R times too large, so the product keeps its own b so. */
+typedef struct {
+    Digit a, b, logs; /* b's top limb may have one bit too many */
+    Digit waiting;    /* the factors of a low */
+} Entries;
+
+/* Takes the entry at `index`, of `count`. */
+KERNEL void take_entry(const Ring *r, Entries *e, const V *entry, int index, int count) {
     int L = r->limbs;
-    FOR(i, L) logs[i] += entry[L + i];
-    if (is_first) copy(x, entry, L), clear(x + L, L);
-    else multiply(r, x, x, entry, 1);
+    Pair t, u, left, right;
+    Digit q;
+    FOR(i, L) e->logs[i] += entry[L + i];
+    if ((count - index) % 2 == 0) {
+        to_factors(e->waiting, entry, L);
+        return;
+    }
+    if (index == 0) {
+        copy(e->a, entry, L), clear(e->b, L);
+        return;
+    }
+    to_factors(right, entry, L), clear(t, 2 * L), add_product(t, e->waiting, right, L);
+    reduce(r, right, right + L, t, 1);
+    if (index == 1) {
+        copy(e->a, right, L), copy(e->b, right + L, L);
+        return;
+    }
+    V overflow = -(e->b[L - 1] >> BITS);
+    clear(t, 2 * L), clear(u, L);
+    FOR(i, L) u[L + i] = right[i] & overflow;
+    to_factors(left, e->a, L), to_factors(left + L, e->b, L), to_factors(right, right, 2 * L);
+    add_product(t, left, right, L), reduce(r, e->a, q, t, 1);
+    add_product(u, left + L, right, L), add_product(u, left, right + L, L), reduce(r, e->b, t, u, 2);
+    FOR(i, L - 1) {
+        V sum = e->b[i] + q[i];
+        e->b[i] = sum & MASK, q[i + 1] += sum >> BITS;
+    }
+    e->b[L - 1] += q[L - 1];
 }
 
-/* x *= 1 - logs*r, which also takes it out of Montgomery form. */
-KERNEL void apply_logs(const Ring *r, V *x, const V *logs) {
+/* x = the product of the lows * (1 - logs*r), out of Montgomery form. */
+KERNEL void finish_entries(const Ring *r, V *x, const Entries *e) {
     int L = r->limbs;
     Pair y;
-    clear(y, L), y[0] = all(1), carry(r, y + L, logs, L), multiply(r, x, x, y, 2);
+    Digit q;
+    copy(x, e->a, L), copy(y, e->b, L), clear(y + L, L), reduce(r, x + L, q, y, 0);
+    clear(y, L), y[0] = all(1), carry(y + L, e->logs, L), multiply(r, x, x, y);
 }
 
 /* base^exponent * (1 - log*r). */
@@ -201,19 +253,19 @@ KERNEL void fixed_powers(const Table *table, Numbers out, Numbers exponents, Num
     int L = r->limbs, P = 2 * L, width = table->width;
     for (int first = 0; first < out.count; first += LANES) {
         Pair x, entry, exponent;
-        Digit sum;
-        unpack(r, sum, L, logs, counting(first, 1));
-        unpack(r, exponent, exponent_limbs(r, table->windows * width), exponents, counting(first, 1));
-        V places = window(r, exponent, 0, width) * P;
+        Entries e;
+        unpack(e.logs, L, logs, counting(first, 1));
+        unpack(exponent, table->windows * width / BITS + 2, exponents, counting(first, 1));
+        V places = window(exponent, 0, width) * P;
         FOR(w, table->windows) {
             gather(entry, P, table->cells, places);
             if (w + 1 < table->windows) { /* a wide table is far larger than the cache */
-                places = (window(r, exponent, (w + 1) * width, width) + ((w + 1) << width)) * P;
-                FOR(lane, LANES) for (int i = 0; i < P; i += 64 / sizeof(Cell))
+                places = (window(exponent, (w + 1) * width, width) + ((w + 1) << width)) * P;
+                FOR(lane, LANES) for (int i = 0; i < P; i += 64 / sizeof(uint64_t))
                     __builtin_prefetch(table->cells + places[lane] + i, 0, 2);
             }
-            take_entry(r, x, sum, entry, !w);
+            take_entry(r, &e, entry, w, table->windows);
         }
-        apply_logs(r, x, sum), store(r, out, first, x);
+        finish_entries(r, x, &e), store(r, out, first, x);
     }
 }

@@ -26,7 +26,7 @@ def operations(kernel, secret, bits):
         lambda: kernel.decrypt(key(), b"\1" * size * 5),
         lambda: kernel.encrypt(key(), secret(5 * 16), exponent, secret(5 * size // 2)),
         lambda: kernel.fixed_powers(table, secret(5 * 16), exponent, secret(5 * size // 2)),
-        lambda: kernel.dots(ring, secret(size), bytes(2), secret(1), 1, 8, 2),
+        lambda: kernel.dots(ring, secret(2 * size), bytes(2), secret(2), 1, 8, 2),
         lambda: kernel.horner(ring, secret(2 * size), 2),
     ]
 

@@ -14,7 +14,14 @@ from hypothesis import strategies as st
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.crypto import vector
-from veilmesh.protocols.primitives.crypto.integers import big, join, next_prime, power, split
+from veilmesh.protocols.primitives.crypto.integers import (
+    big,
+    digits,
+    join,
+    next_prime,
+    power,
+    split,
+)
 from veilmesh.protocols.primitives.crypto.kernel import available, built
 from veilmesh.protocols.primitives.crypto.keys import (
     PrivateKey,
@@ -26,7 +33,7 @@ from veilmesh.protocols.primitives.crypto.paillier import Paillier, PaillierHold
 from veilmesh.protocols.primitives.crypto.scalar import ScalarPrivate
 
 # Those that users can choose, and those on either side of a change in the count of limbs.
-ROOT_BITS = (256, 258, 268, 269, 508, 509, 512, 1028, 1029, 2046, 2048, 2049, 3072, 4096)
+ROOT_BITS = (256, 258, 508, 509, 512, 1028, 1029, 2046, 2048, 2068, 2069, 3072, 4096)
 KEY_BITS = (256, 258, 510, 1016, 1018, 2048, 3072, 4096)
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
 
@@ -87,11 +94,33 @@ def test_the_ring_at_its_edges(name, bits):
                 running.append(power(running[-1], 2**3, square) * term % square)
             assert split(kernel.horner(ring, join(terms, size), 3), size) == running
 
-        picks, exponents = [*range(len(values))] * 2, [1, 2**11 - 1, 0, 1234] * 5 + [1, 1]
-        raised = [power(values[k], e, square) for k, e in zip(picks, exponents, strict=True)]
-        found = kernel.dots(ring, join(values, size), join(picks, 2), join(exponents, 2), 2, 11, 3)
-        pairs = zip(raised[::2], raised[1::2], strict=True)
-        assert split(found, size) == [x * y % square for x, y in pairs]
+        bases, picks = [*values, 3], [3, 0, 1, 2, 2, 3, 0, 0, 3, 1]
+        exponents = [1, 2**11 - 1, 0, 1234, 1] * 6
+        picked = [bases[3 * group + i] for group in picks for i in range(3)]
+        raised = [power(base, e, square) for base, e in zip(picked, exponents, strict=True)]
+        found = kernel.dots(ring, join(bases, size), join(picks, 2), join(exponents, 2), 2, 11, 3)
+        assert split(found, size) == [
+            math.prod(raised[k : k + 6]) % square for k in range(0, 30, 6)
+        ]
+
+
+@pytest.mark.parametrize("windows", [1, 2, 3, 6, 7])
+def test_entries_whose_running_digit_overflows(name, windows):
+    """With a root this close to R, the bit that `Entries` has to spare is set once in 4,000."""
+    kernel, random = built(name), stdlib.Random(windows)
+    root = next_prime(2**508 - 2**400)
+    (ring, size), square = ring_of(kernel, root), root * root
+    bases = [random.randrange(square) for _ in range(windows)]
+    inverses = [power(base, -1, root) for base in bases]
+    table = kernel.table(ring, join(bases, size), join(inverses, size), 3)
+    powers = [[power(base, digit, square) for digit in range(8)] for base in bases]
+    count, bits = min(8**windows, 10_000), 3 * windows
+    exponents = random.sample(range(8**windows), count)
+    found = kernel.fixed_powers(table, join(exponents, -(-bits // 8)), bits, bytes(count * 64))
+    assert split(found, size) == [
+        math.prod(map(list.__getitem__, powers, digits(exponent, 3, windows))) % square
+        for exponent in exponents
+    ]
 
 
 @pytest.mark.parametrize("bits", KEY_BITS)
@@ -168,6 +197,13 @@ def test_any_batch_gives_the_same_bytes(name, terms, slot_bits, seed):
 @cache
 def public_of(name):
     return Paillier(key_of("subgroup", 512).public, name)
+
+
+def test_the_threads_own_rounding_is_left_alone(name):
+    """The kernel on AVX2 rounds towards zero while it works."""
+    tenth = float("0.1")
+    public_of(name).encrypt(1, Random.from_seed(1))
+    assert tenth + 2 * tenth == 0.30000000000000004
 
 
 def test_more_terms_than_one_call_takes(name):
@@ -278,9 +314,9 @@ def test_every_wrong_length_and_type_is_refused(name, good_calls):
             getattr(built(name), function)(*arguments)
     ring, bases, picks, *rest = good_calls["dots"]
     with pytest.raises(ValueError, match="pick_of"):
-        built(name).dots(ring, bases, join([built(name).LANES], 2) + picks[2:], *rest)
+        built(name).dots(ring, bases, join([len(bases) // 64 // rest[-1]], 2) + picks[2:], *rest)
     with pytest.raises(ValueError, match="MAX_TABLE_BYTES"):
-        built(name).table(ring, bases * 30, bases * 30, 16)
+        built(name).table(ring, bases * 40, bases * 40, 16)
 
 
 def test_nonsense_of_any_length_is_refused_or_only_gives_nonsense(name, good_calls):

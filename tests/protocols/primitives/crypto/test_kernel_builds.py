@@ -16,6 +16,9 @@ from veilmesh.protocols.primitives.crypto import kernel
 
 HERE, SOURCE = Path(__file__).parent, Path(kernel.__file__).parent
 SANITIZERS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+STAND_IN = ("-I", HERE / "stand_in")
+SLOW = "threads or overflows or standard-3072 or standard-4096"
+SLOW_IF_EMULATED = f"{SLOW} or any_batch or any_lane or 204 or 206 or 3072 or key and 4096 or sums"
 WARNINGS = ("-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", "-Wno-psabi")
 
 
@@ -70,17 +73,18 @@ def emulated(tmp_path_factory):
     """It does not wipe its stack, so that it can show that the probe would notice."""
     installed("avx2")
     library = tmp_path_factory.mktemp("emulated") / "_ifma.so"
-    return build(HERE / "emulated_ifma.c", library, "-O2", "-DSTACK_BYTES=64")
+    return build(SOURCE / "ifma.c", library, *STAND_IN, "-O2", "-DSTACK_BYTES=64")
 
 
 @pytest.mark.wide
 @pytest.mark.parametrize("name", ["ifma", "avx2"])
 def test_the_sanitizers_find_nothing(name, tmp_path):
-    installed(name)
-    library = build(SOURCE / f"{name}.c", tmp_path / f"_{name}.so", *SANITIZERS)
+    installed("avx2")
+    is_real = name in kernel.available()
+    flags = SANITIZERS if is_real else (*SANITIZERS, *STAND_IN)
     compare_with_gmpy2(
-        library,
-        f"{name} and not threads",
+        build(SOURCE / f"{name}.c", tmp_path / f"_{name}.so", *flags),
+        f"{name} and not ({SLOW if is_real else SLOW_IF_EMULATED})",
         LD_PRELOAD=run("gcc", "-print-file-name=libasan.so").strip(),
         ASAN_OPTIONS="detect_leaks=0",
         PYTHONMALLOC="malloc",
@@ -91,7 +95,7 @@ def test_the_sanitizers_find_nothing(name, tmp_path):
 def test_the_ifma_build_gives_the_same_bytes_on_a_processor_without_it(emulated):
     if "ifma" in kernel.available():
         pytest.skip("the real one is tested")
-    compare_with_gmpy2(emulated, "ifma and not (threads or 3072 or 4096 or nonsense)")
+    compare_with_gmpy2(emulated, "ifma and not (threads or standard-3072 or standard-4096)")
 
 
 def depends_on_secrets(name, library, folder):
