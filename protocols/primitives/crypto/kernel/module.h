@@ -39,6 +39,11 @@ __attribute__((zero_call_used_regs("all")))
 KERNEL __attribute__((noinline)) void wipe_stack(void) {
     uint8_t stack[STACK_BYTES];
     wipe(stack, sizeof stack);
+    /* GCC's attribute misses these, which the C library's `memcpy` fills in either build. */
+    if (__builtin_cpu_supports("avx512f"))
+        __asm__ volatile(".irp n,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n\t"
+                         "vpxord %zmm\\n, %zmm\\n, %zmm\\n\n\t"
+                         ".endr");
 }
 
 /* The work is never inlined here, since its target differs. So its frames lie in what is wiped,

@@ -61,6 +61,13 @@ KERNEL void join_halves(Numbers out, int first, const V *x, const V *factor,
     pack(out, first, HALVES, sum, 2 * limbs);
 }
 
+/* Ones in the lanes that match. A compiler that saw the comparison could skip the others' reads. */
+INLINE V matching(V secret, int value) {
+    V mask = (V)(secret == all(value));
+    __asm__("" : "+m"(mask));
+    return mask;
+}
+
 /* x = x^order. */
 KERNEL void raise_to_order(const Key *key, V *x) {
     const Ring *r = &key->ring;
@@ -76,7 +83,7 @@ KERNEL void raise_to_order(const Key *key, V *x) {
         for (int i = 0; i < P; i += TILE) {
             V limbs[TILE] = {0};
             FOR(e, 1 << DECRYPT_WIDTH) {
-                V wanted = (V)(entry == all(e));
+                V wanted = matching(entry, e);
                 UNROLLED FOR(j, TILE) limbs[j] |= powers[e][i + j] & wanted;
             }
             UNROLLED FOR(j, TILE) found[i + j] = limbs[j];
@@ -128,7 +135,7 @@ KERNEL void encrypt_halves(const Key *key, Numbers out, Numbers exponents, Numbe
         FOR(w, key->windows) {
             V slot = window(exponent, w * ENCRYPT_WIDTH, ENCRYPT_WIDTH) | half << ENCRYPT_WIDTH;
             V wanted[SLOTS / LANES];
-            FOR(group, SLOTS / LANES) wanted[group] = (V)(slot / LANES == all(group));
+            FOR(group, SLOTS / LANES) wanted[group] = matching(slot / LANES, group);
             FOR(i, P) {
                 const uint64_t *slots = key->cells + ((size_t)w * P + i) * SLOTS;
                 V limb = {0};

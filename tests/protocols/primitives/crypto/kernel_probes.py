@@ -5,6 +5,7 @@ The kernel does the same work whatever its numbers are, so any bytes of the righ
 
 import ctypes
 import operator
+import signal
 import sys
 import threading
 from importlib import util
@@ -62,7 +63,28 @@ def stack(kernel):
     threading.stack_size(2 * _DEPTH)
     (thread := threading.Thread(target=work)).start()
     thread.join()
-    pairs = list(zip(*left[1:], strict=True))
+    print_differences(*left[1:])
+
+
+def registers(kernel):
+    """Likewise for the registers, which a signal saves on the stack that it is given."""
+    saved = ctypes.create_string_buffer(1 << 16)
+    given = (ctypes.c_size_t * 3)(ctypes.addressof(saved), 0, len(saved))
+    assert ctypes.CDLL(None).sigaltstack(given, None) == 0
+    signal.signal(signal.SIGUSR1, lambda *_: None)
+    left = []
+    for secret in (b"\x5a", b"\xc3"):
+        left.append([])
+        for operation in operations(kernel, secret.__mul__, 2048):
+            operation()
+            signal.raise_signal(signal.SIGUSR1)
+            left[-1].append(saved.raw)
+    assert any(saved.raw)
+    print_differences(*left)
+
+
+def print_differences(one, other):
+    pairs = list(zip(one, other, strict=True))
     print(len(pairs), max(sum(map(operator.ne, *pair)) for pair in pairs))
 
 

@@ -124,6 +124,12 @@ def test_nothing_is_left_on_the_stack(name):
     assert probe("stack", installed(name)) == "5 0\n"
 
 
+@pytest.mark.parametrize("name", ["ifma", "avx2"])
+def test_nothing_is_left_in_the_vector_registers(name):
+    """A few bytes differ, in the interpreter's pointers. Unwiped, over 200 do."""
+    assert int(probe("registers", installed(name)).split()[1]) < 100
+
+
 @pytest.mark.wide
 def test_without_wiping_much_would_be(emulated):
     assert int(probe("stack", emulated).split()[1]) > 10_000

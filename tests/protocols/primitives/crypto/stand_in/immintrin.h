@@ -5,7 +5,8 @@
 #include <xmmintrin.h>
 
 #define target(features) target("avx2")
-#define __builtin_cpu_supports(feature) __builtin_cpu_supports("avx2")
+#define __builtin_cpu_supports(feature) \
+    (strcmp(feature, "avx512ifma") ? __builtin_cpu_supports(feature) : __builtin_cpu_supports("avx2"))
 #define STAND_IN static inline __attribute__((target()))
 
 typedef uint64_t __m512i __attribute__((vector_size(64)));
