@@ -10,6 +10,7 @@ import msgspec
 
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, RunFailed
+from veilmesh.protocols.primitives.secure_sum.settings import SAME_TOTALS
 from veilmesh.protocols.runtime.folder import locked
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.sim.engines.launcher import Job
@@ -85,9 +86,10 @@ def _held_key(checkpoint: Path) -> Iterator[bytes | None]:
 
 def _given(job: Job, options: RunOptions) -> dict[str, str]:
     given = msgspec.to_builtins(job.settings) | {"seed": job.seed, "central": options.central}
+    unused = SAME_TOTALS if given.get("epsilon") is None else ()
     return {
         "protocol": job.protocol.name,
-        **{flag(name): str(value) for name, value in given.items()},
+        **{flag(name): str(value) for name, value in given.items() if name not in unused},
     }
 
 

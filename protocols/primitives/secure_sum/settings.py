@@ -19,6 +19,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.party import KEYSERVERS
 
 SAFE_COHORT = 5
+SAME_TOTALS = ("no_proofs", "keyservers")  # settings that change no exact sum, rounding aside
 EPSILONS = (1e-3, 1e6)
 DELTAS = (1e-30, 1e-3)
 _PADS_SHARE = 0.01  # of delta, which adds under 0.2% to the noise
