@@ -211,6 +211,7 @@ def _privacy(name: str, privacy: Privacy, reports: RunReports) -> result.Privacy
         leaks=[*[result.SEED_LEAK] * any(account.seeded for account in stats), *privacy.leaks],
         weaknesses=list(privacy.weaknesses),
         claimed_by=registry.author(name),
+        trusts=None if privacy.trusts is None else list(privacy.trusts),
     )
 
 

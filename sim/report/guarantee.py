@@ -25,14 +25,19 @@ _MEANS = {
     "row-ldp": "The partner adds random noise to the little that it says of each user, once and "
     "for good, so it need not trust the other organisation.",
     _CENTRAL_DP: "The collector can read only totals over many users, with random noise added. "
-    "That holds while the key server is honest and does not side with the collector.",
-    "secure-sum": "The collector can read only totals over several users, unless the key server "
-    "sides with it. The totals are exact, so nothing limits what they give away.",
+    "That holds while {honest}.",
+    "secure-sum": "The collector can read only totals over several users, while {honest}. "
+    "The totals are exact, so nothing limits what they give away.",
     "paillier": "Data is encrypted, and worked on without being opened. That holds only while "
     "those who take part follow the protocol, and the results can still give something away.",
     "psi": "The organisations find the users whom they share without showing each other the rest.",
     "no-exchange": "The organisations exchanged no data about their users.",
     "none": "Whoever receives a message may be able to read users' data from it.",
+}
+_ONE_KEYSERVER = "the key server is honest and does not side with the collector"
+_SEVERAL_SERVERS = {
+    "one keyserver": "any one of the key servers is honest and does not side with the collector",
+    "one server": "any one server is honest, whether a key server or the collector",
 }
 _ONE_END = (
     "Each device adds random noise before anything leaves it. The key server is trusted to let "
@@ -51,7 +56,9 @@ def means(summary: Summary) -> str | None:
         return None
     if "one-end" in summary.privacy.weaknesses:
         return _ONE_END
-    return _MEANS.get(summary.privacy.guarantee)
+    several = filter(None, map(_SEVERAL_SERVERS.get, summary.privacy.trusts or ()))
+    text = _MEANS.get(summary.privacy.guarantee)
+    return text and text.format(honest=next(several, _ONE_KEYSERVER))
 
 
 def sentence(summary: Summary) -> str:

@@ -50,6 +50,7 @@ class PrivacySpent(msgspec.Struct, frozen=True, kw_only=True):
     leaks: list[str]
     weaknesses: list[str] = []  # what a peer's policy had to allow, such as "plaintext"
     claimed_by: str | None = None  # the package whose word all this is; early results lack it
+    trusts: list[str] | None = None  # who must be honest, if the protocol says
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):

@@ -11,8 +11,10 @@ from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.core.party import KEYSERVER_NAMES, KEYSERVERS
 from veilmesh.protocols.primitives.secure_sum.messages import PadSecret, Upload
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
+from veilmesh.sim import generate, run
 from veilmesh.sim.cluster.operator import RunRequest
 from veilmesh.sim.experiment.transcripts import View
+from veilmesh.sim.report import guarantee
 
 
 def test_five_key_servers_are_five_processes_and_the_sum_is_exact():
@@ -54,6 +56,20 @@ def test_the_collector_checks_the_length_only_after_its_own_noise(monkeypatch):
     assert not errors(add(6, Adding(epsilon=1.0))).any()
     with pytest.raises(RunFailed, match="overflowed"):
         add(6, Adding(epsilon=1.0, noise="every-server"))
+
+
+@pytest.mark.parametrize(
+    ("options", "honest"),
+    [
+        ({}, "the key server"),
+        ({"keyservers": 2}, "any one of the key servers"),
+        ({"noise": "every-server"}, "any one server"),
+    ],
+)
+def test_the_report_says_who_must_be_honest(tmp_path, options, honest):
+    made = generate.ratings(tmp_path, users=10)
+    summary = run("dp-bias", made.train, engine="virtual", **options).summary
+    assert f"holds while {honest} is honest" in guarantee.means(summary)
 
 
 def test_a_run_names_the_key_server_that_it_lost():
