@@ -1,7 +1,14 @@
 """All that a protocol in another package may import. These names keep working in later releases."""
 
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
-from veilmesh.protocols.core.description import Budget, Privacy, Protocol, Settings, check_ranges
+from veilmesh.protocols.core.description import (
+    SUM_KEYSERVER,
+    Budget,
+    Privacy,
+    Protocol,
+    Settings,
+    check_ranges,
+)
 from veilmesh.protocols.core.errors import InputError, Invalid, Refused, RunFailed
 from veilmesh.protocols.core.outputs import Clustering, ItemModel, Items, Profile, Recommendations
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER, Party, Request, Step, on
@@ -15,13 +22,7 @@ from veilmesh.protocols.primitives.privacy.clipped import GaussianNoise
 from veilmesh.protocols.primitives.privacy.mechanisms import NoisyCounts, RandomisedEdges
 from veilmesh.protocols.primitives.privacy.spending import rho_of, spend
 from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
-from veilmesh.protocols.primitives.secure_sum.plain import (
-    SUM_KEYSERVER,
-    Sum,
-    on_sum,
-    secure_sum,
-    sum_rho,
-)
+from veilmesh.protocols.primitives.secure_sum.plain import Sum, on_sum, secure_sum, sum_rho
 from veilmesh.protocols.primitives.secure_sum.settings import SumSettings, sum_privacy
 
 __all__ = [

@@ -27,6 +27,7 @@ Noise = Literal["keyserver", "every-server"]  # each key server, or the collecto
 RoleCode = Callable[..., Coroutine[Any, Any, object]]
 
 WHOLE_USER = "user"  # the unit of a budget that covers all of a user's data
+SUM_KEYSERVER = "veilmesh.protocols.primitives.secure_sum.keyserver:keyserver"
 ORGANISATIONS = ("A", "B")  # the whole roster of a protocol that has a partner
 
 

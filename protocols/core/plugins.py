@@ -4,7 +4,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from veilmesh.protocols.core.description import Protocol, Settings
+from veilmesh.protocols.core.description import SUM_KEYSERVER, Protocol, Settings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.task import Task
@@ -64,7 +64,9 @@ def _problem(name: str, protocol: object) -> str | None:
     for needed in () if isinstance(task, Task) else _SETTINGS_OF_TASK[task]:
         if not hasattr(defaults, needed):
             return f"its settings lack {needed!r}, which the task {task} reads"
-    protocol.privacy(defaults)
+    # A peer's policy knows a sum's servers and cohort only from what `sum_privacy` declares.
+    if (protocol.privacy(defaults).noise is None) == (protocol.keyserver == SUM_KEYSERVER):
+        return "a secure sum needs both keyserver=SUM_KEYSERVER and privacy from sum_privacy"
     if isinstance(task, Task):
         return _problem_with_table(protocol, protocol.owners(defaults))
     return None

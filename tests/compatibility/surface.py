@@ -32,6 +32,7 @@ ONLY = {
     "Random": ("uniform", "below", "permutation", "token"),
     "Result": ("output", "outputs", "quality", "traffic", "summary", "report", "folder"),
     "Run": ("users",),
+    "SumSettings": ("epsilon", "delta", "min_cohort", "no_proofs", "keyservers", "noise"),
 }
 # No public module exports these, but programs are handed them, or the manual names them.
 ALSO = {

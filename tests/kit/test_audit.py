@@ -46,7 +46,8 @@ def test_an_honest_plugins_bound_comes_near_its_claim(audit, name, trials, least
         long("listing", "charge", 1500, 0.25),  # its ledger, and so its result, says a quarter
         long("listing", "unit", 1000, 1),  # it protects an item, and claims a whole user
         ("listing", "refusal", 200, 1),  # whether it answers depends on the data
-        ("listing", "neighbour", 200, 1),  # it tells another terminal its number of items
+        wide("listing", "neighbour", 200, 1),  # it tells another terminal its number of items
+        wide("listing", "aside", 100, 1),  # or the operator, as a reason to set someone aside
         ("noising", "noise", 100, 1),  # half the noise
     ],
 )
@@ -72,6 +73,20 @@ def test_what_a_plugins_own_key_server_opens_is_examined(audit, tmp_path, lie, h
     )
 
 
+@pytest.mark.parametrize(("lie", "holds"), [("", True), ("stream", False)])
+def test_noise_that_is_used_twice_is_caught(audit, lie, holds):
+    row = finding(audit("repeating", "--json", trials=100, lie=lie))
+    assert row["holds"] == holds
+    assert any("stream 'noise' twice" in note for note in row["notes"]) != holds
+
+
+def test_only_one_servers_noise_counts(audit):
+    """That of four would hide a vector of twice the clip."""
+    row = finding(audit("flipping", "--json", trials=100, keyservers=3, noise="every-server"))
+    assert row["lower_bound"] > 1.3 * row["claimed_epsilon"]
+
+
+@pytest.mark.long
 def test_a_sum_in_which_one_user_moves_others_vectors_is_caught(audit):
     """Its honest control is `degree-histogram`, above."""
     row = finding(audit("linking", "--json", trials=100))
@@ -90,6 +105,7 @@ def test_it_says_when_its_trials_are_too_few_to_refute_the_claim(audit):
         ("gossip", {}, "claims no epsilon"),
         ("noising", {"lie": "silent"}, "was not audited: what the collector and .* was the same"),
         ("summing", {"length": 5}, "a run fails with .*does not have the sum's 5 entries"),
+        ("noising", {"epsilom": 2}, "epsilom"),
         ("dp-bias", {}, "--data and --config are for plug-ins"),
     ],
 )

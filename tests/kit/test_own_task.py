@@ -145,10 +145,10 @@ def test_a_comparison_ranks_by_the_tasks_own_metric(readings, tmp_path):
 
 
 @pytest.mark.wide
-def test_on_a_standing_cluster_each_table_goes_where_its_output_is(readings, tmp_path):
+def test_a_standing_cluster_places_each_table_and_holds_a_plugin_to_its_policy(readings, tmp_path):
     peers = ("peer-1", "peer-2")
     with Standing(tmp_path) as cluster:
-        accepted = ("--accept=gossip", "--accept=summing")
+        accepted = ("--accept=gossip", "--accept=summing", "--budget=3")
         done = cluster.init(peers, "--data", readings, "--protocol=gossip", *accepted)
         assert done.returncode == 0, done.stderr
         for name in (*peers, "collector", "keyserver"):
@@ -160,5 +160,15 @@ def test_on_a_standing_cluster_each_table_goes_where_its_output_is(readings, tmp
         result = cluster.submit("gossip", "readings", "--score-with", readings, *folders)
         assert result["quality"] == {"mean_error": 0}
         assert not (cluster.out / "output.csv").exists()
+        cluster.kill("peer-1")
+        cluster.start("peer-1")
+        refusal = " ".join(cluster.submit("summing", "readings", "--epsilon=2", code=3).split())
+        assert "1 of its lifetime budget is left" in refusal
+        cluster.kill("peer-1")
+        cluster.start("peer-1", "--noise=every-server")
+        missing = cluster.submit("summing", "readings", "--epsilon=0.5")["terminals"]["missing"]
+        assert ["--noise every-server" in why for why in missing.values()] == [True] * 6
+        result = cluster.submit("summing", "readings", "--epsilon=0.5", "--noise=every-server")
+        assert result["terminals"]["finished"] == 12
     tables = [pandas.read_csv(path) for path in cluster.root.glob("peer-*/output/*/output.csv")]
     assert [table["user"].nunique() for table in tables] == [6, 6]

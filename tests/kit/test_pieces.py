@@ -1,12 +1,14 @@
 """Each piece of the kit, used by a plug-in."""
 
 import math
+import re
 from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.harness import crash_at_commit, play
+from tests.support import ROOT
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols import kit
 from veilmesh.protocols.core import registry
@@ -24,6 +26,11 @@ def played(name, readings, settings, **job):
     table = read_table(readings, protocol.schema)
     users = sorted(set(table.columns["user"]))
     return play(protocol, protocol.settings(**settings), table, users, **job)
+
+
+def test_the_manual_lists_every_name_of_the_kit():
+    code = " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "guide" / "kit.md").read_text()))
+    assert set(kit.__all__) <= set(re.findall(r"\w+", code))
 
 
 def test_an_exact_sum_is_that_of_the_clipped_vectors(readings):

@@ -27,7 +27,6 @@ from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 
 M = TypeVar("M", bound=Message)
 
-SUM_KEYSERVER = "veilmesh.protocols.primitives.secure_sum.keyserver:keyserver"
 _CLIPS = (1e-50, 1e50)
 
 

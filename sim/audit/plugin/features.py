@@ -14,6 +14,7 @@ View = dict[Path, Floats]  # what is absent, or past an array's end, counts as 0
 _LARGEST = 1e30  # so that squares and their sums stay finite
 _LARGEST_PLACE = 1 << 20
 _MOST_COLUMNS = 200
+_SAME_NOISE = 0.99  # a correlation
 _ONE = np.ones(1)
 
 
@@ -105,3 +106,24 @@ def row_of(view: View, columns: Mapping[Path, Indices]) -> Floats:
     return np.concatenate(
         [_padded(view.get(path), places.max() + 1)[places] for path, places in columns.items()]
     )
+
+
+def with_shared_noise_cancelled(present: Floats, absent: Floats) -> tuple[Floats, Floats]:
+    """Adds the differences of columns that have the same noise, as when a stream is used twice.
+
+    They are chosen on the first half of the trials, on which no event is counted.
+    """
+    sides = [side[: len(side) // 2] for side in (present, absent)]
+    noise = np.concatenate([side - side.mean(0) for side in sides])
+    scale = 1 / np.where((spread := noise.std(0)) > 0, spread, np.inf)
+    correlation = (noise * scale).T @ (noise * scale) / len(noise)
+    sign, shift = np.sign(correlation), (sides[0] - sides[1]).mean(0) * scale
+    left_over = np.abs(shift[:, None] - sign * shift) * (np.abs(correlation) > _SAME_NOISE)
+    first = np.flatnonzero(left_over.max(1) > 0)
+    second = left_over.argmax(1)[first]
+
+    def widened(side: Floats) -> Floats:
+        scaled = side * scale
+        return np.hstack([side, scaled[:, first] - sign[first, second] * scaled[:, second]])
+
+    return widened(present), widened(absent)

@@ -18,7 +18,7 @@ from veilmesh.protocols.primitives.crypto import encrypted
 from veilmesh.protocols.primitives.crypto.keys import KeyKind, PrivateKey, generate_key
 from veilmesh.sim.audit.bounds import RISK, clopper_pearson
 from veilmesh.sim.audit.findings import Finding, judge
-from veilmesh.sim.audit.plugin.features import Differences, row_of
+from veilmesh.sim.audit.plugin.features import Differences, row_of, with_shared_noise_cancelled
 from veilmesh.sim.audit.plugin.inputs import Case, case_of
 from veilmesh.sim.audit.plugin.trials import Replay
 from veilmesh.sim.engines.virtual_loop import VirtualLoop
@@ -92,7 +92,8 @@ async def _measure(case: Case, trials: int | None, random: Random) -> Finding:
         present, absent = (np.array([np.concatenate(parts) for parts in side]) for side in noised)
         gaussian = present, absent, widths
     delta, half = case.budget.delta, trials - trials // 2
-    finding = judge(name, replay.spent, np.array(seen[0]), np.array(seen[1]), delta, gaussian)
+    sides = with_shared_noise_cancelled(np.array(seen[0]), np.array(seen[1]))
+    finding = judge(name, replay.spent, *sides, delta, gaussian)
     reach = float(clopper_pearson(half, 0, half, delta, RISK))
     notes = [
         f"{name}: the inputs were {replay.adjacent.about}, in {case.table.source}. The audit "
@@ -101,5 +102,10 @@ async def _measure(case: Case, trials: int | None, random: Random) -> Finding:
         if not finding.holds
         else f"This does not prove the claim. With {trials:,} trials, no bound by event can pass "
         f"{reach:.1f}{', so that test could not fail' * (reach <= replay.spent)}.",
+    ]
+    notes += [
+        f"A role opened the random stream {purpose!r} twice, and drew the same numbers. If two "
+        "releases share their noise, their difference has none."
+        for purpose in list(replay.reopened)[:1]
     ]
     return msgspec.structs.replace(finding, notes=notes)

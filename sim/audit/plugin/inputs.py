@@ -82,10 +82,10 @@ def case_of(protocol: Protocol[Any], data: Path | None, config: Path | None, see
     given: dict[str, object] = {"epsilon": EPSILON} if "epsilon" in fields else {}
     given |= {"topology": "ring"} if protocol.uses_friends and protocol.task != "ratings" else {}
     if config:
-        given |= read_config(config, field_types(RunOptions) | fields, protocol.name)
+        given |= read_config(config, field_types(RunOptions) | fields, [protocol])
     if issubclass(protocol.settings, SumSettings):
-        # A sum's noise does not depend on its cohort, and a collector may know all the others.
-        given["min_cohort"] = 1
+        # A collector may know all the other uploads, and the noise of every server but one.
+        given |= {"min_cohort": 1, "keyservers": 1, "noise": "keyserver"}
     options, settings = resolve(protocol, RunOptions, given | {"seed": seed})
     inputs = Inputs(options)
     table = inputs.read_data(data, protocol.schema) if data else _made_up(protocol, settings)

@@ -4,12 +4,13 @@ They need a virtual clock, on which a wait for a party that is not there costs n
 """
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from veilmesh.protocols.core.codec import decode, digest, encode
+from veilmesh.protocols.core.description import WHOLE_USER
 from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed, Unanswered
 from veilmesh.protocols.core.party import (
     COLLECTOR,
@@ -20,6 +21,7 @@ from veilmesh.protocols.core.party import (
     Step,
     role_of,
 )
+from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.privacy.zcdp import epsilon_of
@@ -55,6 +57,8 @@ class LiveTrial(Trial):
         self.case = case
         self.said: list[Said] = []
         self.errors: list[Exception] = []  # those that are no refusal
+        self.declared: dict[int, list[object]] = defaultdict(list)  # to the operator, by party
+        self.opened: Counter[tuple[int, str, int]] = Counter()  # party, purpose and round
         self._serving: dict[int, asyncio.Future[Any]] = defaultdict(asyncio.Future)
         self._mail: dict[tuple[int, int, Step], asyncio.Future[Any]] = defaultdict(asyncio.Future)
         self._roles: list[asyncio.Task[None]] = []
@@ -198,6 +202,21 @@ class LiveParty(DirectParty):
         if not self._trial.spent(total) <= budget.allowance * budget.reports * _ROUNDING:
             raise Refused(f"that would pass the run's epsilon of {budget.allowance:g}")
         super().charge(total)
+
+    def random(self, purpose: str, round: int = 0) -> Random:
+        self._trial.opened[self.me, purpose, round] += 1
+        return super().random(purpose, round)
+
+    def set_aside(self, terminals: Iterable[int], why: str) -> None:
+        self._declare(why, sorted(map(int, terminals)))
+
+    def count(self, name: str, amount: int) -> None:
+        self._declare(name, int(amount))
+
+    def _declare(self, text: str, value: object) -> None:
+        """A peer withholds these under a budget for whole users, and under no other."""
+        if self._trial.case.budget.unit != WHOLE_USER:
+            self._trial.declared[self.me].append([text, value])
 
 
 def _as(expect: type[M], message: Message) -> M:

@@ -14,6 +14,7 @@ import numpy as np
 
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.codec import encode
+from veilmesh.protocols.core.description import SUM_KEYSERVER
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.core.party import COLLECTOR, Party, Request, on, role_of
 from veilmesh.protocols.core.randomness import Random
@@ -22,7 +23,6 @@ from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.privacy.clipped import GaussianNoise
 from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion, Upload
-from veilmesh.protocols.primitives.secure_sum.plain import SUM_KEYSERVER
 from veilmesh.sim.audit.plugin.features import View, features
 from veilmesh.sim.audit.plugin.inputs import Case
 from veilmesh.sim.audit.plugin.live import LiveTrial, Said, stage_of
@@ -50,6 +50,7 @@ class Replay:
         if trusts is not None and not any("server" in trusted for trusted in trusts):
             self.observers.append("keyserver")
         self.spent = 0.0  # the largest epsilon that any terminal has charged
+        self.reopened: dict[str, None] = {}  # purposes of streams that a party opened twice
         self.plays_whole_runs = case.protocol.keyserver not in (None, SUM_KEYSERVER)
 
     async def _lead(self, trial: LiveTrial) -> None:
@@ -113,6 +114,8 @@ class Replay:
             repeats[path := (each.sender, each.recipient, each.step, each.how)] += 1
             value = [type(each.content).__name__, msgspec.msgpack.decode(encode(each.content))]
             view.update(features((*path, repeats[path]), value))
+        for terminal in self.adjacent.present:
+            view.update(features(("declared", terminal), trial.declared[terminal]))
         return Seen(view, [*gaussian, *_sent(releases, view)])
 
     async def _ask_as_before(self, trial: LiveTrial, view: View, gaussian: list[Floats]) -> None:
@@ -151,6 +154,7 @@ class Replay:
 
     async def _close(self, trial: LiveTrial) -> None:
         await trial.close()
+        self.reopened |= {name: None for (_, name, _), times in trial.opened.items() if times > 1}
         self.spent = max(self.spent, trial.spent(max(trial.charged.values(), default=0.0)))
 
 

@@ -36,6 +36,8 @@ async def listing_terminal(party, settings, catalogue, rows):
         party.charge(settings.epsilon / (4 if lie == "charge" else 1))
         if lie == "refusal" and len(mine) % 2:
             raise kit.Refused("not today")
+        if lie == "aside":
+            party.set_aside([party.me], f"it has {len(mine)} items")
         owned = np.flatnonzero([item in mine for item in catalogue.items])
         mechanism = kit.RandomisedEdges(settings.epsilon * (3 if lie == "noise" else 1), keep=0.5)
         return Report(mechanism.release(party.random("list"), owned, len(catalogue.items)).tolist())
@@ -86,6 +88,35 @@ NOISING = protocol(
 )
 
 
+async def repeating_terminal(party, settings, catalogue, rows):
+    def release(round):
+        kit.spend(party, rho := kit.rho_of(settings.epsilon, 1e-5) / 2)
+        party.set_aside([party.me], f"it has {len(rows['value'])} rows")  # its peer withholds this
+        random = party.random("noise", 0 if settings.lie == "stream" else round)
+        vector = [bool(rows["value"]) / round]
+        return Numbers(kit.GaussianNoise(rho, clip=1).release(random, vector).tolist())
+
+    def answer(request):
+        return party.once(str(round := request.step.round), Numbers, lambda: release(round))
+
+    await party.serve(kit.on(Ask, "collector", answer))
+
+
+async def repeating_collector(party, settings, catalogue):
+    for round in (1, 2):
+        await party.broadcast(kit.Step(round, "noised"), Ask(), Numbers)
+    return []
+
+
+REPEATING = protocol(
+    "repeating",
+    repeating_terminal,
+    repeating_collector,
+    settings=Settings,
+    privacy=_local("user", 1e-5),
+)
+
+
 class SumSettings(kit.SumSettings, frozen=True, kw_only=True):
     epsilon: float = 1.0
 
@@ -115,6 +146,27 @@ WEIGHING = protocol(
     "weighing",
     weighing_terminal,
     weighing_collector,
+    kit.SUM_KEYSERVER,
+    settings=SumSettings,
+    privacy=kit.sum_privacy,
+)
+
+
+async def flipping_terminal(party, settings, catalogue, rows):
+    """With no rows it gives -1 for 0, so one user moves the sum by twice the clip."""
+    vector = [1 if rows["value"] else -1]
+    await party.serve(await kit.on_sum(party, settings, Ask, lambda _: vector))
+
+
+async def flipping_collector(party, settings, catalogue):
+    summed = await kit.secure_sum(party, settings, kit.Step(1, "sum"), Ask(), length=1, clip=1)
+    return summed.total.tolist()
+
+
+FLIPPING = protocol(
+    "flipping",
+    flipping_terminal,
+    flipping_collector,
     kit.SUM_KEYSERVER,
     settings=SumSettings,
     privacy=kit.sum_privacy,

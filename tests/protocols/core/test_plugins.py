@@ -46,6 +46,12 @@ def install(tmp_path, monkeypatch, request):
         ("IT = replace(DP_BIAS, name='mine', task='chess')", "task must be one of"),
         ("IT = replace(DP_BIAS, name='mine', settings=dict)", "subclass of Settings"),
         ("IT = replace(DP_BIAS, name='mine', settings=kit.Settings)", "lack 'top'"),
+        ("IT = replace(DP_BIAS, name='mine', keyserver=None)", "needs both keyserver=SUM"),
+        (
+            "IT = replace(DP_BIAS, name='mine', privacy=lambda _: kit.Privacy("
+            "guarantee='central-dp', unit='a user', leaks=()))",
+            "privacy from sum_privacy",
+        ),
     ],
 )
 def test_a_broken_one_is_named_and_spoils_no_other(install, code, cause):
