@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from veilmesh.protocols.builtin.clustering.links import Links
 from veilmesh.protocols.core.arrays import Floats
@@ -66,6 +65,8 @@ def _top(
     if size < DENSE_BELOW + 2 * count:
         values, vectors = np.linalg.eigh(matrix.toarray() - left @ right.T)
     else:
+        from scipy.sparse.linalg import LinearOperator, eigsh  # slow to import
+
         # A slightly uneven diagonal keeps the solver off exact ties, at which it would restart
         # from a vector of its own choosing. It also lifts zeros to where `tol` makes sense.
         diagonal = 1 + 1e-6 * random.uniform(size)
