@@ -5,6 +5,7 @@ map from each column's name to its values.
 """
 
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,18 @@ _OPENING = SHARD_MAGIC + b"\x01"
 def write_shard(path: Path, table: Table, schema: Schema) -> None:
     types = {column.name: _type_of(column) for column in schema.columns}
     columns = {
-        name: [value if value is None else types.get(name, str)(value) for value in values]
+        name: _as(types.get(name, str), values)
         for name, values in table.columns.items()
         if name in types or schema.attributes
     }
     body = msgspec.msgpack.encode(columns)
     write_private(path, _OPENING + zlib.crc32(body).to_bytes(4) + body)
+
+
+def _as(kind: type, values: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(values, list) and set(map(type, values)) == {kind}:
+        return values
+    return [value if value is None else kind(value) for value in values]
 
 
 def read_shard(data: bytes, spec: ColumnSpec) -> RawTable:

@@ -12,6 +12,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -44,6 +45,14 @@ def server_name(party: int) -> str:
 KEYSERVER_NAMES = tuple(map(server_name, KEYSERVERS))
 
 
+@cache
+def _streams() -> Callable[..., "Random"]:
+    # Not at the top: it loads NumPy, and a health check loads this module.
+    from veilmesh.protocols.core.randomness import Random, derive_key
+
+    return lambda *labels: Random(derive_key(*labels))
+
+
 class Step(NamedTuple):
     """With the run, names a request. The name has at most 128 characters."""
 
@@ -71,12 +80,9 @@ class Run:
 
     def random(self, secret: bytes, party: int, purpose: str, round: int) -> "Random":
         """Keyed by user id rather than host, so that the placement of terminals is immaterial."""
-        # Not at the top: it loads NumPy, and a health check loads this module.
-        from veilmesh.protocols.core.randomness import Random, derive_key
-
         further = server_name(party) if party < KEYSERVER else ""
         user = self.users[party] if party >= 0 else further
-        return Random(derive_key(secret, role_of(party), user, purpose, int(round)))
+        return _streams()(secret, role_of(party), user, purpose, int(round))
 
     def describe(self, party: int) -> str:
         if party >= 0:

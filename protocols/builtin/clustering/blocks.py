@@ -30,12 +30,12 @@ class BlockModel:
         self._links, self._random = links, random
         self._pooling = FRIENDS_POOLING if links.undirected else POOLING
         own = np.concatenate([links.first, links.second])
-        order = np.argsort(own, kind="stable")
-        self._own, self._other = own[order], np.concatenate([links.second, links.first])[order]
-        self._bounds = np.searchsorted(self._own, np.arange(links.size + 1))
+        order = np.argsort(own.astype(np.min_scalar_type(links.size)), kind="stable")  # by radix
+        self._other = np.concatenate([links.second, links.first])[order]
+        self._bounds = np.searchsorted(own[order], np.arange(links.size + 1)).astype(np.int32)
         self._ones = np.ones(len(own))
-        real = np.tile(links.real, 2)[order]
-        self._level = np.searchsorted(LEVEL_BOUNDS, real)
+        self._link_level = np.searchsorted(LEVEL_BOUNDS, links.real).astype(np.int32)
+        self._level, real = (np.tile(each, 2)[order] for each in (self._link_level, links.real))
         mean_real = sums(self._level, real, LEVELS) / sums(self._level, None, LEVELS).clip(1)
         self._real = mean_real[:, None, None]
         self._relabel(labels)
@@ -86,7 +86,8 @@ class BlockModel:
         """Draw new labels for some users, and return everyone's odds given the others."""
         links, size = self._links, self._links.size
         cells = LEVELS * self.clusters
-        cell = self._level * self.clusters + self.labels[self._other]
+        cell = self.labels.astype(np.int32).take(self._other)  # a sweep is bound by memory
+        cell += self._level * self.clusters
         seen = sparse.csr_array((self._ones, cell, self._bounds), (size, cells))
         pooled = self.affinity + self._pooling * (self._between - self.affinity)
         affinity = np.where(np.eye(self.clusters), self.affinity, pooled)
@@ -103,10 +104,13 @@ class BlockModel:
 
     def _fit_affinity(self, steps: int) -> None:
         """EM, in which the hidden fact is whether each link is real."""
-        clusters = self.clusters
-        cell = (self._level * clusters + self.labels[self._own]) * clusters
-        seen = sums(cell + self.labels[self._other], None, LEVELS * clusters**2)
+        links, clusters, labels = self._links, self.clusters, self.labels.astype(np.int32)
+        cell = self._link_level * clusters**2
+        cell += (labels * clusters).take(links.first)
+        cell += labels.take(links.second)
+        seen = sums(cell.astype(np.int64), None, LEVELS * clusters**2)
         seen = seen.reshape(-1, clusters, clusters)
+        seen = seen + seen.transpose(0, 2, 1)
         explained = self._explained()
         inside = np.eye(clusters, dtype=np.bool_)
         volume = explained.sum(axis=1) / explained.sum()

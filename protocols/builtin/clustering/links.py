@@ -46,7 +46,9 @@ def find_links(
     if reporters == "one end":
         tails, heads = np.concatenate([tails, heads]), np.concatenate([heads, tails])
     reported, reverse = np.sort(tails * size + heads), heads * size + tails
-    mutual = reported[np.searchsorted(reported[:-1], reverse)] == reverse
+    order = np.argsort(reverse)  # searches are far quicker in order
+    mutual = np.empty(len(order), np.bool_)
+    mutual[order] = reported[np.searchsorted(reported[:-1], reverse[order])] == reverse[order]
 
     def totals(ends: Integers, false: float, guess: Floats, per_user: int = 1) -> Floats:
         pairs = per_user * (size - 1)

@@ -53,7 +53,8 @@ def embed(links: Links, random: Random, at_least: int = 0) -> Embedding:
 
 
 def _symmetric(links: Links, weights: Floats) -> sparse.csr_array:
-    half = sparse.csr_array((weights, (links.first, links.second)), (links.size, links.size))
+    ends = links.first.astype(np.int32), links.second.astype(np.int32)  # for quicker products
+    half = sparse.csr_array((weights, ends), (links.size, links.size))
     return half + half.T
 
 

@@ -67,7 +67,7 @@ def own_arcs(party: Party, rows: Rows, undirected: bool) -> Integers:
     if undirected:
         others |= {source for source, target in pairs if target == me}
     # An unknown id can match any column by chance, even one that is taken. It must count once.
-    columns = {index[other] for other in others if other in index}
+    columns = {index.get(other, party.me) for other in others}
     return np.array(sorted(columns - {party.me}), np.int64)
 
 

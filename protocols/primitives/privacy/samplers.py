@@ -62,7 +62,7 @@ class Geometric:
         if np.count_nonzero(heads) != np.count_nonzero(possible):
             for row, coin in np.argwhere(heads != possible).tolist():
                 heads[row, coin] = self._settle(random, coin, int(words[row, coin]))
-        values: Integers = heads @ self._worth
+        values: Integers = heads.dot(self._worth)
         if self._limit is None or self._limit > 1 << self._digits:
             for row in heads[:, -1].nonzero()[0].tolist():
                 while self._settle(random, self._digits, random.bits(WORD_BITS)):
