@@ -26,7 +26,7 @@ from veilmesh.protocols.runtime.wire.frames import (
     Submit,
 )
 from veilmesh.protocols.runtime.wire.parts import Parts, PartSignatures
-from veilmesh.protocols.runtime.wire.plan import Limits, Plan, SignedPlan
+from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome
 
 _STARTED = "collector/started"
@@ -96,8 +96,8 @@ class Collector(Node):
         parts = self.store.get((session.plan.id, "node", "parts"), PartSignatures)
         self._begin(plan, parts or PartSignatures(), session)
 
-    def longest_stall(self, limits: Limits) -> float:
-        return limits.deadline  # the operator has none of its own, and would wait out the timeout
+    def longest_stall(self, plan: Plan) -> float:
+        return plan.deadline  # the operator has none of its own, and would wait out the timeout
 
     def on_control(self, link: Link, frame: Frame) -> bool:
         if isinstance(frame, Submit) and link.remote.role == "operator":

@@ -86,9 +86,9 @@ class Node(Endpoint):
         """
         return 0.0, []
 
-    def longest_stall(self, limits: Limits) -> float:
+    def longest_stall(self, plan: Plan) -> float:
         """How long role code may hold the loop. Whoever waits for it has a deadline besides."""
-        return limits.timeout
+        return plan.limits.timeout
 
     def unreadable_data(self) -> list[str]:
         """For a health check: what is wrong with each data file that cannot be read."""
@@ -149,7 +149,7 @@ class Node(Endpoint):
         for contact in self.contacts.values():
             contact.silent_beats = 0
         plan = session.plan
-        self._run_stall = self.longest_stall(plan.limits)
+        self._run_stall = self.longest_stall(plan)
         self._note_beat()
         for host in plan.hosts:
             quota = self.contact(host.name).quota

@@ -34,9 +34,10 @@ class BlockModel:
         self._other = np.concatenate([links.second, links.first])[order]
         self._bounds = np.searchsorted(own[order], np.arange(links.size + 1)).astype(np.int32)
         self._ones = np.ones(len(own))
-        self._link_level = np.searchsorted(LEVEL_BOUNDS, links.real).astype(np.int32)
-        self._level, real = (np.tile(each, 2)[order] for each in (self._link_level, links.real))
-        mean_real = sums(self._level, real, LEVELS) / sums(self._level, None, LEVELS).clip(1)
+        of_link = np.searchsorted(LEVEL_BOUNDS, links.real)
+        level, real = np.tile(of_link, 2)[order], np.tile(links.real, 2)[order]
+        self._link_level, self._level = of_link.astype(np.int32), level.astype(np.int32)
+        mean_real = sums(level, real, LEVELS) / sums(level, None, LEVELS).clip(1)
         self._real = mean_real[:, None, None]
         self._relabel(labels)
 

@@ -12,17 +12,25 @@ GRID = 48
 FITTING_STEPS = 40
 SMALLEST_DEGREE = 0.1
 SUREST_SHAPE = 20
+_BLOCK_ROWS = 1024
 
 
 def _posterior_weights(log_likelihood: Floats, repeats: Floats) -> Floats:
-    """Fit a prior over the grid by EM, and return each row's posterior."""
-    likelihood = softmax(log_likelihood) + 1e-12
+    """Fit a prior over the grid by EM, and replace each row with its posterior."""
+    likelihood = log_likelihood
+    for rows in _blocks(len(likelihood)):
+        likelihood[rows] = softmax(log_likelihood[rows]) + 1e-12
     prior = np.full(GRID, 1 / GRID)
     for _ in range(FITTING_STEPS):
         prior *= (repeats / (likelihood @ prior)) @ likelihood / repeats.sum()
-    joint = likelihood * prior
-    posterior: Floats = joint / joint.sum(axis=1, keepdims=True)
-    return posterior
+    likelihood *= prior
+    likelihood /= likelihood.sum(axis=1, keepdims=True)
+    return likelihood
+
+
+def _blocks(rows: int) -> list[slice]:
+    """A table of a million rows takes 400 MB, so it is never copied whole."""
+    return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
 
 
 @dataclass(frozen=True)
@@ -61,9 +69,12 @@ def from_totals(excess: Floats, variance: float, hint: Floats) -> Floats:
     guess = hint * typical / hint.mean()
     plausible = (excess - 2 * np.sqrt(variance)) / guess
     factors = np.geomspace(0.05, max(float(plausible.max()), 4.0), GRID)
-    candidates = guess[:, None] * factors
-    spread = variance + candidates + 0.1
-    log_likelihood = -0.5 * ((excess[:, None] - candidates) ** 2 / spread + np.log(spread))
+    log_likelihood = np.empty((len(excess), GRID))
+    for rows in _blocks(len(excess)):
+        candidates = guess[rows, None] * factors
+        spread = variance + candidates + 0.1
+        misfit = (excess[rows, None] - candidates) ** 2 / spread
+        log_likelihood[rows] = -0.5 * (misfit + np.log(spread))
     # Where noise drowns the totals, the fit must fall back on the guess and not on the grid.
     log_likelihood -= 0.5 * np.log(factors) ** 2 / FITTING_STEPS
     totals: Floats = guess * (_posterior_weights(log_likelihood, np.ones(len(excess))) @ factors)

@@ -7,6 +7,7 @@ finds its own place. Any other finds one with chance 2^-f: 4 in a million at 1,0
 """
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -63,12 +64,14 @@ class Index(Mapping[str, int]):
         bits[:, -_ENTRY_BITS:] = stored.reshape(size, _ENTRY_BITS)
         lows, places = np.divmod(np.packbits(bits).view(">u4").astype(np.int64), 1 << place_bits)
         tops = np.flatnonzero(np.unpackbits(np.frombuffer(packed.gaps, np.uint8))) - np.arange(size)
-        by_key = dict(zip((tops << low_bits | lows).tolist(), places.tolist(), strict=True))
+        keys, place_of = (tops << low_bits | lows).data, places.data  # a sixth of a dict's size
 
         @cache  # a host's terminals name the same users again and again
         def find(user: str) -> int | None:
             whole = _hash(user)
-            return packed.clashes.get(whole, by_key.get(int.from_bytes(whole) % (size << low_bits)))
+            key = int.from_bytes(whole) % (size << low_bits)
+            at = bisect_right(keys, key) - 1
+            return packed.clashes.get(whole, place_of[at] if keys[at] == key else None)
 
         self._find, self._size = find, size
 
