@@ -62,6 +62,18 @@ def test_hosts_run_on_workers_and_survive_the_loss_of_one(tmp_path):
 
 
 @pytest.mark.wide
+def test_noised_sums_on_workers_give_the_virtual_output(tmp_path):
+    makers = {"dp-places": generate.checkins, "dp-transitions": generate.sequences}
+    with DaskCluster(tmp_path) as cluster:
+        cluster.start_scheduler()
+        cluster.start_worker()
+        for protocol, make in makers.items():
+            train, options = make(tmp_path / protocol, users=30).train, {"epsilon": 30, "seed": 4}
+            result = run(protocol, train, engine="dask", scheduler=cluster.address, **options)
+            assert result.output.equals(run(protocol, train, engine="virtual", **options).output)
+
+
+@pytest.mark.wide
 def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr("veilmesh.sim.engines.dask._CONNECT_S", 0.5)
     edges = generate.graph(tmp_path, nodes=30, communities=2).edges

@@ -7,9 +7,14 @@ from msgspec.structs import replace
 
 from tests.harness import table_of
 from tests.protocols.builtin.outside_the_sum import outside_the_sum
-from veilmesh.protocols.builtin.transitions import DP_TRANSITIONS, TransitionsSettings, sums
+from veilmesh.protocols.builtin.transitions import (
+    DP_TRANSITIONS,
+    TransitionsSettings,
+    collector,
+    sums,
+)
 from veilmesh.protocols.core.codec import decode
-from veilmesh.protocols.core.errors import InputError, Invalid
+from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
 from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.sim import generate, run
 from veilmesh.sim.engines.launcher import Job, launch
@@ -123,6 +128,19 @@ def test_nothing_outside_the_sums_depends_on_anyones_data(tmp_path, epsilon):
     assert one == other
     assert bool(one["notes"]) == (epsilon == 1)
     assert not any([one["among terminals"], *one["work"].values()])
+
+
+@pytest.mark.parametrize("epsilon", [1, 1e4], ids=["popularity twice", "transitions"])
+def test_terminals_refuse_a_second_sum_that_the_first_left_no_budget_for(monkeypatch, epsilon):
+    split = collector.split_budget
+
+    def greedy(*given):
+        first, second = split(*given)
+        return first, second * 1.02
+
+    monkeypatch.setattr(collector, "split_budget", greedy)
+    with pytest.raises(RunFailed, match="would pass the run's epsilon"):
+        launch(job_of([[0, 1]] * 5, epsilon=epsilon, popular=2))
 
 
 def test_pairs_within_the_noise_are_dropped_and_a_newcomer_gets_popularity():
