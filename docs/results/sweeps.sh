@@ -53,8 +53,8 @@ ratings() {
     trust=$data/$films/trust.csv
     rated $films epsilon dp-mf,dp-bias --epsilon 0.1,0.5,1,2,5
     rated learning/mars-fr epsilon dp-cooccurrence --epsilon 1,3
-    rated $films fesog fesog --sweep friends="$trust",default
-    rated ratings/ciao fesog fesog --friends "$data/ratings/ciao/trust.csv"
+    rated $films fesog fesog --clip 20 --sweep friends="$trust",default
+    rated ratings/ciao fesog fesog --clip 20 --friends "$data/ratings/ciao/trust.csv"
     rated $films gradient dp-mf --perturb gradient --sweep preset=default,paper
     rated $films paper dp-mf --preset paper
     rated $films unfitted dp-mf --no-refit

@@ -47,7 +47,7 @@ class FesogSettings(SumSettings, frozen=True, kw_only=True):
     clip: Annotated[
         float | None,
         Meta(
-            description="A gradient's greatest length: by default 20, or 3 with an epsilon. "
+            description="A gradient's greatest length: by default 3, which also limits liars. "
             "In the paper's method, its greatest entry: by default 0.3"
         ),
     ] = None
@@ -81,6 +81,8 @@ class FesogSettings(SumSettings, frozen=True, kw_only=True):
         check_ranges(self, _RANGES)
         if self.method == "paper" and self.epsilon is not None:
             raise InputError("the paper's method has no guarantee, so it takes no epsilon")
+        if self.method == "paper" and self.keyservers > 1:
+            raise InputError("the paper's method has no secure sum, so it takes no --keyservers")
         if self.method == "secure" and self.cohort is not None and self.cohort < self.min_cohort:
             raise InputError(
                 f"cohort must be at least min-cohort, {self.min_cohort}, not {self.cohort}"
@@ -89,8 +91,7 @@ class FesogSettings(SumSettings, frozen=True, kw_only=True):
     @property
     def bound(self) -> float:
         """`clip`, or its default."""
-        usual = 0.3 if self.method == "paper" else 20.0 if self.epsilon is None else 3.0
-        return self.clip or usual
+        return self.clip or (0.3 if self.method == "paper" else 3.0)
 
     @property
     def shares_embeddings(self) -> bool:

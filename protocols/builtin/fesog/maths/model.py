@@ -116,18 +116,20 @@ _MEAN_WEIGHT = 0.2
 
 
 def census_bound(catalogue: int, *, noised: bool) -> float:
-    return 1.0 if noised else math.sqrt(catalogue + 1)
+    return 1.0 if noised else math.sqrt(catalogue) / _ITEMS_LENGTH
 
 
 def census_reply(catalogue: int, positions: Indices, centred: Floats, *, noised: bool) -> Floats:
     """A mark on each item, then the user's mean, and a weight to divide the means by.
 
     Without noise a mark is 1: one that shrank with the number of ratings would link a user's items.
+    The weight then grows with the bound, or a few liars within it could set the mean.
     """
     vector = np.zeros(catalogue + 2)
     if len(positions):
         vector[positions] = _ITEMS_LENGTH / math.sqrt(len(positions)) if noised else 1
-        vector[-2:] = _MEAN_WEIGHT * centred.mean() / REACH, _MEAN_WEIGHT
+        weight = _MEAN_WEIGHT * (1 if noised else math.sqrt(catalogue))
+        vector[-2:] = weight * centred.mean() / REACH, weight
     return vector
 
 

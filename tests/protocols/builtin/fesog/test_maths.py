@@ -22,6 +22,14 @@ def test_a_census_reply_is_never_clipped(noised, rated):
     assert read_census(reply, 0.0, 1)[1] == pytest.approx(-2)
 
 
+@pytest.mark.parametrize("noised", [False, True])
+@pytest.mark.parametrize("catalogue", [50, 100_000])
+def test_a_liar_within_the_census_bound_barely_moves_the_mean(noised, catalogue):
+    total = 1000 * census_reply(catalogue, np.arange(5), np.zeros(5), noised=noised)
+    total[-2] += census_bound(catalogue, noised=noised)
+    assert 0 < read_census(total, 0.0, 5)[1] < 0.011
+
+
 def test_the_census_ranks_by_raters_and_leaves_out_items_with_few():
     items, mean = read_census(np.array([4, 9, 5, 0, 9, 1.0, 4.0]), 0.0, 5)
     assert (items.tolist(), mean) == ([1, 4, 2], 0.5)
@@ -55,6 +63,7 @@ def test_the_papers_noise_is_laplace_at_a_share_of_the_clipped_size():
     ("settings", "cause"),
     [
         ({"method": "paper", "epsilon": 1.0}, "takes no epsilon"),
+        ({"method": "paper", "keyservers": 2}, "takes no --keyservers"),
         ({"cohort": 4}, "at least min-cohort"),
         ({"rate": float("nan")}, "rate must be from"),
         ({"max_friends": -1}, "max-friends must be from"),
