@@ -67,7 +67,9 @@ def score_run(
         conditions=conditions,
         inputs=inputs,
     )
-    pictures = task.pictures(users, published, delivered) if task and draws else []
+    pictures = kind.output_pictures(published) if draws else []
+    if task and draws:
+        pictures += task.pictures(users, published, delivered)
     return ScoredRun(reports, summary, outputs, pictures, scores)
 
 

@@ -60,7 +60,7 @@ def discs(picture: Clusters) -> list[Disc]:
         angle = 2 * math.pi * (end - span / 2 - spans[0] / 2) / sum(spans)
         x, y = SIDE / 2 - ring * math.cos(angle), SIDE / 2 - ring * math.sin(angle)
         radius = max(scale * roots[at], _SMALLEST_RADIUS)
-        inner = radius * math.sqrt(sure[at]) / roots[at]
+        inner = radius * min(math.sqrt(sure[at]) / roots[at], 1)
         lengths = (round(length, 1) for length in (x, y, radius, inner))
         found[at] = Disc(picture.names[at], picture.sizes[at], hue(at), *lengths)
     return [found[at] for at in sorted(found)]

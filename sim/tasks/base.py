@@ -180,6 +180,11 @@ class Task(ABC):
             return scores.quality | {next(iter(scores.own)): scores.scored.with_lost}
         return scores.quality
 
+    @classmethod
+    def output_pictures(cls, published: Any) -> list[Picture]:
+        """Drawn from the published output alone, so an operator with no data file has them too."""
+        return []
+
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
     ) -> list[Picture]:

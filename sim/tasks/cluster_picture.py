@@ -9,7 +9,7 @@ MOST_DRAWN = 12
 
 
 def draw(published: Clustering) -> Clusters:
-    """A collector from another package may give no stages or links, or some that do not fit."""
+    """A collector is not trusted, and may give no stages or links, or some that do not fit."""
     sizes = Counter(published.clusters)
     drawn = dict(sizes.most_common(MOST_DRAWN))
 
@@ -26,7 +26,9 @@ def draw(published: Clustering) -> Clusters:
         for stage in published.stages
         if covers(stage.sure) and min(stage.sure) >= 0
     ]
-    links = published.links if covers(published.links) and all(map(covers, published.links)) else []
+    links = published.links
+    if not (covers(links) and all(covers(row) and all(0 <= s <= 1 for s in row) for row in links)):
+        links = []
     return Clusters(
         names=[str(cluster) for cluster in drawn],
         sizes=list(drawn.values()),

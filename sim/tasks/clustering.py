@@ -91,6 +91,10 @@ class ClusteringTask(Task):
             notes=notes,
         )
 
+    @classmethod
+    def output_pictures(cls, published: Any) -> list[Picture]:
+        return [cluster_picture.draw(published)]
+
     def pictures(
         self, users: Sequence[str], published: Any, delivered: Mapping[str, Any]
     ) -> list[Picture]:
@@ -98,7 +102,6 @@ class ClusteringTask(Task):
         arcs, clusters = self._arcs[nodes][:, nodes], np.array(published.clusters)
         return [
             Absent(title=CURVE_TITLE, reason="Only the final clusters are scored."),
-            cluster_picture.draw(published),
             sketches.density(arcs, clusters, self._undirected),
         ]
 

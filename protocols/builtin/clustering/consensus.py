@@ -2,7 +2,7 @@
 
 Under heavy noise one chain holds a little of the truth and much chance. Each runs cold, so that it
 commits to clusters, and the chance cancels when they vote. Cold chains also find clusters in pure
-noise, so they replace the spectral split only if they predict pairs that were hidden from them.
+noise, so they count as a signal only if they predict pairs that were hidden from them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,32 +20,36 @@ from veilmesh.protocols.primitives.learning.labels import sums
 
 MAX_MEMBERS = 1200  # time and memory grow with their square
 CRISP_BELIEF, CRISP_COHESION = 0.9, 0.5  # a split that has both is left alone
-# The gain on held-out pairs, in standard errors: to be used at all, and to count as a signal.
+# The gain on held-out pairs, in standard errors: to overrule the split, and to count as a signal.
 USEFUL_GAIN, SURE_GAIN = 2.0, 3.5
 WARM_GAIN = 3.0  # on less, warm chains melt and the split is the better guess
 MARGIN = 2.0  # standard errors, by which fewer labels must win
 LABEL_COUNTS = (2, 4, 8, 16, 48)
-COLD, EVEN = 0.65, 20.0  # the temperature, and the Dirichlet prior on the clusters' sizes
 # Many tight clusters freeze when cold, before they have found their members.
-TIGHT_COHESION, TIGHT_LABELS, WARM_LABELS, SPARSE = 0.7, 16, 32, 0.5
+TIGHT_COHESION, TIGHT_LABELS, WARM_LABELS = 0.7, 16, 32
 HELD_OUT = 0.15  # of the pairs
-TRIAL_CHAINS, TRIAL_SWEEPS = 2, 48
-CHAINS, SWEEPS = 5, 90
 UNFITTED_SWEEPS = 10  # before the cohesion follows the labels
 THINNING = 3
 MOVING_SHARE = 0.6  # were everyone to move at once, two neighbours could swap for ever
 COHESION_RANGE = (0.35, 0.9)
 SMALLEST_VOLUME = 0.015
-VOTING_STEPS = 8
+VOTING_STARTS, VOTING_STEPS = 5, 8
 FEWEST_MEMBERS = 3
 DOUBT = 0.05  # of each belief is left to the prior, so that later answers may overrule it
 
 
 @dataclass(frozen=True)
 class Sampler:
-    labels: int
-    temperature: float = COLD
-    prior: float = EVEN
+    temperature: float
+    prior: float  # of the Dirichlet on the clusters' sizes; the higher, the more even
+    chains: int
+    sweeps: int
+
+
+TRIAL = Sampler(temperature=0.65, prior=20, chains=2, sweeps=48)
+# A cold chain soon stops moving, so many short ones say more than a few long ones.
+COLD = Sampler(temperature=0.5, prior=20, chains=16, sweeps=40)
+WARM = Sampler(temperature=1.0, prior=0.5, chains=5, sweeps=90)
 
 
 class Draw(NamedTuple):
@@ -69,11 +73,13 @@ def may_improve(split: Core, asked: int) -> bool:
 
 def improve(split: Core, pairs: Pairs, asked: int, related: float, random: Random) -> Core:
     """The chains' clusters, or else the split. `asked` is the number of clusters, or 0."""
-    sampler, gain = _choose(pairs, asked, random.child("trials"))
-    if gain < (USEFUL_GAIN if sampler.temperature == COLD else WARM_GAIN):
-        return split
-    draws = list(_sample(pairs, pairs.kind, sampler, CHAINS, SWEEPS, random.child("chains")))
-    votes = _vote(draws, pairs.weight, sampler.labels)
+    sampler, labels, gain = _choose(pairs, asked, random.child("trials"))
+    if gain < (WARM_GAIN if sampler is WARM else USEFUL_GAIN):
+        if split.has_signal or sampler is WARM:
+            return split
+        labels = split.beliefs.shape[1]  # only a guess is left, and it stays as coarse as it was
+    draws = list(_sample(pairs, pairs.kind, sampler, labels, random.child("chains")))
+    votes = _vote(draws, pairs.weight, labels)
     if not asked:
         votes = _merge(pairs, votes, related)
     if votes.shape[1] < 2:
@@ -83,7 +89,7 @@ def improve(split: Core, pairs: Pairs, asked: int, related: float, random: Rando
     return Core(split.users, beliefs, cohesion, has_signal=split.has_signal or gain > SURE_GAIN)
 
 
-def _choose(pairs: Pairs, asked: int, random: Random) -> tuple[Sampler, float]:
+def _choose(pairs: Pairs, asked: int, random: Random) -> tuple[Sampler, int, float]:
     """The most labels that predict held-out pairs about as well as the best do.
 
     Also the trials' mean lead over degrees alone, in standard errors.
@@ -94,7 +100,7 @@ def _choose(pairs: Pairs, asked: int, random: Random) -> tuple[Sampler, float]:
     plain = pairs.log_likelihood(pairs.kind[first, second], np.ones(len(first)))
     best, chosen, cohesion, gains = None, 0, 0.0, []
     for count in label_counts(pairs.size, asked):
-        draws = list(_sample(pairs, shown, Sampler(count), TRIAL_CHAINS, TRIAL_SWEEPS, random))
+        draws = list(_sample(pairs, shown, TRIAL, count, random))
         score = _predict(pairs, draws, first, second)
         if best is None or score.sum() > best.sum():
             best = score
@@ -103,8 +109,8 @@ def _choose(pairs: Pairs, asked: int, random: Random) -> tuple[Sampler, float]:
         gains.append(_lead(score, plain))
     gain = float(np.mean(gains))
     if chosen >= TIGHT_LABELS and cohesion > TIGHT_COHESION:
-        return Sampler(asked or WARM_LABELS, 1.0, SPARSE), gain
-    return Sampler(chosen), gain
+        return WARM, asked or WARM_LABELS, gain
+    return COLD, chosen, gain
 
 
 def _lead(scores: Floats, others: Floats) -> float:
@@ -123,10 +129,10 @@ def _predict(pairs: Pairs, draws: Sequence[Draw], first: Integers, second: Integ
 
 
 def _sample(
-    pairs: Pairs, kind: Integers, sampler: Sampler, chains: int, sweeps: int, random: Random
+    pairs: Pairs, kind: Integers, sampler: Sampler, count: int, random: Random
 ) -> Iterator[Draw]:
     """Draws from the second half of each chain. Chains start at random."""
-    size, count, everyone = pairs.size, sampler.labels, np.arange(pairs.size)
+    size, sweeps, everyone = pairs.size, sampler.sweeps, np.arange(pairs.size)
     grid = np.geomspace(1 - COHESION_RANGE[1], min(8 * count, 1 / SMALLEST_VOLUME), 48)
     factors, loadings = pairs.factorise(grid)
     layers = np.column_stack([factors, pairs.excess]).astype(np.float32)
@@ -140,7 +146,7 @@ def _sample(
         return summed
 
     shape = (count, size)
-    for _ in range(chains):
+    for _ in range(sampler.chains):
         labels, cohesion = (random.uniform(size) * count).astype(np.int64), 0.5
         field = total(everyone, np.ones(size), labels)  # each user's layers, over each cluster
         for sweep in range(sweeps):
@@ -185,7 +191,7 @@ def _vote(draws: Sequence[Draw], weight: Floats, count: int) -> Floats:
         sizes = np.bincount(labels, minlength=count)
         return jaccard.max(axis=1) @ volume, votes[:, sizes >= min(FEWEST_MEMBERS, sizes.max())]
 
-    starts = draws[:: len(draws) // CHAINS]
+    starts = draws[:: len(draws) // VOTING_STARTS]
     votes = max((settle(draw.labels) for draw in starts), key=lambda found: found[0])[1] + 1e-3
     shares: Floats = votes / votes.sum(axis=1, keepdims=True)
     return shares

@@ -48,7 +48,7 @@ def block_model(members: int, links: float, clusters: int) -> float:
 
 def consensus(members: int, counts: Sequence[int]) -> float:
     """Trial chains for each of the `counts` of labels, and then about as many sweeps again."""
-    sweeps = 96 * len(counts) + 450
+    sweeps = 96 * len(counts) + 550
     return sweeps * (2e-4 + 1.2e-9 * members**2 + 1e-8 * members * max(counts))
 
 

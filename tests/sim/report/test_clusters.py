@@ -39,6 +39,7 @@ def test_stages_and_links_that_do_not_fit_are_left_out():
     stage = ClusteringStage(name="core", sure=[1], moved=0)
     picture = draw(published([3, 2], stages=[stage], links=[[1.0]]))
     assert (picture.sizes, picture.stages, picture.links) == ([3, 2], [], [])
+    assert not draw(published([3, 2], links=[[1.0, math.inf], [0.0, 1.0]])).links
 
 
 def test_a_report_without_raw_data_shows_the_clusters_each_round_and_the_trust(tmp_path):

@@ -75,7 +75,8 @@ def test_the_chains_find_communities_that_the_split_missed(reporters):
 @pytest.mark.parametrize("reporters", ["owner", "one end"])
 def test_the_chains_are_not_believed_on_noise(reporters):
     split, found = improved(0.12, 0.12, reporters)
-    assert found is split
+    assert not found.has_signal
+    assert found.beliefs.shape[1] <= split.beliefs.shape[1]
 
 
 def test_shared_tables_give_the_likelihood_of_each_count():
