@@ -1,7 +1,9 @@
 """How good clusters are. AMI and modularity also come with each node left out, in linear time."""
 
+import math
+
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from veilmesh.protocols.core.arrays import Floats, Integers
 from veilmesh.protocols.primitives.learning.louvain import collapse
@@ -32,7 +34,7 @@ def _ari(*tables: Integers) -> float:
 
 
 def _ami(cells: Integers, rows: Integers, columns: Integers) -> float:
-    joint, *own = (special.entr(sizes / sizes.sum()).sum() for sizes in (cells, rows, columns))
+    joint, *own = (-_x_log_x(sizes / sizes.sum()).sum() for sizes in (cells, rows, columns))
     chance = _information_by_chance(rows, columns)
     return float((sum(own) - joint - chance) / (sum(own) / 2 - chance))
 
@@ -40,7 +42,7 @@ def _ami(cells: Integers, rows: Integers, columns: Integers) -> float:
 def _information_by_chance(rows: Integers, columns: Integers) -> float:
     """The mean mutual information of shuffled labels, under which each cell is hypergeometric."""
     nodes, total = int(rows.sum()), 0.0
-    log_factorial = special.gammaln(np.arange(nodes + 1) + 1)
+    log_factorial = np.fromiter(map(math.lgamma, range(1, nodes + 2)), np.float64)
     widths, times = np.unique(columns, return_counts=True)
     for height, repeats in zip(*np.unique(rows, return_counts=True), strict=True):
         mean = height * widths / nodes
@@ -72,9 +74,14 @@ def _ami_without_each(truth: Integers, clusters: Integers, ami: float) -> Floats
 def _entropies(labels: Integers) -> Floats:
     """Of all nodes, and then without each."""
     sizes, nodes = np.bincount(labels), len(labels)
-    terms = special.xlogy(sizes, sizes)
-    without = terms.sum() - (terms - special.xlogy(sizes - 1, sizes - 1))[labels]
+    terms = _x_log_x(sizes)
+    without = terms.sum() - (terms - _x_log_x(sizes - 1))[labels]
     return np.append(np.log(nodes) - terms.sum() / nodes, np.log(nodes - 1) - without / (nodes - 1))
+
+
+def _x_log_x(values: Floats | Integers) -> Floats:
+    found: Floats = values * np.log(np.where(values > 0, values, 1))
+    return found
 
 
 def modularity(arcs: sparse.csr_array, clusters: Integers) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -36,17 +37,32 @@ class Score(msgspec.Struct, frozen=True):
 Metrics = dict[str, Score]  # by name, the headline one first
 
 
+@cache
+def student_reach(freedom: int) -> float:
+    """The t within which Student's law has `CONFIDENCE`. SciPy's is slow to import.
+
+    It bisects the finite series of Abramowitz and Stegun, 26.7.3 and 26.7.4.
+    """
+    steps = np.arange(2 + freedom % 2, freedom, 2)
+    ratios = (steps - 1) / steps
+    low, high = 0.0, math.atan(1 / (1 - CONFIDENCE) / math.sqrt(freedom))
+    for _ in range(52):
+        angle = (low + high) / 2
+        within = math.sin(angle) * (1 + np.cumprod(ratios * math.cos(angle) ** 2).sum())
+        if freedom % 2:
+            within = (angle + (freedom > 1) * math.cos(angle) * within) * 2 / math.pi
+        low, high = (angle, high) if within < CONFIDENCE else (low, angle)
+    return math.sqrt(freedom) * math.tan(high)
+
+
 def verdict(metric: str, own: Score, rival: Score) -> Verdict:
     """By Student's interval of the difference, user by user."""
-    from scipy import special  # slow to import, and only a scored run needs it
-
     assert own.per_user is not None, f"{metric} has no score for each user"
     assert rival.per_user is not None, f"{metric} has no score for each user"
     difference, gaps = own.value - rival.value, np.subtract(own.per_user, rival.per_user)
     margin = 0.0
     if (count := len(gaps)) > 1:
-        quantile = special.stdtrit(count - 1, (1 + CONFIDENCE) / 2)
-        margin = float(quantile * gaps.std(ddof=1) / math.sqrt(count))
+        margin = float(student_reach(count - 1) * gaps.std(ddof=1) / math.sqrt(count))
     if np.count_nonzero(np.abs(gaps) > 1e-12) < FEWEST_DIFFERING:
         margin = max(margin, abs(difference))
     low, high = difference - margin, difference + margin

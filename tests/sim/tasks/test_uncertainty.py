@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from veilmesh.sim.tasks.cluster_metrics import agreement, modularity, modularity_score
-from veilmesh.sim.tasks.uncertainty import Score, verdict
+from veilmesh.sim.tasks.uncertainty import CONFIDENCE, Score, student_reach, verdict
 
 
 def test_for_a_mean_it_is_students_paired_interval():
@@ -88,3 +88,9 @@ def test_ami_and_ari_are_scikit_learns(nodes, labels, clusters):
         if len(set(truth)) < nodes:  # otherwise it divides one rounding error by another
             expected = adjusted_mutual_info_score(truth, found)
             assert scores["ami"].value == pytest.approx(expected, abs=1e-9)
+
+
+def test_students_quantile_is_scipys():
+    for freedom in (*range(1, 40), 1000, 82_167):
+        expected = stats.t.ppf((1 + CONFIDENCE) / 2, freedom)
+        assert student_reach(freedom) == pytest.approx(expected, rel=1e-9)
