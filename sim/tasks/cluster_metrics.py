@@ -80,7 +80,7 @@ def _entropies(labels: Integers) -> Floats:
 
 
 def _x_log_x(values: Floats | Integers) -> Floats:
-    found: Floats = values * np.log(np.where(values > 0, values, 1))
+    found: Floats = np.multiply(values, np.log(np.where(values > 0, values, 1.0)))
     return found
 
 
