@@ -82,6 +82,7 @@ def test_users_bring_their_own_files_and_policies(cluster, tmp_path):
 
     result = cluster.submit("dgc-ldp", "friends", "--epsilon=4")
     assert result["terminals"]["missing"] == {"cyd": "it cannot read its data"}
+    assert 'class="discs"' in (cluster.out / "report.html").read_text(), "drawn without a table"
     assert "cyd.csv, line 3" in (cluster.root / "cyd" / "data-problem.txt").read_text()
     assert "source = 'me', target = 'who'" in (cluster.root / "ann" / "data-read.txt").read_text()
 

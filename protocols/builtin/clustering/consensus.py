@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from veilmesh.protocols.builtin.clustering.core import Core
+from veilmesh.protocols.builtin.clustering.noise import Reporters
 from veilmesh.protocols.builtin.clustering.pairs import Pairs
 from veilmesh.protocols.core.arrays import Floats, Integers
 from veilmesh.protocols.core.randomness import Random
@@ -20,6 +21,7 @@ from veilmesh.protocols.primitives.learning.labels import sums
 
 MAX_MEMBERS = 1200  # time and memory grow with their square
 CRISP_BELIEF, CRISP_COHESION = 0.9, 0.5  # a split that has both is left alone
+CRISP_ONE_END = 0.93  # with one bit for each pair, a split is surer than it is fine
 # The gain on held-out pairs, in standard errors: to overrule the split, and to count as a signal.
 USEFUL_GAIN, SURE_GAIN = 2.0, 3.5
 WARM_GAIN = 3.0  # on less, warm chains melt and the split is the better guess
@@ -62,12 +64,13 @@ def label_counts(members: int, asked: int) -> list[int]:
     return [asked] if asked else [count for count in LABEL_COUNTS if count <= max(members // 4, 2)]
 
 
-def may_improve(split: Core, asked: int) -> bool:
+def may_improve(split: Core, asked: int, reporters: Reporters) -> bool:
     """Not if the split is into two, or crisp, or finer than the chains can be."""
     members, clusters = split.beliefs.shape
     if not FEWEST_MEMBERS < members <= MAX_MEMBERS or not 1 < clusters <= WARM_LABELS:
         return False
-    crisp = split.beliefs.max(axis=1).mean() > CRISP_BELIEF and split.cohesion > CRISP_COHESION
+    least = CRISP_ONE_END if reporters == "one end" else CRISP_BELIEF
+    crisp = split.beliefs.max(axis=1).mean() > least and split.cohesion > CRISP_COHESION
     return asked <= WARM_LABELS and not (split.has_signal and (crisp or clusters == 2))
 
 

@@ -81,6 +81,16 @@ def decode(
     return Core(members, beliefs, model.cohesion, has_signal=False)
 
 
+def resume(start: Core, members: Integers, links: Links, random: Random) -> Core:
+    """Carry the clusters of `start` over to slightly different members."""
+    labels = np.zeros(len(members), np.int64)  # newcomers find their own in the first sweeps
+    _, here, there = np.intersect1d(members, start.users, return_indices=True)
+    labels[here] = start.beliefs.argmax(axis=1)[there]
+    model = BlockModel(links, labels, random)
+    beliefs = _refine(model, None)
+    return Core(members, beliefs, model.cohesion, start.has_signal and beliefs.shape[1] > 1)
+
+
 def _refine(model: BlockModel, related: float | None) -> Floats:
     """Beliefs over the clusters that keep a member. Without `related`, none are merged."""
     for _ in range(MERGING_PASSES):

@@ -14,6 +14,8 @@ from veilmesh.protocols.builtin.clustering.similarity import embed
 from veilmesh.protocols.core.arrays import Mask
 from veilmesh.protocols.core.party import Party
 
+MOST_SPLIT_TWICE = 500_000  # reported arcs; a larger core goes on from its first split
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -47,18 +49,23 @@ class Decoder:
             cleared = await party.offload(partial(screening.loyal, arcs, decoded.core), cost)
             liars = await party.offload(partial(find, cleared), cost)
             if not np.array_equal(liars, suspects):
-                decoded = await self._split_without(arcs, liars, degrees)
+                start = decoded.core if len(arcs.tails) > MOST_SPLIT_TWICE else None
+                decoded = await self._split_without(arcs, liars, degrees, start)
             party.set_aside(arcs.users[liars], "their reports of arcs looked made up")
         return await self._sharpen(decoded, degrees)
 
-    async def _split_without(self, arcs: Arcs, rows: Mask, degrees: Degrees | None) -> Decoded:
+    async def _split_without(
+        self, arcs: Arcs, rows: Mask, degrees: Degrees | None, start: core.Core | None = None
+    ) -> Decoded:
         """The degrees that those rows claimed are not believed either."""
-        if not rows.any():
-            return await self._split(arcs, degrees)
-        return await self._split(arcs.without(rows), degrees and degrees.without(arcs.users[rows]))
+        if rows.any():
+            arcs, degrees = arcs.without(rows), degrees and degrees.without(arcs.users[rows])
+        return await self._split(arcs, degrees, start)
 
-    async def _split(self, arcs: Arcs, degrees: Degrees | None) -> Decoded:
-        """The spectral split, which also tests for a signal."""
+    async def _split(
+        self, arcs: Arcs, degrees: Degrees | None, start: core.Core | None = None
+    ) -> Decoded:
+        """The spectral split, which also tests for a signal; or where `start` leads."""
         offload, settings, members = self._party.offload, self._settings, arcs.users
         size, known = len(members), degrees or Degrees.roughly(np.ones(len(self._party.run.users)))
         if size < 2 or settings.clusters == 1:
@@ -71,6 +78,10 @@ class Decoder:
             known = Degrees.roughly(np.full(len(known.mean), np.median(links.degree)))
             known.mean[members] = links.degree
         asked, random = self._asked(size), self._party.random("core")
+        if start is not None:
+            cost = costs.block_model(size, len(links.real), start.beliefs.shape[1])
+            found = await offload(partial(core.resume, start, members, links, random), cost)
+            return Decoded(arcs, found, known)
         embedding = await offload(
             partial(embed, links, random.child("embedding"), at_least=asked - 1),
             costs.embedding(size, len(links.real)),
@@ -86,7 +97,9 @@ class Decoder:
     async def _sharpen(self, split: Decoded, degrees: Degrees | None) -> Decoded:
         """Where a core is faint, the consensus of chains finds more than the split does."""
         members, asked = split.core.users, self._asked(len(split.core.users))
-        if degrees is None or not consensus.may_improve(split.core, asked):
+        if degrees is None or not consensus.may_improve(
+            split.core, asked, self._settings.reporters
+        ):
             return split
         random, mean = self._party.random("consensus"), split.degrees.mean
         related = core.related_affinity(float(mean.mean()), self._settings.undirected)

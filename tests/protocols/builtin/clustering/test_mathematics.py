@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import nbinom
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 
-from veilmesh.protocols.builtin.clustering import consensus, degrees, evidence, plan
+from veilmesh.protocols.builtin.clustering import consensus, core, degrees, evidence, plan
 from veilmesh.protocols.builtin.clustering.core import Core
 from veilmesh.protocols.builtin.clustering.noise import flip_chance
 from veilmesh.protocols.builtin.clustering.pairs import Pairs
@@ -77,6 +77,17 @@ def test_the_chains_are_not_believed_on_noise(reporters):
     split, found = improved(0.12, 0.12, reporters)
     assert not found.has_signal
     assert found.beliefs.shape[1] <= split.beliefs.shape[1]
+
+
+def test_a_split_is_carried_over_to_members_who_join_or_leave():
+    random, everyone = np.random.default_rng(0), np.arange(180)
+    members, earlier = everyone[10:], everyone[:150]
+    true = random.random((170, 170)) < np.where(members[:, None] % 3 == members % 3, 0.3, 0.02)
+    links = core.link(Arcs(members, members, *true.nonzero(), 8.0), np.ones(180), "owner")
+    start = Core(earlier, np.eye(3)[earlier % 3], 0.8, has_signal=True)
+    found = core.resume(start, members, links, Random.from_seed(0))
+    assert found.has_signal
+    assert adjusted_rand_score(members % 3, found.beliefs.argmax(axis=1)) == 1
 
 
 def test_shared_tables_give_the_likelihood_of_each_count():
