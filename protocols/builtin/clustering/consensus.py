@@ -24,7 +24,8 @@ CRISP_BELIEF, CRISP_COHESION = 0.9, 0.5  # a split that has both is left alone
 CRISP_ONE_END = 0.93  # with one bit for each pair, a split is surer than it is fine
 # The gain on held-out pairs, in standard errors: to overrule the split, and to count as a signal.
 USEFUL_GAIN, SURE_GAIN = 2.0, 3.5
-WARM_GAIN = 3.0  # on less, warm chains melt and the split is the better guess
+WARM_GAIN = 4.5  # on less, warm chains melt and the split is the better guess
+MELTED_SHARE = 0.9  # of the members in one cluster
 MARGIN = 2.0  # standard errors, by which fewer labels must win
 LABEL_COUNTS = (2, 4, 8, 16, 48)
 # Many tight clusters freeze when cold, before they have found their members.
@@ -85,7 +86,7 @@ def improve(split: Core, pairs: Pairs, asked: int, related: float, random: Rando
     votes = _vote(draws, pairs.weight, labels)
     if not asked:
         votes = _merge(pairs, votes, related)
-    if votes.shape[1] < 2:
+    if np.bincount(votes.argmax(axis=1)).max() > MELTED_SHARE * pairs.size:
         return split
     beliefs = (1 - DOUBT) * votes + DOUBT * votes.mean(axis=0)
     cohesion = float(np.mean([draw.cohesion for draw in draws]))
