@@ -13,7 +13,6 @@ NEXT_ITEM_METRICS = ("hr@5", "ndcg@5", "mrr@5", "hr@10", "mrr@10", "hr@5 sampled
 FIGURES = ["metric", "mean", "ci_low", "ci_high", "runs"]
 PLOTS = {
     "email-eu-core-epsilon.png": "graphs/email-eu-core/epsilon/quality-epsilon.png",
-    "lastfm-asia-bytes.png": "graphs/lastfm-asia/epsilon/quality-bytes.png",
     "filmtrust-epsilon.png": "ratings/filmtrust/epsilon/quality-epsilon.png",
     "movielens-epsilon.png": "explained/movielens/epsilon/quality-epsilon.png",
 }

@@ -11,12 +11,21 @@ graph() {
         --engine virtual --jobs 1 --seed 1 --out "$out/$name/epsilon" "$@"
 }
 
+one_end() {
+    name=$1
+    shift
+    veilmesh compare dgc-ldp "$data/graphs/$name/edges.csv" --undirected --one-end --epsilon 2,4 \
+        --engine virtual --jobs 1 --seed 1 --seeds 5 --out "$out/$name/one-end" "$@"
+}
+
 graphs() {
     graph email-eu-core edges.txt --epsilon 1,2,4,8 --seeds 5 \
         --labels "$data/graphs/email-eu-core/labels.txt"
     graph lastfm-asia edges.csv --undirected --epsilon 2,4,8 --seeds 3 \
         --labels "$data/graphs/lastfm-asia/labels.csv"
     graph facebook-government edges.csv --undirected --epsilon 2,4,8 --seeds 3
+    one_end lastfm-asia --labels "$data/graphs/lastfm-asia/labels.csv"
+    one_end facebook-government
 }
 
 city() {
