@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas
 
 HERE = Path(__file__).parent
-METRICS = ("ami", "modularity", "recall@10", "precision@10", "rmse", "ndcg@10", "total_bytes")
+METRICS = ("ami", "modularity", "recall@10", "precision@10", "rmse", "ndcg@10")
 METRICS += ("device_bytes", "f1@10", "coverage@10", "popularity@10", "group_accuracy")
 NEXT_ITEM_METRICS = ("hr@5", "ndcg@5", "mrr@5", "hr@10", "mrr@10", "hr@5 sampled")
 FIGURES = ["metric", "mean", "ci_low", "ci_high", "runs"]
