@@ -33,6 +33,16 @@ def cluster(tmp_path_factory):
             containers.compose("down", "--volumes", "--rmi=all", check=False)
 
 
+@pytest.fixture
+def slow_cdmf(cluster):
+    """On the vector kernel, the generated run ends before a command can cut it off."""
+    override = cluster.project / "docker-compose.override.yml"
+    slow = {"environment": {"VEILMESH_ARITHMETIC": "gmpy2"}}
+    override.write_text(json.dumps({"services": dict.fromkeys(ROLES, slow)}))
+    yield
+    override.unlink()
+
+
 def begin_and_wait_for_training(cluster, **choices):
     def is_training():
         last = [line for line in cluster.log("peer-2").splitlines() if '"run-' in line][-1:]
@@ -85,7 +95,7 @@ def test_a_role_is_healthy_unprivileged_and_sees_only_its_own_files(cluster, nam
     assert "00000000" not in [route.split()[1] for route in routes]  # no default route
 
 
-def test_roles_killed_in_a_run_come_back_and_finish_it(cluster):
+def test_roles_killed_in_a_run_come_back_and_finish_it(cluster, slow_cdmf):
     begin_and_wait_for_training(cluster)
     # From inside, since an engine does not restart a container that it was told to kill.
     for name in ("peer-2", "collector"):
@@ -95,7 +105,7 @@ def test_roles_killed_in_a_run_come_back_and_finish_it(cluster):
     assert restarted(up.result("cdmf")) == {"peer-2", "collector"}
 
 
-def test_a_run_cut_off_by_down_is_taken_up_by_the_next_up(cluster):
+def test_a_run_cut_off_by_down_is_taken_up_by_the_next_up(cluster, slow_cdmf):
     begin_and_wait_for_training(cluster, protocol="cdmf")
     cluster.compose("down")
     up = cluster.up()  # dgc-ldp comes first, and must wait for the run that the roles resume
