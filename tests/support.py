@@ -13,5 +13,5 @@ needs_public_data = pytest.mark.skipif(
 
 
 def wide(*values):
-    """A further case of a test, which `make wide-test` runs and CI has no time for."""
+    """A further case of a test, which is left to the second tier."""
     return pytest.param(*values, marks=pytest.mark.wide)

@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.cluster.standing import veilmesh, wait_until
 
 
+@pytest.mark.wide
 def test_a_peer_is_unwell_while_it_cannot_read_its_data(cluster, tmp_path):
     def complaint():
         done = veilmesh("health", cluster.root / "ann")

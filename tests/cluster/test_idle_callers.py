@@ -1,10 +1,13 @@
 import resource
 import socket
 
+import pytest
+
 from tests.cluster.standing import succeeds, wait_until
 from veilmesh.protocols.runtime.machine import split_address
 
 
+@pytest.mark.wide
 def test_idle_callers_cannot_use_up_a_roles_files(cluster):
     assert cluster.init([]).returncode == 0
     few = (100, 100)

@@ -135,7 +135,8 @@ def lose(hosts, at):
     return inject_faults
 
 
-@pytest.mark.parametrize("case", [wide("dgc-ldp"), "tour", wide("tree")])
+@pytest.mark.wide
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", "tree"])
 def test_runs_finish_without_30_percent_and_fail_below_the_quorum(runner, case):
     midway = runner(case, hosts=10).reports.outcome.rounds[1].start_s / 2
     played = runner(case, hosts=10, inject_faults=lose([2, 5, 9], midway))
@@ -166,7 +167,8 @@ def test_the_commands_themselves_resume(cluster, graph, tmp_path):
     assert (out / "clusters.csv").read_bytes() == (alone.folder / "clusters.csv").read_bytes()
 
 
-@pytest.mark.parametrize("case", ["tour", wide("tree")])
+@pytest.mark.wide
+@pytest.mark.parametrize("case", ["tour", "tree"])
 def test_a_host_killed_after_its_last_answer_still_delivers(runner, case):
     async def inject_faults(engine):
         await asyncio.sleep(0.01)

@@ -1,10 +1,13 @@
 """dp-mf on a standing cluster."""
 
+import pytest
+
 from veilmesh.sim import generate, run
 
 PEERS = ("peer-1", "peer-2")
 
 
+@pytest.mark.wide
 def test_it_matches_the_launcher_and_stops_at_the_lifetime_budget(cluster, tmp_path):
     made = generate.ratings(tmp_path, users=30)
     done = cluster.init(
@@ -32,6 +35,7 @@ def test_it_matches_the_launcher_and_stops_at_the_lifetime_budget(cluster, tmp_p
     assert "lifetime budget" in cluster.submit(*public, "--scale=1:5", code=3)
 
 
+@pytest.mark.wide
 def test_users_whose_peer_cannot_write_their_output_have_not_finished(cluster, tmp_path):
     made = generate.ratings(tmp_path, users=30)
     cluster.init(PEERS, "--data", made.train, "--protocol=dp-bias", "--scale=1:5")

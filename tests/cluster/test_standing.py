@@ -106,6 +106,7 @@ def test_users_bring_their_own_files_and_policies(cluster, tmp_path):
     assert not any("hidden-friend" in path.read_text() for path in tmp_path.glob("*.log"))
 
 
+@pytest.mark.wide
 def test_plaintext_and_short_keys_need_the_peers_consent(cluster, visits):
     cluster.init(["solo"], "--data", visits.train, "--protocol=cdmf")
     for name in ("keyserver", "collector", "solo"):

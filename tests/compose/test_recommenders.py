@@ -5,16 +5,16 @@ import json
 import pytest
 
 from tests.compose.plain import Plain
-from tests.support import wide
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("protocol", "metric", "users"),
     [
         ("dp-bias", "rmse", 200),
-        wide("dp-cooccurrence", "ndcg@10", 200),
-        wide("dp-places", "recall@10", 12),
-        wide("dp-transitions", "hr@5", 200),
+        ("dp-cooccurrence", "ndcg@10", 200),
+        ("dp-places", "recall@10", 12),
+        ("dp-transitions", "hr@5", 200),
     ],
 )
 def test_it_is_scored_and_charged(tmp_path, protocol, metric, users):

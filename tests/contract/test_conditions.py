@@ -81,6 +81,7 @@ def test_a_terminal_that_is_too_slow_misses_the_deadline():
     assert list(played.missing.values()) == ["no answer in 5 s"]
 
 
+@pytest.mark.wide
 def test_the_same_terminals_drop_out_on_any_engine_and_number_of_hosts(engine):
     options = {"users": 20, "rounds": 3, "link_conditions": LinkConditions(key=KEY, dropout=0.3)}
     played = scene("draw", engine, hosts=3, limits={"patience": 2}, **options)
@@ -105,6 +106,7 @@ def test_short_outages_only_delay(engine):
     assert played.reports.outcome.network_s > 0.2
 
 
+@pytest.mark.wide
 def test_a_terminal_misses_rounds_in_a_long_outage_and_comes_back():
     link_conditions = LinkConditions(key=KEY, churn=0.2, outage=60)
     played = scene(

@@ -34,6 +34,7 @@ def at(text, *faults):
     return {"progress": cue, "inject_faults": inject_faults}
 
 
+@pytest.mark.wide
 def test_a_killed_and_a_frozen_peer_are_both_named(engine):
     faults = at("round 2", ("kill", "host-2"), ("freeze", "host-4"))
     played = scene("draw", engine, hosts=5, rounds=3, pause=0.5, limits=SHORT, **faults)
@@ -43,6 +44,7 @@ def test_a_killed_and_a_frozen_peer_are_both_named(engine):
     assert sorted(played.delivered) == ["u0", "u2", "u4"]
 
 
+@pytest.mark.wide
 def test_below_the_quorum_the_run_fails_and_says_who_waited_for_whom(engine):
     faults = at("round 2", ("kill", "host-1"))
     with pytest.raises(RunFailed) as failure:
@@ -53,6 +55,7 @@ def test_below_the_quorum_the_run_fails_and_says_who_waited_for_whom(engine):
     )
 
 
+@pytest.mark.wide
 def test_a_lost_collector_fails_the_run(engine):
     faults = at("round 2", ("freeze", "collector"))
     with pytest.raises(RunFailed, match="operator waited 3 s for Finished from the collector"):
@@ -79,6 +82,7 @@ def test_a_restart_in_round_3_of_5_changes_nothing(engine, victim):
     assert played.reports.stats["host-1"].most_spent == pytest.approx(1)
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(("victim", "commits"), [("collector", 5), ("host-1", 5), ("keyserver", 2)])
 def test_a_crash_between_storing_and_sending_changes_nothing(victim, commits):
     unbroken = scene("draw", "virtual", rounds=3)
@@ -117,6 +121,7 @@ def test_a_lost_answer_is_asked_for_again():
     assert played.meter.work == {"draws": 5}
 
 
+@pytest.mark.wide
 def test_a_run_that_passes_its_timeout_fails(engine):
     with pytest.raises(RunFailed, match=r"passed its timeout of 4 s"):
         scene("idle", engine, pause=1000, limits={"timeout": 4})

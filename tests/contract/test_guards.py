@@ -118,6 +118,7 @@ def test_only_an_operators_certificate_may_submit(signer):
     assert not any(isinstance(frame, frames.Progress | frames.Finished) for frame in heard)
 
 
+@pytest.mark.wide
 def test_the_collector_can_neither_write_nor_alter_a_plan():
     assert attempt("collector", "host-1", other_plan("operator", frames.Prepare))[0]
     assert not attempt("collector", "host-1", other_plan("collector", frames.Prepare))[0]

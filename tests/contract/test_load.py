@@ -17,6 +17,7 @@ from veilmesh.sim.engines.virtual import VirtualMachine
 HELD = {"users": 2, "pause": 4, "limits": {"patience": 2}}
 
 
+@pytest.mark.wide
 def test_a_handler_that_holds_the_loop_for_twice_the_patience_loses_nobody():
     size = 12 << 20  # more than a socket takes at once
     played = scene("block", "processes", size=size, **HELD)
@@ -24,11 +25,13 @@ def test_a_handler_that_holds_the_loop_for_twice_the_patience_loses_nobody():
     assert played.meter.rejected == {}
 
 
+@pytest.mark.wide
 def test_a_process_that_is_frozen_while_it_holds_the_loop_is_still_found():
     with pytest.raises(RunFailed, match="host-2 was silent for 2 s"):
         scene("block", "processes", **HELD, **at("blocking", ("freeze", "host-2")))
 
 
+@pytest.mark.wide
 def test_a_host_holds_few_uploads_at_a_time():
     def peak(users):
         tracemalloc.start()

@@ -66,12 +66,14 @@ def test_copies_of_a_request_under_way_are_handled_once(engine):
     assert scene("work", engine, pause=0.2).published() == ["1", "1"]
 
 
+@pytest.mark.wide
 def test_a_peer_that_computes_for_many_heartbeats_is_not_taken_for_dead(engine):
     played = scene("work", engine, pause=4.5, limits={"patience": 3})  # 15 heartbeats
     assert played.published() == ["1", "1"]
     assert played.reports.outcome.network_s > 4.4
 
 
+@pytest.mark.wide
 def test_a_late_answer_is_not_counted_in_the_next_round(engine):
     missing, second = scene("stall", engine, pause=2, limits={"deadline": 2}).published()
     assert missing == {0: "no answer in 2 s"}
@@ -106,6 +108,7 @@ def test_answers_come_in_terminal_order_with_distinct_noise(engine):
     assert len({data for round in draws for _, data in round}) == 18
 
 
+@pytest.mark.wide
 def test_a_seed_fixes_the_output_and_the_traffic_for_any_placement(engine):
     expected = scene("draw", "virtual", rounds=2, hosts=1)
     for hosts in (2, 5):

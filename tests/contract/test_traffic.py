@@ -6,7 +6,6 @@ import pytest
 
 from tests.contract.observers import Proxies
 from tests.contract.toys import scene
-from tests.support import wide
 
 
 def test_a_counting_proxy_agrees_with_the_wire_bytes(monkeypatch):
@@ -17,6 +16,7 @@ def test_a_counting_proxy_agrees_with_the_wire_bytes(monkeypatch):
     assert seen > 42 * 20_000
 
 
+@pytest.mark.wide
 def test_both_engines_put_the_same_bytes_on_the_wire():
     virtual, real = (
         scene("relay", engine, users=6, hosts=3).meter for engine in ("virtual", "processes")
@@ -25,7 +25,8 @@ def test_both_engines_put_the_same_bytes_on_the_wire():
     assert virtual.wire_bytes == pytest.approx(real.wire_bytes, rel=0.03)
 
 
-@pytest.mark.parametrize("hosts", [15, wide(50)])
+@pytest.mark.wide
+@pytest.mark.parametrize("hosts", [15, 50])
 def test_idle_control_bytes_a_host_stay_flat_with_four_times_the_hosts(hosts):
     def idle_bytes_a_host(hosts):
         totals = []

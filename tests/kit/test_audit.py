@@ -30,9 +30,10 @@ def finding(done):
     return row
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("name", "trials", "least"),
-    [wide("listing", 1500, 0.4), ("noising", 200, 0.75), ("degree-histogram", 100, 0.8)],
+    [("listing", 1500, 0.4), ("noising", 200, 0.75), ("degree-histogram", 100, 0.8)],
 )
 def test_an_honest_plugins_bound_comes_near_its_claim(audit, name, trials, least):
     row = finding(audit(name, "--json", trials=trials))
@@ -57,6 +58,7 @@ def test_a_plugin_that_lies_about_its_epsilon_is_caught(audit, name, lie, trials
     assert not row["holds"]
 
 
+@pytest.mark.wide
 def test_a_leak_beside_a_private_sum_is_caught(audit, readings):
     done = audit("weighing", f"--data={readings}", trials=100)
     assert done.exit_code == 1
@@ -80,6 +82,7 @@ def test_noise_that_is_used_twice_is_caught(audit, lie, holds):
     assert any("stream 'noise' twice" in note for note in row["notes"]) != holds
 
 
+@pytest.mark.wide
 def test_only_one_servers_noise_counts(audit):
     """That of four would hide a vector of twice the clip."""
     row = finding(audit("flipping", "--json", trials=100, keyservers=3, noise="every-server"))

@@ -112,6 +112,7 @@ def test_no_flipped_bit_changes_what_was_spent(folder):
     assert refused > 100
 
 
+@pytest.mark.wide
 def test_two_processes_cannot_share_a_ledger(folder):
     with opened(folder), pytest.raises(StoreFailed, match="another process is using it"):
         opened(folder)

@@ -36,6 +36,7 @@ def printed(result):
     return console.file.getvalue()
 
 
+@pytest.mark.wide
 def test_the_damage_stands_beside_the_clean_run(cluster, tmp_path):
     clean, attacked = cluster(), cluster(adversary="drop:0.15", out=tmp_path)
     assert clean.summary.attack is None
@@ -53,6 +54,7 @@ def test_the_damage_stands_beside_the_clean_run(cluster, tmp_path):
         assert f"{stored['terminals']['dropped']} honest users did not finish" in shown
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("screen", [True, False])
 def test_liars_are_told_from_honest_users_and_the_defence_is_judged(tmp_path, screen):
     graph = generate.graph(tmp_path, nodes=300, communities=10, degree=16.0, mixing=0.2)
@@ -89,6 +91,7 @@ def test_terminals_name_friends_who_sent_false_ciphertexts(tmp_path):
     assert (attack.caught, attack.wrongly_set_aside) == (attack.adversaries[0].users, [])
 
 
+@pytest.mark.wide
 def test_a_collector_that_gets_its_way_is_told_from_one_that_does_not(ratings, tmp_path):
     refused = ratings("dp-bias", adversary="re-ask,small-cohort").summary.attack
     assert refused.did["hostile questions answered"]  # those are re-ask's, and break no promise
@@ -112,6 +115,7 @@ def test_an_attack_that_never_acts_proves_nothing(cluster):
     assert (attack.did, attack.same_output, attack.defence) == ({}, True, "unclear")
 
 
+@pytest.mark.wide
 def test_each_flipped_bit_is_detected_once(cluster):
     attack = cluster(adversary="tamper:0.05").summary.attack
     assert (attack.same_output, attack.defence) == (True, "held")
@@ -155,6 +159,7 @@ def test_a_bad_name_or_share_is_refused(cluster, written, cause):
         cluster(adversary=written)
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(("name", "links"), [("flood", "wan"), ("slow-read", None)])
 def test_a_hostile_host_is_barred_and_the_others_finish(cluster, name, links):
     attack = cluster(adversary=f"{name}:0.1", links=links).summary.attack

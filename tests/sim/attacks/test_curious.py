@@ -104,6 +104,7 @@ def test_reconstruction_catches_halved_noise(context):
     assert faulty["reports"].beats(coin_bound(1))
 
 
+@pytest.mark.wide
 def test_membership_catches_a_key_server_that_adds_too_little_noise(context):
     def quieter(random, sigma, count):
         return discrete_gaussian(random, sigma // 4, count)
@@ -152,6 +153,7 @@ def test_a_peer_reads_a_tour_only_if_nothing_covers_it(context):
         assert [tally.rate for tally in tallies()] == [1, 1]
 
 
+@pytest.mark.wide
 def test_the_oracle_opens_real_ciphertexts(context):
     data = context.checkins(6, 100, visits=11)
     short = Dataset(data.path, {**data.options, "insecure_key_bits": 512, "factors": 3})
@@ -159,6 +161,7 @@ def test_the_oracle_opens_real_ciphertexts(context):
     assert verdicts == ["known leak", "holds", "known leak", "known leak", "holds", "known leak"]
 
 
+@pytest.mark.wide
 def test_the_key_server_tells_inputs_apart_only_if_masks_are_reused(context):
     data, small = context.checkins(6, 24), {"insecure_key_bits": 512, "factors": 3}
     with mock.patch.object(keyserver_view, "_USERS", 84):

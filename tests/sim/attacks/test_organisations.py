@@ -24,6 +24,7 @@ def context(tmp_path):
     return AttackContext(tmp_path, seed=1)
 
 
+@pytest.mark.wide
 def test_no_id_value_or_label_crosses_in_clear_and_each_control_is_caught(context):
     assert [verdict(row) for row in in_clear.attack(context, **SMALL)] == ["holds"] * 3
 
@@ -52,6 +53,7 @@ def test_the_servers_hear_nothing_but_the_ends_of_stages(context):
     assert not list(View(folder, KEYSERVER))
 
 
+@pytest.mark.wide
 def test_the_declared_leaks_are_real(context):
     rows = forest_view.on_the_forest(context, users=200, plaintext=True, vertical_trees=24)
     assert [verdict(row) for row in rows] == ["known leak", "known leak", "holds"]

@@ -69,6 +69,7 @@ def test_the_audit_of_dp_transitions_reaches_its_pairs():
     assert observe(BY_NAME["dp-transitions"], 1, Random.from_seed(0)).widths == [8, 4 * 4]
 
 
+@pytest.mark.wide
 def test_the_command_exits_1_when_a_bound_passes_its_claim():
     done = audit("dp-bias", "--trials=100", "--json")
     [row] = json.loads(done.stdout)

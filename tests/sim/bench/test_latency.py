@@ -53,6 +53,7 @@ def test_no_two_slices_overlap_on_a_track_of_the_trace():
     assert all(a[:2] != b[:2] or a[2] + a[3] <= b[2] for a, b in pairwise(slices))
 
 
+@pytest.mark.wide
 def test_the_command_writes_figures_plots_and_traces(tmp_path):
     visits = generate.checkins(tmp_path, users=12, places=30, visits=5)
     (tmp_path / "run.toml").write_text("plaintext = true\nepochs = 1")
@@ -72,6 +73,7 @@ def test_the_command_writes_figures_plots_and_traces(tmp_path):
     assert (again.returncode, "already holds latency.json" in again.stderr) == (2, True)
 
 
+@pytest.mark.wide
 def test_the_table_has_a_devices_bytes_and_each_runs_notes(tmp_path):
     visits = generate.checkins(tmp_path, users=6, places=10, visits=3)
     (tmp_path / "run.toml").write_text("plaintext = true\nepochs = 1")

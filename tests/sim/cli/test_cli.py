@@ -17,6 +17,7 @@ def graph(tmp_path_factory):
     return generate.graph(tmp_path_factory.mktemp("graph"), nodes=150, communities=3)
 
 
+@pytest.mark.wide
 def test_one_seed_gives_the_same_bytes_for_any_engine_hosts_or_hash_seed(graph, tmp_path):
     outputs = set()
     for n, placement in enumerate(["--engine=virtual", "--hosts=1", "--hosts=7"]):
@@ -108,12 +109,14 @@ def test_ctrl_c_exits_130_and_leaves_no_process(long_run):
     assert "Traceback" not in run.stderr.read()
 
 
+@pytest.mark.wide
 def test_a_killed_launcher_leaves_no_process_and_no_shard(long_run):
     run, _ = long_run
     run.kill()
     assert run.wait(60) == -signal.SIGKILL
 
 
+@pytest.mark.wide
 def test_a_lost_role_exits_3_and_is_named(long_run):
     run, family = long_run
     [collector] = [p for p in family if any("collector.log" in f.path for f in p.open_files())]

@@ -61,13 +61,14 @@ FROM_PYTHON = "from veilmesh.sim import run; run('cdmf', 'train.csv', epochs=150
 COMMAND = [*VEILMESH, "run", "cdmf", "train.csv", "--epochs=150"]
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("command", "number"),
     [
         ([*COMMAND, "--engine=virtual"], signal.SIGTERM),
-        wide([*COMMAND, "--engine=processes"], signal.SIGHUP),
-        wide([sys.executable, "-c", FROM_PYTHON], signal.SIGTERM),
-        wide([*VEILMESH, "compare", "cdmf", "train.csv", "--epochs=150"], signal.SIGUSR1),
+        ([*COMMAND, "--engine=processes"], signal.SIGHUP),
+        ([sys.executable, "-c", FROM_PYTHON], signal.SIGTERM),
+        ([*VEILMESH, "compare", "cdmf", "train.csv", "--epochs=150"], signal.SIGUSR1),
     ],
 )
 def test_a_signalled_run_leaves_no_rows_or_keys(tmp_path, command, number):

@@ -78,6 +78,7 @@ def test_python_takes_the_same_options():
     assert result.summary.data.dropped == {"row that cannot be read": 1}
 
 
+@pytest.mark.wide
 def test_compare_takes_them_too(tmp_path):
     Path("lists.txt").write_text("1 2 3\n2 3\n3 4 5 6\n4 5\n")
     done = veilmesh("compare", "dgc-ldp", "lists.txt", "--layout=lists", *QUICK, cwd=tmp_path)

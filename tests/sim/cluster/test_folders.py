@@ -14,6 +14,7 @@ def test_more_users_than_the_hosts_can_carry_are_refused():
         deal(["user"] * (MOST_USERS_A_HOST + 1), 1)
 
 
+@pytest.mark.wide
 def test_the_fullest_host_can_report_its_costs():
     counts = dict.fromkeys(range(MOST_USERS_A_HOST), 1000)
     meter = Meter(by_terminal=counts, link_overhead=counts)

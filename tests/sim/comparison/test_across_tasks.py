@@ -126,6 +126,7 @@ def test_protocols_that_read_different_rows_are_not_compared(ratings, monkeypatc
         comparison.compare(grid(ratings.train, "dp-bias,dp-cooccurrence"), 1, print)
 
 
+@pytest.mark.wide
 def test_ratings_and_lists_are_scored_on_one_truth(ratings, tmp_path):
     given = {"test": ratings.test, "engine": "virtual", "epsilon": "50", "seed": 1}
     made = grid(ratings.train, "dp-bias,dp-cooccurrence", **given)

@@ -27,6 +27,7 @@ def test_the_name_is_the_function_whatever_was_imported():
     assert callable(compare)
 
 
+@pytest.mark.wide
 def test_a_graph_and_a_frame_give_frames_and_leave_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     graph = networkx.karate_club_graph()
@@ -47,6 +48,7 @@ def test_a_graph_and_a_frame_give_frames_and_leave_no_file(tmp_path, monkeypatch
     assert not os.listdir()
 
 
+@pytest.mark.wide
 def test_a_failed_protocol_warns_and_the_rest_are_kept_and_resumed(tmp_path):
     visits = pandas.read_csv(generate.checkins(tmp_path, users=6, places=20, visits=5).train)
     options = {"sweep": {"min_cohort": [None, 50]}, "out": tmp_path / "out", **QUICK}

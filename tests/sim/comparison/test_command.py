@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from tests.cluster.standing import VEILMESH, succeeds, veilmesh, wait_until
-from tests.support import wide
 from veilmesh.sim import generate, run
 
 SMALL = ("--plaintext", "--factors=2", "--insecure-key-bits=512")
@@ -33,6 +32,7 @@ def records(folder):
     return {path.name: path.stat().st_mtime_ns for path in folder.glob("finished/*.json")}
 
 
+@pytest.mark.wide
 def test_protocols_over_epsilons_in_parallel_match_single_runs(tmp_path):
     graph = generate.graph(tmp_path, nodes=90, communities=3)
     arguments = ("--labels", graph.labels, "--epsilon=2,6", "--seeds=1", "--seed=3", "--jobs=2")
@@ -83,6 +83,7 @@ def test_finished_runs_are_reused_until_the_data_changes(visits, tmp_path):
     assert len(read(out / "earlier-1" / "runs.csv")) == 2
 
 
+@pytest.mark.wide
 def test_a_failed_run_is_reported_and_the_rest_are_kept(visits, tmp_path):
     conditions = ("--sweep=dropout=0.9,0", "--quorum=1", "--links=wan", "--topology=ring")
     arguments = (*SMALL, *conditions, "--engine=virtual", "--seeds=1", "--out", tmp_path)
@@ -162,12 +163,13 @@ def alive(processes):
     return [state for state in states if state != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("engine", "number", "code"),
     [
         ("processes", signal.SIGINT, 130),
-        wide("processes", signal.SIGKILL, -9),
-        wide("virtual", signal.SIGKILL, -9),
+        ("processes", signal.SIGKILL, -9),
+        ("virtual", signal.SIGKILL, -9),
     ],
 )
 def test_an_interruption_leaves_no_process_and_repeats_no_run(
@@ -186,6 +188,7 @@ def test_an_interruption_leaves_no_process_and_repeats_no_run(
     assert before.items() < records(tmp_path / "out").items()
 
 
+@pytest.mark.wide
 def test_a_killed_run_is_a_failure_with_its_cause(visits, tmp_path):
     with in_mid_run(visits, tmp_path, "virtual") as (process, [worker], _):
         worker.kill()

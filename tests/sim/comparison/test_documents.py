@@ -45,6 +45,7 @@ def test_a_metric_that_no_run_has_costs_no_table(written):
     assert [board.wanted for board in done.boards] == ["ndcg"]
 
 
+@pytest.mark.wide
 def test_the_page_fits_any_window_and_users_text_stays_text(written, tab):  # noqa: F811
     tab.set_content(written(HOSTILE).files["report.html"].decode())
     assert tab.locator("script, img, link, iframe, a").count() == 0

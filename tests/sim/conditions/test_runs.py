@@ -3,7 +3,6 @@
 import msgspec
 import pytest
 
-from tests.support import wide
 from veilmesh.sim import InputError, RunFailed, generate, run
 
 STORM = {"links": "mobile", "dropout": 0.15, "churn": 0.1, "outage": 9, "engine": "virtual"}
@@ -29,7 +28,8 @@ def everything(case, **options):
     return summary, result.output.to_csv()
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
+@pytest.mark.wide
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", "tree"])
 def test_a_seed_replays_a_run_with_its_faults_to_the_last_figure(cases, case):
     first, again, other = (everything(cases[case], seed=seed, **STORM) for seed in (1, 1, 2))
     assert first == again
@@ -38,7 +38,8 @@ def test_a_seed_replays_a_run_with_its_faults_to_the_last_figure(cases, case):
     assert first[0]["conditions"]["links"]["devices"]["mobile"]["delay_ms"] == 60
 
 
-@pytest.mark.parametrize("case", ["dgc-ldp", "tour", wide("tree")])
+@pytest.mark.wide
+@pytest.mark.parametrize("case", ["dgc-ldp", "tour", "tree"])
 def test_links_change_the_time_and_not_the_output(cases, case):
     (near, output), (far, far_output) = (
         everything(cases[case], seed=1, engine="virtual", links=links) for links in (None, "mobile")
@@ -48,6 +49,7 @@ def test_links_change_the_time_and_not_the_output(cases, case):
     assert far["time"]["network_s"] > near["time"]["network_s"] + 0.24
 
 
+@pytest.mark.wide
 def test_a_slower_machine_takes_proportionally_longer(cases):
     usual, slow = (
         everything(cases["dgc-ldp"], seed=1, engine="virtual", slowdown=x)[0] for x in (None, 3)
@@ -56,8 +58,9 @@ def test_a_slower_machine_takes_proportionally_longer(cases):
     assert slow["conditions"]["slowdown"] == 3
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("case", ["tour", "tree"])
-@pytest.mark.parametrize("seed", [0, 1, wide(2), wide(3)])
+@pytest.mark.parametrize("seed", [0, 1, 2, 3])
 def test_whoever_missed_no_round_gets_recommendations(cases, case, seed):
     protocol, data, own = cases[case]
     result = run(protocol, data, seed=seed, **own | STORM | {"topology": "ring:4"})

@@ -105,6 +105,7 @@ def test_both_walks_keep_to_the_edges_of_every_shape(town, shape, kind):
     assert (len(played.delivered), played.reports.outcome.notes) == (14, [])
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("kind", ["tour", "tree"])
 def test_walks_cover_a_star_and_each_part_and_name_who_is_alone(town, tmp_path, kind):
     users = in_roster_order(list(set(read_table(town, CDMF.schema).columns["user"])))

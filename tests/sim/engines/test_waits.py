@@ -42,6 +42,7 @@ def test_commands_do_not_wait_for_ever_on_a_stopped_fork_server(stopped_site, mo
             stopped_site.command()
 
 
+@pytest.mark.wide
 def test_the_virtual_engine_does_not_play_every_second_of_a_huge_wait(tmp_path, monkeypatch):
     beats, beat = [], Link.beat
 

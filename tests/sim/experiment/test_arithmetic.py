@@ -22,6 +22,7 @@ def town(tmp_path_factory):
     return generate.checkins(tmp_path_factory.mktemp("town"), users=6, places=40, visits=5)
 
 
+@pytest.mark.wide
 def test_every_back_end_gives_the_same_run(town, monkeypatch, tmp_path):
     outputs = set()
     for name in available():

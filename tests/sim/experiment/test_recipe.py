@@ -56,6 +56,7 @@ def repeated(first):
     return before
 
 
+@pytest.mark.wide
 def test_a_run_from_the_command_line_with_a_preset_and_a_file_of_options(ratings):
     train, _ = ratings
     config = Path("my data/options.toml")

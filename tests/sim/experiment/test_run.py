@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.support import wide
 from veilmesh.protocols.builtin.cdmf import CDMF
 from veilmesh.sim import InputError, generate, run
 from veilmesh.sim.options.fields import RunOptions
@@ -20,7 +19,8 @@ def visits(tmp_path_factory):
     return generate.checkins(tmp_path_factory.mktemp("visits"), users=6, places=30, visits=4).train
 
 
-@pytest.mark.parametrize("runs", [5, wide(30)])
+@pytest.mark.wide
+@pytest.mark.parametrize("runs", [5, 30])
 def test_many_runs_leave_no_child_descriptor_or_thread(visits, runs):
     def once():
         return run("cdmf", visits, plaintext=True, epochs=1, seed=1).output.to_csv()
@@ -38,6 +38,7 @@ def test_many_runs_leave_no_child_descriptor_or_thread(visits, runs):
     assert held() == before
 
 
+@pytest.mark.wide
 def test_one_process_a_user_runs_or_is_refused_with_an_estimate(visits, monkeypatch):
     result = run("cdmf", visits, plaintext=True, hosts="all")
     assert [process.role for process in result.summary.processes].count("host") == 6

@@ -50,6 +50,7 @@ def messages(folder, event):
     return found
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("engine", ENGINES)
 def test_views_hold_every_message_at_both_ends_and_what_was_decrypted(tmp_path, engine, no_report):
     visits = generate.checkins(tmp_path, users=5, places=12, visits=2).train

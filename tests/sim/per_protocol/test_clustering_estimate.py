@@ -4,7 +4,6 @@ import pytest
 
 from tests.harness import play, table_of
 from tests.protocols.builtin.clustering.graphs import planted
-from tests.support import wide
 from veilmesh.protocols.builtin.cdmf.costs import Speed
 from veilmesh.protocols.builtin.clustering import DGC_LDP, LDPGEN, LF_GDPR, ClusteringSettings
 from veilmesh.sim.per_protocol.clustering import estimate as clustering
@@ -34,13 +33,14 @@ def estimated(protocol, *, cores=2, hosts=2, **settings):
     )
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("protocol", "settings"),
     [
         (DGC_LDP, {"epsilon": 3.0}),
-        wide(DGC_LDP, {"epsilon": 8.0, "undirected": True}),
+        (DGC_LDP, {"epsilon": 8.0, "undirected": True}),
         (LF_GDPR, {"epsilon": 2.0}),
-        wide(LF_GDPR, {"epsilon": 8.0, "undirected": True}),
+        (LF_GDPR, {"epsilon": 8.0, "undirected": True}),
         (LDPGEN, {"epsilon": 4.0}),
     ],
     ids=lambda value: getattr(value, "name", str(value)),

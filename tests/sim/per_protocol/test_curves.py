@@ -62,6 +62,7 @@ def test_fesog_ends_at_its_result_and_sends_nothing_more(drawn, ratings, preset,
     assert undrawn.traffic.by_type == result.traffic.by_type
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     "options",
     [

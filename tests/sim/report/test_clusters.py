@@ -42,6 +42,7 @@ def test_stages_and_links_that_do_not_fit_are_left_out():
     assert not draw(published([3, 2], links=[[1.0, math.inf], [0.0, 1.0]])).links
 
 
+@pytest.mark.wide
 def test_a_report_without_raw_data_shows_the_clusters_each_round_and_the_trust(tmp_path):
     graph = generate.graph(tmp_path / "data", nodes=300, communities=2, degree=10, mixing=0.05)
     options = {"undirected": True, "one_end": True, "data_pictures": False, "engine": "virtual"}

@@ -182,6 +182,7 @@ def test_own_area_follows_where_a_user_goes_most_and_not_their_centre(tmp_path: 
         assert (baselines["own-area"]["recall@1"], baselines["nearest"]["recall@1"]) == (1, 0)
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_popularity_and_own_area_on_the_five_public_cities(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(PlacesTask, "_central", lambda *_: {})  # seconds that this does not need

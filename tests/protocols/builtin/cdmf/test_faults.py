@@ -9,7 +9,6 @@ import pytest
 from tests.harness import crash, crash_at_commit
 from tests.protocols.builtin.cdmf.reference import TOLERANCE, largest_error
 from tests.protocols.builtin.cdmf.town import Town, friends_of, notes
-from tests.support import wide
 from veilmesh.protocols.builtin.cdmf.messages import Backtrack
 from veilmesh.protocols.builtin.cdmf.register import Register
 from veilmesh.protocols.builtin.cdmf.terminal import role
@@ -45,7 +44,8 @@ def unbroken(walk, name):
     return played, sum(counter)
 
 
-@pytest.mark.parametrize("walk", ["tour", wide("tree")])
+@pytest.mark.wide
+@pytest.mark.parametrize("walk", ["tour", "tree"])
 @pytest.mark.parametrize("name", ["keyserver", "collector", "host-1"])
 def test_a_crash_at_any_commit_changes_nothing(seen, monkeypatch, name, walk):
     opened, decrypt = set(), PaillierHolder.decrypt
@@ -67,6 +67,7 @@ def test_a_crash_at_any_commit_changes_nothing(seen, monkeypatch, name, walk):
     assert opened == first_opened  # the key server never saw one value under two masks
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("name", ["keyserver", "host-2"])
 def test_a_crash_between_the_trips_of_a_batch_changes_nothing(name):
     expected = TOWN.play()
@@ -101,8 +102,9 @@ def survivors(killed):
     return {f"u{terminal:02}" for terminal in range(10) if terminal not in killed}
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("walk", ["tour", "tree"])
-@pytest.mark.parametrize("share", [wide(0.0), 0.5, wide(0.8)])
+@pytest.mark.parametrize("share", [0.0, 0.5, 0.8])
 def test_three_in_ten_gone_for_good(walk, share):
     town = Town.of(users=10)
     last = town.play(walk=walk, job=ALL_APART).reports.outcome.rounds[-1]
@@ -177,6 +179,7 @@ def test_a_fork_behind_a_lost_peer_does_not_replace_the_finished_tour(seen, monk
     assert largest_error(seen, lambda epoch, me: range(10)) < TOLERANCE
 
 
+@pytest.mark.wide
 def test_a_total_lost_with_its_closer_leaves_the_next_tour_whole(seen, monkeypatch):
     inject_faults, killed = kill_when(monkeypatch, Closing, "_finish", lambda me, epoch: [me])
     played = Town.of(users=10).play(job=ALL_APART | {"inject_faults": inject_faults})
@@ -221,6 +224,7 @@ def test_a_terminal_that_missed_a_total_does_not_count_its_own_gradient_twice(se
     assert [model.public for model in models.values()] == [{}] * 10
 
 
+@pytest.mark.wide
 def test_a_tour_does_not_wait_for_word_of_its_end_to_travel_back(monkeypatch):
     visit = Tour.visit
 

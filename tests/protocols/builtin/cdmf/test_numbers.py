@@ -123,6 +123,7 @@ def test_a_tour_matches_floats_and_its_twin_to_the_bit(seen, settings):
     assert twin.meter.by_type.keys() == encrypted.meter.by_type.keys()
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("settings", "visits", "in_rows"),
     [
@@ -184,7 +185,8 @@ def test_a_group_below_the_floor_learns_alone(seen):
     assert largest_error(seen, only_itself) < TOLERANCE
 
 
-@pytest.mark.parametrize("epochs", [20, wide(PAPER["epochs"])])
+@pytest.mark.wide
+@pytest.mark.parametrize("epochs", [20, PAPER["epochs"]])
 def test_many_encrypted_epochs_stay_with_floats_and_the_twin(seen, epochs):
     town = Town.of(users=2, places=6, visits=2)
     settings = PAPER | {"walk_steps": 1, "epochs": epochs}

@@ -347,6 +347,7 @@ def poison_tour(monkeypatch, spoil):
     monkeypatch.setattr(Tour, "prepare", poisoned)
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("size", [2**45, 2**79, 3**300])
 def test_a_poison_that_overflows_is_reported_and_spoils_only_its_city(monkeypatch, size):
     poison_tour(monkeypatch, lambda cipher, c: cipher.shift(c, SLOTS.pack([size] * 3)))

@@ -71,6 +71,7 @@ def test_the_description_counts_the_questions_that_everyone_gets(settings):
     assert CDMF.questions(CdmfSettings(**settings)) == sum(r.asked == 7 for r in rounds)
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("walk", ["tour", "tree"])
 @pytest.mark.parametrize("topology", ["ring", "scale-free"])
 def test_all_who_stay_finish_on_slow_links_while_others_drop_out(tmp_path, topology, walk):
@@ -148,6 +149,7 @@ def test_a_home_across_the_date_line_is_not_on_the_far_side_of_the_world():
     assert Atlas(places).home(["a", "b", "unlisted"], 1).candidates == [3]
 
 
+@pytest.mark.wide
 def test_divergence_is_reported_and_recommends_nothing():
     rates = {"user_rate": 1, "public_rate": 1, "private_rate": 1}
     with pytest.raises(RunFailed, match="overflowed"):

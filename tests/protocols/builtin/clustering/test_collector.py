@@ -135,6 +135,7 @@ def test_few_uneven_communities_are_not_split(communities, nodes, skew, epsilon,
     assert graph.ami(played) > least
 
 
+@pytest.mark.wide
 def test_forty_communities_are_found():
     graph = planted(1200, 40, 25)
     played = graph.play(epsilon=5.0)
@@ -149,6 +150,7 @@ def test_friendships_are_clustered_on_half_the_budget_an_end():
     assert max(account.most_spent for account in played.reports.stats.values()) <= 3
 
 
+@pytest.mark.wide
 def test_users_who_send_no_arcs_are_placed_by_those_they_receive():
     graph = planted(1500, 3, 6, mixing=0.1, senders=0.7)
     played = graph.play(epsilon=4.0)

@@ -84,6 +84,7 @@ def test_wild_counts_are_left_out_only_when_they_matter():
     assert screening.credible_counts(counts, degree, 3.0).tolist() == (~FEW).tolist()
 
 
+@pytest.mark.wide
 def test_a_run_withstands_liars_only_with_screening_and_a_clean_one_is_unchanged(tmp_path):
     context = AttackContext(tmp_path)
     data = context.graph(300, communities=10, degree=12.0, mixing=0.3)
@@ -103,6 +104,7 @@ def test_liars_about_arcs_need_a_graph(tmp_path):
         context.prepare("dp-bias", context.ratings(), adversary="fake-edges")
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_departments_are_found_in_real_email_among_liars(tmp_path):
     folder = PUBLIC_DATA / "graphs" / "email-eu-core"

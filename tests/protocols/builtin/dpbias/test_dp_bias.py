@@ -86,6 +86,7 @@ def test_a_rating_outside_the_given_scale_names_its_line(made):
         simulate(made, scale="2:4")
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_filmtrust_reaches_its_target():
     folder = PUBLIC_DATA / "ratings/filmtrust"

@@ -79,6 +79,7 @@ def test_without_noise_it_equals_its_plaintext_twin(given, monkeypatch):
     assert expected.std() > 0.05
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("name", ["collector", "host-1"])
 def test_a_restart_at_any_commit_changes_neither_output_nor_ledger(name):
     settings = DpmfSettings(perturb="gradient", epochs=2, negatives="thompson", epsilon=50)
@@ -153,6 +154,7 @@ def test_real_processes_write_what_the_virtual_engine_does(made, tmp_path):
     assert "Lower is better" in (tmp_path / "processes" / "report.html").read_text()
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_filmtrust_reaches_its_target():
     folder = PUBLIC_DATA / "ratings" / "filmtrust"
@@ -161,6 +163,7 @@ def test_filmtrust_reaches_its_target():
     assert len(result.output) == 7_099
 
 
+@pytest.mark.wide
 @needs_public_data
 def test_a_raw_activity_log_runs():
     folder = PUBLIC_DATA / "learning" / "mars-en"

@@ -30,6 +30,7 @@ def usual(method):
     return VILLAGE.play(METHODS[method])
 
 
+@pytest.mark.wide
 def test_the_secure_method_matches_its_plaintext_twin():
     expected = twin.secure(VILLAGE, FesogSettings(**SECURE), seed=1)
     assert VILLAGE.predictions(usual("secure")) == pytest.approx(expected, abs=1e-5)
@@ -45,6 +46,7 @@ def test_the_papers_method_matches_its_plaintext_twin():
     assert np.abs(VILLAGE.predictions(usual("paper")) - expected).max() > 0.01
 
 
+@pytest.mark.wide
 def test_embeddings_learn_tastes_that_biases_cannot():
     def error(**changes):
         settings = SECURE | {"epochs": 12, "min_raters": 1, "max_items": 24} | changes

@@ -34,6 +34,7 @@ def command(*arguments):
     return CliRunner().invoke(make_app(arguments), arguments, catch_exceptions=False)
 
 
+@pytest.mark.wide
 def test_it_learns_the_order_which_item_cf_and_ease_cannot(tmp_path):
     made = sequences(tmp_path, users=200, items=80, each=8)
     options = {"epochs": 8, "cohort": 20, "factors": 32, "seed": 1, "top": 1}

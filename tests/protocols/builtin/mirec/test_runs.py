@@ -106,6 +106,7 @@ def test_the_best_epoch_is_kept_and_not_the_last(monkeypatch):
     assert (published.chosen, models.index(published.embeddings)) == (2, 1)
 
 
+@pytest.mark.wide
 def test_the_collector_is_sent_only_dense_padded_vectors(tmp_path):
     school.federated(transcripts=tmp_path)
     view = View(tmp_path, COLLECTOR)

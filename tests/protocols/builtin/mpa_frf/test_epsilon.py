@@ -100,6 +100,7 @@ def test_a_rows_cell_owes_nothing_to_any_other_row(seed):
     assert len(set(alone)) > 3
 
 
+@pytest.mark.wide
 def test_later_runs_get_the_same_answers_for_nothing_and_another_question_is_charged(
     job, told, tmp_path
 ):
@@ -194,6 +195,7 @@ def test_with_no_shared_user_a_places_everyone(job):
     assert (advice.placing.shared, len(advice.users)) == (0, 60)
 
 
+@pytest.mark.wide
 def test_the_baseline_without_noise_is_the_run_at_a_huge_epsilon(tmp_path):
     files = cars.tastes(tmp_path, users=200, rows=1000, items=60)
     options = options_for(files, test=files.test, own_features=False)

@@ -68,6 +68,7 @@ def test_a_restart_changes_neither_the_noise_nor_who_is_named(small_batches, nam
     assert broken.published() == add(USERS, settings, adversaries=lying()).published()
 
 
+@pytest.mark.wide
 def test_the_collector_holds_no_more_tickets_for_a_larger_cohort(monkeypatch):
     batch, accepts = 10 * Shape.of(20_000, 1).ticket_size, Challenge.accepts
     for module in (keyserver, tickets):

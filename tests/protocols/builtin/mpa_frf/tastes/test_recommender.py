@@ -130,6 +130,7 @@ def test_a_list_does_not_depend_on_the_chunk(history, method):
     }
 
 
+@pytest.mark.wide
 def test_tuning_finds_what_the_data_rewards(history):
     random = np.random.default_rng(0)
     same_hits = [np.sort(random.permutation(12)[:8]) for _ in history.users]
