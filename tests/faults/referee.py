@@ -28,7 +28,7 @@ _MOST_CPU_S = 60  # a loop that never lets the virtual clock move meets no other
 _BLAME = re.compile(
     "overflowed|invalid|malformed|internal error|past its budget|would pass|proof|challenge"
 )
-_LOSS = re.compile("learned alone|was left out")
+_LOSS = re.compile("learned alone|(was|been) left out")
 _ROUNDING = 1 + 1e-5
 
 STOPPED = "stopped, naming the cause"

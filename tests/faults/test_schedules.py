@@ -43,6 +43,8 @@ def test_a_sample(referee, seed):
 # Seeds that once failed, each with the case that it then picked.
 FOUND = [
     (205, "cdmf ring"),  # a tour skipped a user, and the result did not say so
+    (7447, "cdmf tree"),  # a parcel was lost between two friends, and the result did not say so
+    (12047, "cdmf tree"),
 ]
 
 

@@ -60,6 +60,7 @@ class _Walks:
         self._current = [set(group) for group in groups]  # who holds each group's latest vectors
         self._cut_off: set[int] = set()
         self._unheard: set[int] = set()  # who got a tour's total that lacks their own gradient
+        self._stranded: set[int] = set()  # who could not hand a tree's parcel to a friend
 
     async def tree(self, epoch: int, trained: set[int]) -> None:
         """Whoever missed a step is sent nothing at the next, but is asked in case it is back."""
@@ -71,7 +72,14 @@ class _Walks:
                 for absent in [sorted(set(group) - present)]
                 if len(group) > 1
             ]
-            present = await self._round(Step(epoch, f"hand {step}"), questions)
+            if not questions:
+                return
+            gathered = await self._party.gather(
+                Step(epoch, f"hand {step}"), questions, messages.Handed,
+                partial=True, allow=self._allow,
+            )  # fmt: skip
+            present = set(gathered.answers)
+            self._stranded.update(who for who in present if not gathered.answers[who].arrived)
 
     async def tour(self, epoch: int, present: set[int]) -> None:
         closers: set[int] = set()
@@ -167,6 +175,11 @@ class _Walks:
             party.note(
                 "Users whose gradient was left out in some epoch, as their group's tour skipped "
                 f"them: {_names(party, self._unheard)}."
+            )
+        if self._stranded:
+            party.note(
+                "Users who could not reach a friend in some epoch, so that a gradient may have "
+                f"been left out of the rest of its walk: {_names(party, self._stranded)}."
             )
 
 

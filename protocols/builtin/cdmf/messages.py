@@ -57,6 +57,10 @@ class Hand(Message, frozen=True):
     absent: list[Index]
 
 
+class Handed(Message, frozen=True):
+    arrived: bool  # every parcel did; it names no friend, as the walk's path is not the collector's
+
+
 class Recommend(Message, frozen=True):
     pass
 

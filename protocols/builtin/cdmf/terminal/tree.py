@@ -1,12 +1,11 @@
 """The paper's walk: labelled gradients go to a few random friends, and on from one of them."""
 
 import asyncio
-import contextlib
 import io
 from collections.abc import Collection
 
 from veilmesh.protocols.builtin.cdmf.maths.layout import chunk_count
-from veilmesh.protocols.builtin.cdmf.messages import Hand, Parcel, Parcels
+from veilmesh.protocols.builtin.cdmf.messages import Hand, Handed, Parcel, Parcels
 from veilmesh.protocols.builtin.cdmf.terminal.member import Member
 from veilmesh.protocols.builtin.cdmf.terminal.model import Gradient, Vectors
 from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed
@@ -25,7 +24,7 @@ class Tree:
     def __init__(self, member: Member) -> None:
         self._member = member
 
-    async def hand(self, request: Request[Hand]) -> Done:
+    async def hand(self, request: Request[Hand]) -> Handed:
         """Send this terminal's own parcels at step 1, and later those it was chosen to carry."""
         member, epoch, step = self._member, request.message.epoch, request.message.step
         self._check(epoch, step)
@@ -33,17 +32,21 @@ class Tree:
             parcels = self._own_parcels(epoch)
         else:
             parcels = [parcel for parcel in self._received(epoch, step - 1) if parcel.carry]
-        if parcels:
-            bundles = await self._address(parcels, epoch, step, self._absent(request.message))
-            name, allow = Step(epoch, f"parcels {step}"), member.allowances.walking
+        if not parcels:
+            return Handed(arrived=True)
+        bundles = await self._address(parcels, epoch, step, self._absent(request.message))
+        name, allow = Step(epoch, f"parcels {step}"), member.allowances.walking
 
-            async def deliver(friend: int, bundle: list[Parcel]) -> None:
-                with contextlib.suppress(RunFailed):  # a lost friend ends only those walks
-                    message = Parcels(epoch, step, bundle)
-                    await member.party.request(friend, name, message, Done, allow=allow)
+        async def deliver(friend: int, bundle: list[Parcel]) -> bool:
+            try:
+                message = Parcels(epoch, step, bundle)
+                await member.party.request(friend, name, message, Done, allow=allow)
+            except RunFailed:  # a lost friend ends only those walks
+                return False
+            return True
 
-            await asyncio.gather(*(deliver(*addressed) for addressed in bundles.items()))
-        return Done()
+        arrivals = await asyncio.gather(*(deliver(*addressed) for addressed in bundles.items()))
+        return Handed(arrived=all(arrivals))
 
     def _absent(self, hand: Hand) -> set[int]:
         """The first list stands: with a second, both drawn friends could be made carriers."""

@@ -291,7 +291,7 @@ def test_asking_again_with_other_absences_makes_no_second_carrier(monkeypatch):
 
     async def script(party):
         for absent in ([], [1, 2, 3], [4, 5, 6]):
-            await party.request(0, STEP, say.Hand(1, 1, absent), Done)
+            await party.request(0, STEP, say.Hand(1, 1, absent), say.Handed)
 
     monkeypatch.setattr(Tree, "take", spy)
     after_one_epoch(script, walk="tree")
