@@ -14,6 +14,20 @@ RUN if ls /wheels/*.whl >/dev/null 2>&1; then export PIP_NO_INDEX=1; fi \
     && find /opt/veilmesh -type f -regex '.*\.\(a\|c\|cpp\|h\|pxd\|pyx\)' -delete \
     && python3 -m compileall -q -j 0 /opt/veilmesh/lib
 
+# fesog and mirec need torch, which is large. TORCH_INDEX is where to find a build without CUDA.
+FROM build AS libraries
+ARG TORCH=false
+ARG TORCH_INDEX=
+RUN if ls /wheels/*.whl >/dev/null 2>&1; then export PIP_NO_INDEX=1; fi \
+    && case "$TORCH" in \
+        false) ;; \
+        true) python3 -c "import sys, tomllib; print(*tomllib.load(sys.stdin.buffer)['project']['optional-dependencies']['torch'], sep='\n')" \
+                </wheels/pyproject.toml >/requirements.txt \
+            && python3 -m pip --python /opt/veilmesh/bin/python install --quiet \
+                ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} -r /requirements.txt ;; \
+        *) echo "VEILMESH_TORCH must be true or false, not '$TORCH'" >&2; exit 2 ;; \
+    esac
+
 # The compiler is for the vector kernel, and stays in this stage. Without one, gmpy2 serves.
 FROM build AS project
 RUN export DEBIAN_FRONTEND=noninteractive; \
@@ -43,7 +57,7 @@ RUN groupadd --gid 10001 veilmesh \
     && mkdir /cluster && cd /cluster \
     && install -d -o veilmesh -g veilmesh -m 700 \
         authority operator keyserver keyserver-2 keyserver-3 keyserver-4 keyserver-5 collector peer-1 peer-2 peer-3
-COPY --from=build /opt/veilmesh /opt/veilmesh
+COPY --from=libraries /opt/veilmesh /opt/veilmesh
 COPY --from=project /project/opt/veilmesh /opt/veilmesh
 ENV PATH=/opt/veilmesh/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp LANG=C.UTF-8 PYTHONUNBUFFERED=1
 USER 10001:10001

@@ -3,7 +3,8 @@
 name: veilmesh
 
 x-confined: &confined
-  image: ${COMPOSE_PROJECT_NAME:-veilmesh}:local
+  # The choice of torch is in the tag, so that `up` builds an image when it changes.
+  image: ${COMPOSE_PROJECT_NAME:-veilmesh}:local${VEILMESH_TORCH:+-torch-}${VEILMESH_TORCH:-}
   pull_policy: never  # `up` builds it once; a rebuild on every `up` could recreate the roles
   read_only: true
   tmpfs: ["/tmp:mode=1777"]
@@ -23,7 +24,7 @@ x-peer: &peer
   # Compose recreates a container whose labels have changed.
   labels:
     veilmesh.folder: ${VEILMESH_FOLDER:-}
-    veilmesh.data: ${VEILMESH_DATA:-}
+    veilmesh.data: ${VEILMESH_DATA:-} ${VEILMESH_FRIENDS:-}
     veilmesh.dataset: ${VEILMESH_DATASET:-}
     veilmesh.protocol: ${VEILMESH_PROTOCOL:-}
     veilmesh.undirected: ${VEILMESH_UNDIRECTED:-}
@@ -48,6 +49,7 @@ x-one-shot: &one-shot
     VEILMESH_ITEMS: ${VEILMESH_ITEMS:-}
     VEILMESH_TEST: ${VEILMESH_TEST:-}
     VEILMESH_PARTNER: ${VEILMESH_PARTNER:-}
+    VEILMESH_FRIENDS: ${VEILMESH_FRIENDS:-}
     VEILMESH_COLUMNS: ${VEILMESH_COLUMNS:-}
     VEILMESH_LAYOUT: ${VEILMESH_LAYOUT:-}
     VEILMESH_DATE_ORDER: ${VEILMESH_DATE_ORDER:-}
@@ -75,6 +77,8 @@ services:
       context: .
       args:
         BASE_IMAGE: ${VEILMESH_BASE_IMAGE:-python:3.11-slim}
+        TORCH: ${VEILMESH_TORCH:-false}
+        TORCH_INDEX: ${VEILMESH_TORCH_INDEX:-}
     network_mode: none
     command:
       - python

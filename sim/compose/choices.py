@@ -17,7 +17,7 @@ from veilmesh.sim.options.resolve import not_an_option, resolve
 HEADLINE_PROTOCOLS = ("dgc-ldp", "cdmf")
 DEFAULT_BUDGET = 100.0  # 25 runs at the default epsilon
 
-_FILES = ("data", "labels", "items", "test", "partner")
+_FILES = ("data", "labels", "items", "test", "partner", "friends")
 _SETTINGS = ("epsilon", "undirected", "keyservers", "noise")
 _READING = ("columns", "layout", "date_order")
 _SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -68,8 +68,8 @@ def read_choices(environment: Mapping[str, str]) -> Choices:
             )
         if protocol.missing_extra():
             raise InputError(
-                f"VEILMESH_PROTOCOL: {protocol.name} needs {protocol.extra}, which the image "
-                "leaves out to stay small; start its roles with `veilmesh init`"
+                f"VEILMESH_PROTOCOL: {protocol.name} needs {protocol.extra}, which this image "
+                f"leaves out; set {variable(str(protocol.extra))}=true to build one that has it"
             )
     settings: dict[str, object] = {
         name: given[name] for name in ("keyservers", "noise") if name in given

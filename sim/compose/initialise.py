@@ -12,7 +12,7 @@ from veilmesh.sim.compose.tables import Tables, submit_options
 from veilmesh.sim.deploy.provision import Provisioner
 from veilmesh.sim.experiment.inputs import Inputs
 from veilmesh.sim.experiment.prepare import side_inputs
-from veilmesh.sim.tasks import SideInputs, find_task
+from veilmesh.sim.tasks import SideInputs, find_task, friends_option
 
 
 def initialise(
@@ -43,10 +43,12 @@ def initialise(
         inputs = Inputs(options)
         table = inputs.read_data(tables["data"], protocol.schema)
         side = side_inputs(protocol, options, inputs)
+        if side.friends is not None and friends_option(protocol) != "friends":
+            raise InputError(f"--friends is not an option of {protocol.name}")
         partner = find_task(protocol)(table, side, settings, None).partner
         inputs.check_columns_used()
         if partner is None:
-            public = SideInputs(items=side.items)
+            public = SideInputs(items=side.items, friends=side.friends)
             cluster.deal(experiment.dataset, table, protocol, settings, public)
         else:
             cluster.hand_out(experiment.dataset, (table, partner), protocol)

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
+from veilmesh.sim import generate
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.options.fields import SubmitOptions
 from veilmesh.sim.options.resolve import for_organisations
-from veilmesh.sim.tasks import find_task
+from veilmesh.sim.tasks import find_task, friends_option
 
-Tables = Mapping[str, Path]  # "data", and any of "labels", "items", "test" and "partner"
+Tables = Mapping[str, Path]  # "data", and side tables by their option
 
 
 def copied(names: Tables, opened: Mapping[str, BinaryIO]) -> Tables:
@@ -24,7 +25,11 @@ def copied(names: Tables, opened: Mapping[str, BinaryIO]) -> Tables:
 
 def generated(experiment: Experiment) -> Tables:
     """`init` and the experimenter each generate the data, and get the same."""
-    return find_task(experiment.protocol).sample(Path("generated"))
+    folder = Path("generated")
+    if friends_option(experiment.protocol) == "friends":
+        made = generate.ratings(folder)
+        return made.tables | {"friends": made.friends}
+    return find_task(experiment.protocol).sample(folder)
 
 
 def submit_options(
@@ -36,6 +41,7 @@ def submit_options(
         items=tables.get("items"),
         test=tables.get("test"),
         partner=tables.get("partner"),
+        friends=tables.get("friends"),
         out=out,
         **experiment.reading,
     )

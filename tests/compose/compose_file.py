@@ -7,7 +7,7 @@ import yaml
 from tests.support import ROOT
 
 FILE = ROOT / "docker-compose.yml"
-VARIABLE = re.compile(r"\$\{(\w+):-([^}]*)\}")
+VARIABLE = re.compile(r"\$\{(\w+):([-+])([^}]*)\}")
 PEERS = ("peer-1", "peer-2", "peer-3")
 ROLES = ("keyserver", "collector", *PEERS)
 FURTHER = tuple(f"keyserver-{n}" for n in range(2, 6))  # each only under a profile
@@ -15,13 +15,17 @@ ONE_SHOTS = ("init", "experimenter")
 
 
 def load(variables):
+    def value(found):
+        name, sign, text = found.groups()
+        return (variables.get(name) or text) if sign == "-" else text * bool(variables.get(name))
+
     def filled(node):
         if isinstance(node, dict):
-            return {key: filled(value) for key, value in node.items()}
+            return {key: filled(child) for key, child in node.items()}
         if isinstance(node, list):
-            return [filled(value) for value in node]
+            return [filled(child) for child in node]
         if isinstance(node, str):
-            return VARIABLE.sub(lambda found: variables.get(found[1]) or found[2], node)
+            return VARIABLE.sub(value, node)
         return node
 
     return filled(yaml.safe_load(FILE.read_text()))

@@ -26,8 +26,8 @@ class Containers:
             if (ROOT / name).is_file():
                 (project / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(ROOT / name, project / name)
-        if engine.wheels:
-            shutil.copytree(engine.wheels, project / "wheels", dirs_exist_ok=True)
+        for wheels in engine.wheels:
+            shutil.copytree(wheels, project / "wheels", dirs_exist_ok=True)
 
     def _spawn(self, arguments, **options):
         return subprocess.Popen(
@@ -101,6 +101,12 @@ class Containers:
         assert service in self.states(), self._started.stdout + self._started.stderr
         self.wait_for(lambda: self.states()[service]["State"] == "exited")
         return self._outcome(service, self.log(service) + self._started.stderr)
+
+    def remove(self):
+        """Each choice of torch has an image, and further key servers are under a profile."""
+        for choices in ({"torch": "true", "keyservers": 5}, {}):
+            self._prepare(choices)
+            self.compose("down", "--volumes", "--rmi=all", check=False)
 
     def up(self, *flags, **choices):
         self.begin(*flags, **choices)

@@ -19,7 +19,7 @@ class Engine:
     name: str
     compose: list[str]
     environment: dict[str, str]
-    wheels: Path | None = None  # for a build that has no network
+    wheels: tuple[Path, ...] = ()  # for a build that has no network
 
 
 def _has_docker():
@@ -48,7 +48,7 @@ def container_engine():
 
 @contextmanager
 def _private_podman():
-    programs, wheels = podman_kit.programs(), podman_kit.wheels()
+    programs, wheels = podman_kit.programs(), (podman_kit.wheels(), podman_kit.torch_wheels())
     kit = (programs, podman_kit.debian_programs(), podman_kit.base_archive(), _BASE_IMAGE)
     path = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
     with tempfile.TemporaryDirectory() as folder:

@@ -27,6 +27,14 @@ tar -C "$1/root" --one-file-system -cf "$1/root.tar" --exclude='./dev/*' --exclu
     --exclude='./usr/share/doc/*' --exclude='./usr/share/locale/*' .
 """
 _INSTALLED = "./var/lib/dpkg/status"
+_DOWNLOAD = (
+    sys.executable,
+    "-m",
+    "pip",
+    "download",
+    "--python-version=3.11",
+    "--only-binary=:all:",
+)
 
 
 def _run(*command, cwd=None):
@@ -82,6 +90,16 @@ def base_archive():
     return _cached("base", bootstrap) / "root.tar"
 
 
+def torch_wheels():
+    """What an image with torch installs besides: the build that pip gives this machine."""
+    pins = ROOT / "constraints.txt"
+
+    def download(path):
+        _run(*_DOWNLOAD, "--dest", path, "--constraint", pins, "torch")
+
+    return _cached(f"torch-{hashlib.sha256(pins.read_bytes()).hexdigest()[:12]}", download)
+
+
 def wheels():
     """All that the image's build installs, since it will have no network."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -89,8 +107,7 @@ def wheels():
     compiler = ("gcc", "libc6-dev", "libpython3-dev")
 
     def download(path):
-        pip = (sys.executable, "-m", "pip", "download", "--python-version=3.11")
-        _run(*pip, "--only-binary=:all:", "--dest", path, *needed)
+        _run(*_DOWNLOAD, "--dest", path, *needed)
         # Told what the base image has, apt fetches only what that lacks.
         _run("tar", "-C", path, "-xf", base_archive(), "--strip-components=4", _INSTALLED)
         folders = {"State::status": path / "status", "Cache::archives": path}

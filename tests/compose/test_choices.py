@@ -63,7 +63,9 @@ def test_errors_name_variables_in_place_of_flags():
 
 def test_a_protocol_whose_extra_is_missing_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match="VEILMESH_PROTOCOL: fesog needs torch"):
+    with pytest.raises(
+        InputError, match=r"VEILMESH_PROTOCOL: fesog needs torch.*VEILMESH_TORCH=true"
+    ):
         chosen(protocol="fesog")
 
 

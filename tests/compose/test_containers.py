@@ -17,7 +17,9 @@ from tests.compose.project import (
     own_checkins,
     own_graph,
 )
+from veilmesh.protocols.core import registry
 from veilmesh.protocols.primitives.crypto import kernel
+from veilmesh.sim.compose.choices import HEADLINE_PROTOCOLS
 
 pytestmark = pytest.mark.long
 
@@ -30,7 +32,7 @@ def cluster(tmp_path_factory):
         try:
             yield containers
         finally:
-            containers.compose("down", "--volumes", "--rmi=all", check=False)
+            containers.remove()
 
 
 @pytest.fixture
@@ -53,6 +55,12 @@ def begin_and_wait_for_training(cluster, **choices):
     time.sleep(1)  # into the run; `restarted` shows whether it was still going
 
 
+def image_size(cluster):
+    images = json.loads(cluster.compose("images", "--format=json").stdout)
+    (size,) = {image["Size"] for image in images}
+    return size
+
+
 def restarted(result):
     return {process["name"] for process in result["processes"] if process["restarts"]}
 
@@ -65,9 +73,7 @@ def test_a_bare_up_builds_runs_both_protocols_and_stops_on_ctrl_c(cluster):
     assert {(file.st_uid, file.st_gid) for file in made} == {cluster.owner}
     states = cluster.states()
     assert {(states[name]["State"], states[name]["ExitCode"]) for name in ROLES} == {("exited", 0)}
-    images = json.loads(cluster.compose("images", "--format=json").stdout)
-    (size,) = {image["Size"] for image in images}
-    print(f"[{cluster.engine.name}, image of {size / 1e6:.0f} MB]", end=" ")
+    print(f"[{cluster.engine.name}, image of {image_size(cluster) / 1e6:.0f} MB]", end=" ")
 
 
 def test_a_second_up(cluster):
@@ -142,3 +148,33 @@ def test_a_wrong_name_in_env_stops_at_init(cluster):
     up = cluster.up(protocol="dgc-ldp", data="absent.csv")
     assert (up.code, up.reports) == (2, None)
     assert "VEILMESH_DATA: 'absent.csv' is not a file in VEILMESH_FOLDER" in up.said
+
+
+def test_a_protocol_that_needs_torch_names_the_choice(cluster):
+    up = cluster.up(protocol="fesog")
+    assert (up.code, up.reports) == (2, None)
+    assert "VEILMESH_TORCH=true" in up.said
+
+
+def test_choosing_torch_builds_an_image_and_keeps_the_ledgers(cluster):
+    spent = own_graph(cluster.project, nodes=120) | {"epsilon": 6, "budget": 8}
+    cluster.compose("down")
+    check_out_of_budget(cluster.up(**spent, torch="true"))
+    assert cluster.shell("peer-1", "python -c 'import torch; print(torch.ones(2).sum())'") == (
+        "tensor(2.)\n"
+    )
+    print(f"[image of {image_size(cluster) / 1e6:.0f} MB]", end=" ")
+
+
+@pytest.mark.parametrize("protocol", sorted(set(registry.LOCATIONS) - set(HEADLINE_PROTOCOLS)))
+def test_every_other_protocol_runs(cluster, protocol):
+    result = cluster.up(protocol=protocol, torch="true").result(protocol)
+    assert result["terminals"]["finished"] == result["terminals"]["enrolled"] > 0
+    assert result["quality"]
+
+
+def test_two_key_servers_and_noise_from_every_server(cluster):
+    choices = {"protocol": "dp-bias", "keyservers": 2, "noise": "every-server", "torch": "true"}
+    result = cluster.up(**choices).result("dp-bias")
+    assert result["privacy"]["trusts"] == ["one server"]
+    assert "keyserver-2" in {process["name"] for process in result["processes"]}

@@ -39,6 +39,14 @@ def test_every_name_in_the_file_is_declared():
     assert {service["pull_policy"] for service in SERVICES.values()} == {"never"}
 
 
+def test_choosing_torch_gives_every_service_another_image_which_is_built_with_it():
+    chosen = load({"VEILMESH_TORCH": "true"})["services"]
+    assert {service["image"] for service in chosen.values()} == {"veilmesh:local-torch-true"}
+    assert chosen["init"]["build"]["args"]["TORCH"] == "true"
+    assert SERVICES["init"]["image"] == "veilmesh:local"
+    assert SERVICES["init"]["build"]["args"]["TORCH"] == "false"
+
+
 def test_init_comes_first_and_the_experimenter_last():
     for name in (*ROLES, *FURTHER, "experimenter"):
         assert SERVICES[name]["depends_on"]["init"]["condition"] == "service_completed_successfully"
@@ -99,7 +107,7 @@ def test_the_experimenter_holds_no_key_of_the_authority_or_the_servers():
 
 
 def test_the_example_and_the_manual_name_every_variable():
-    used = {name for name, _ in VARIABLE.findall(FILE.read_text())} - {"COMPOSE_PROJECT_NAME"}
+    used = {name for name, *_ in VARIABLE.findall(FILE.read_text())} - {"COMPOSE_PROJECT_NAME"}
     assert set(re.findall(r"^#(\w+)=", (ROOT / ".env.example").read_text(), re.M)) == used
     assert (
         set(re.findall(r"(?:VEILMESH|COMPOSE)_\w+", (ROOT / "docs/guide/compose.md").read_text()))
