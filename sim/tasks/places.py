@@ -15,10 +15,12 @@ from veilmesh.protocols.core.outputs import Places, Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS, PLACES
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.primitives.learning import alone
+from veilmesh.protocols.primitives.learning.geography import Cities
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
 from veilmesh.sim.results.pictures import Curve, Picture, Series
-from veilmesh.sim.tasks import SideInputs, alone, held_out, ranking, sketches
+from veilmesh.sim.tasks import SideInputs, held_out, ranking, sketches
 from veilmesh.sim.tasks.base import History, Scores, Task
 from veilmesh.sim.tasks.crowd import too_few_users
 from veilmesh.sim.tasks.place_catalogue import check_listed, listed_places, places_in
@@ -89,8 +91,11 @@ class PlacesTask(Task):
             return Scores(notes=notes, warnings=self._warnings)
         lists = {user: recommended.items for user, recommended in delivered.items()}
         homes, checkins = self._homes(), self._checkins()
-        tested = {user: checkins[user] for user in self._truth}
-        baselines = alone.by_geography(self.catalogue, tested, self._top)
+        cities = Cities(self.catalogue)
+        baselines: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        for user in self._truth:
+            for name, items in alone.by_geography(cities, checkins[user], self._top).items():
+                baselines[name][user] = items
         baselines["popularity"] = self._popular(homes)
         baselines |= self._central(homes, notes)
         baselines |= self._without_noise(notes, self.catalogue, checkins)
@@ -168,7 +173,7 @@ class PlacesTask(Task):
             for city, items in self._by_city().items()
         }
         return {
-            user: ranking.first_unseen(ranked[homes[user]], self._visited[user], self._top)
+            user: alone.first_unseen(ranked[homes[user]], self._visited[user], self._top)
             for user in self._truth
         }
 

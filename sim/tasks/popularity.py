@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from veilmesh.sim.tasks.ranking import first_unseen
+from veilmesh.protocols.primitives.learning.alone import first_unseen
 
 Owned = Mapping[str, Set[str]]
 

@@ -1,11 +1,10 @@
 """What every recommender's task shares: the hold-out, the output file and ranking metrics."""
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
-from itertools import islice
 
+from veilmesh.protocols.core import metrics, splits
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.randomness import Random
@@ -33,9 +32,8 @@ def hold_out(table: Table, share: float, random: Random) -> tuple[Table, dict[st
     """
     held = {}
     for user, items in items_by_user(table).items():
-        if count := held_count(share, len(items)):
-            ordered = sorted(items)
-            held[user] = {ordered[at] for at in random.child(user).permutation(len(items))[:count]}
+        if own := splits.by_lot(items, share, random.child(user)):
+            held[user] = own
     return _less(table, held), held
 
 
@@ -59,21 +57,11 @@ def _less(table: Table, held: Mapping[str, Set[str]]) -> Table:
     return without_held(table, kept)
 
 
-def held_count(share: float, items: int) -> int:
-    if not 0 < share < 1:
-        raise InputError(f"--holdout must be above 0 and below 1, not {share}")
-    return min(max(round(share * items), 1), max(items - 1, 0))
-
-
 def without_held(table: Table, kept: Sequence[int]) -> Table:
     if len(kept) == len(table):
         raise InputError(f"{table.source}: nothing can be held out, as no user has two items")
     dropped = {**table.dropped, HELD_OUT: len(table) - len(kept)}
     return replace(table.take(kept), dropped=dropped)
-
-
-def first_unseen(ranked: Iterable[str], seen: Set[str], top: int) -> list[str]:
-    return list(islice((item for item in ranked if item not in seen), top))
 
 
 def recommendations_output(
@@ -109,20 +97,9 @@ def ranking_metrics(rankings: Rankings, truth: Truth, top: int) -> dict[str, flo
 
 def ranking_scores(rankings: Rankings, truth: Truth, top: int) -> Metrics:
     """Means over the users with a test item. One without a ranking scores zero."""
-    recall, precision, ndcg = [], [], []
-    for user, wanted in truth.items():
-        if not wanted:
-            continue
-        ranking = list(rankings.get(user, ())[:top])
-        hits = [ranking.index(item) for item in set(ranking) if item in wanted]
-        recall.append(len(hits) / len(wanted))
-        precision.append(len(hits) / top)
-        ndcg.append(_gain(hits) / _gain(range(min(len(wanted), top))))
-    if not recall:
-        return {}
-    metrics = {"recall": recall, "precision": precision, "ndcg": ndcg}
-    return {f"{name}@{top}": Score.mean(values) for name, values in metrics.items()}
-
-
-def _gain(positions: Iterable[int]) -> float:
-    return math.fsum(1 / math.log2(position + 2) for position in positions)
+    scored = [(rankings.get(user, ()), wanted) for user, wanted in truth.items() if wanted]
+    return {
+        f"{measure.__name__}@{top}": Score.mean([measure(*each, top) for each in scored])
+        for measure in (metrics.recall, metrics.precision, metrics.ndcg)
+        if scored
+    }

@@ -9,6 +9,7 @@ from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.ratings import Positions
+from veilmesh.protocols.primitives.learning import alone
 from veilmesh.protocols.primitives.learning.mf import Model, Pairs
 from veilmesh.protocols.primitives.learning.ridge import Ridge
 
@@ -17,9 +18,6 @@ Predict = Callable[[Positions, Positions], Floats]
 
 RANK = 3
 _SWEEPS = 10
-# People rate high: a guess at a share of the scale, worth this many ratings. Both were chosen on
-# the validation files of FilmTrust and Ciao.
-_LIKELY_SHARE, _LIKELY_WEIGHT = 0.75, 3
 
 
 @dataclass(frozen=True)
@@ -62,10 +60,10 @@ def own_mean(known: Ratings) -> Predict:
 
 def shrunk_mean(known: Ratings) -> Predict:
     """Uploads nothing either, and trusts a mean of few ratings less."""
-    places, scale = known.user_count + 1, known.catalogue
-    guess = scale.low + _LIKELY_SHARE * (scale.high - scale.low)
-    sums = np.bincount(known.users, known.values, places) + _LIKELY_WEIGHT * guess
-    means: Floats = sums / (np.bincount(known.users, minlength=places) + _LIKELY_WEIGHT)
+    places = known.user_count + 1
+    sums = np.bincount(known.users, known.values, places).astype(np.float64)
+    counts = np.bincount(known.users, minlength=places).astype(np.float64)
+    means = alone.shrunk_mean(sums, counts, known.catalogue)
     return lambda users, items: means[users]
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from veilmesh.peers.shards import rows_by_owner
+from veilmesh.protocols.core import splits
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.metrics import HIT_CUT
 from veilmesh.protocols.core.outputs import Interests, SequenceModel
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import SEQUENCES
-from veilmesh.protocols.core.sequences import events, in_time_order, is_liked
+from veilmesh.protocols.core.sequences import events, is_liked
 from veilmesh.protocols.core.tables import Rows, Table
 from veilmesh.sim import generate
 from veilmesh.sim.results.pictures import Absent, Curve, Picture, Series
@@ -25,7 +27,7 @@ from veilmesh.sim.tasks.uncertainty import Metrics, Score
 if TYPE_CHECKING:
     from veilmesh.sim.tasks.central import Interactions, Scorer
 
-_CUTS = (5, 10)
+_CUTS = (HIT_CUT, 10)
 _ITEM_CF = "central-item-cf"
 
 
@@ -209,11 +211,9 @@ def _hold_out_last(data: Table, share: float, above: float) -> tuple[Table, Tabl
     """Each user's last items are the test, and no row after the first of them is trained on."""
     kept, held = [], []
     for rows, own in _by_user(data).values():
-        liked, order = events(own, above), in_time_order(own)
-        if count := ranking.held_count(share, len(liked)):
-            held += [rows[row] for row in liked[-count:]]
-            order = order[: order.index(liked[-count])]
-        kept += [rows[row] for row in order]
+        trained_on, tested_on = splits.by_time(own, share, above)
+        kept += [rows[row] for row in trained_on]
+        held += [rows[row] for row in tested_on]
     test = data.take(sorted(held))
     return ranking.without_held(data, sorted(kept)), Table(
         test.source, test.columns, test.lines, unit=test.unit

@@ -10,9 +10,10 @@ from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.schemas import PAIRS
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.primitives.learning.alone import Courses
 from veilmesh.sim import generate
 from veilmesh.sim.results.output import Output
-from veilmesh.sim.tasks import SideInputs, alone, held_out, ranking
+from veilmesh.sim.tasks import SideInputs, held_out, ranking
 from veilmesh.sim.tasks.base import Scores, Task
 from veilmesh.sim.tasks.catalogue import catalogue_of, courses_for, listed_courses
 from veilmesh.sim.tasks.crowd import too_few_users
@@ -77,8 +78,8 @@ class TopNTask(Task):
         shuffled, users, top = [items[at] for at in order], self._truth, self._top
         baselines: dict[str, Rankings] = {"random": same_for_all(shuffled, owned, users, top)}
         if len(set(self.catalogue.courses)) > 1:
-            by_course = alone.own_courses(self.catalogue, shuffled, liked, owned, users, top)
-            baselines["own-courses"] = by_course
+            rank = Courses(self.catalogue, shuffled).rank
+            baselines["own-courses"] = {user: rank(liked[user], owned[user], top) for user in users}
         return baselines | {
             "popularity": most_popular(items, owned, users, top, liked),
             **central_ease(liked, items, top, notes, owned),

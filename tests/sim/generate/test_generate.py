@@ -8,10 +8,11 @@ from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.schemas import CHECKINS, EDGES, LABELS, PLACES
+from veilmesh.protocols.primitives.learning.alone import first_unseen
 from veilmesh.sim import generate
 from veilmesh.sim.tasks import SideInputs
 from veilmesh.sim.tasks.places import PlacesTask
-from veilmesh.sim.tasks.ranking import first_unseen, items_by_user
+from veilmesh.sim.tasks.ranking import items_by_user
 
 
 @pytest.mark.parametrize(("nodes", "communities"), [(600, 6), (7, 3), (2, 1)])
