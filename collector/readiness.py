@@ -4,11 +4,22 @@ import asyncio
 import contextlib
 
 from veilmesh.collector.rounds import name_absent
+from veilmesh.protocols.core.description import Privacy
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.core.party import KEYSERVERS
+from veilmesh.protocols.core.party import KEYSERVERS, Run
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import Ready
 from veilmesh.protocols.runtime.wire.reports import Absence
+
+
+def shortfall(run: Run, privacy: Privacy, able: int) -> str | None:
+    """Why that many terminals are too few, if they are."""
+    enrolled, cohort = len(run.users), privacy.cohort or 0
+    quorum = run.needed(enrolled)
+    if able >= max(quorum, cohort):
+        return None
+    need = f"the quorum is {quorum}" if able < quorum else f"a sum needs {cohort} (--min-cohort)"
+    return f"{able} of {enrolled} {run.noun}s can take part, and {need}"
 
 
 class Readiness:
@@ -43,8 +54,8 @@ class Readiness:
         if has_begun or not self._costs or not self._shortfall():
             return
         await self._hear_from(list(session.hosts))  # the slow get the first round's time as well
-        if shortfall := self._shortfall():
-            raise RunFailed(f"the collector waited for Ready: {shortfall}")
+        if too_few := self._shortfall():
+            raise RunFailed(f"the collector waited for Ready: {too_few}")
 
     async def _hear_from(self, awaited: list[str]) -> None:
         """Wait until each process is ready, has declined or is lost."""
@@ -67,15 +78,8 @@ class Readiness:
 
     def _shortfall(self) -> str | None:
         run, absences = self._session.run, self._absences()
-        enrolled, cohort = len(run.users), self._session.privacy.cohort or 0
-        able, quorum = enrolled - len(absences), run.needed(enrolled)
-        if able >= max(quorum, cohort):
-            return None
-        need = (
-            f"the quorum is {quorum}" if able < quorum else f"a sum needs {cohort} (--min-cohort)"
-        )
-        count = f"{able} of {enrolled} {run.noun}s can take part, and {need}"
-        return f"{count}; {name_absent(run, absences)}" if absences else count
+        count = shortfall(run, self._session.privacy, len(run.users) - len(absences))
+        return f"{count}; {name_absent(run, absences)}" if count and absences else count
 
     def _absences(self) -> dict[int, Absence]:
         absences: dict[int, Absence] = {}

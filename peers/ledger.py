@@ -24,6 +24,7 @@ from veilmesh.protocols.runtime.store import Store
 
 T = TypeVar("T")
 
+LEDGERS, EXACT = "ledger/", "exact/"  # how their scopes in the store begin
 _ROUNDING = 1 + 1e-9  # so that shares that sum to the budget on paper fit in it
 
 
@@ -33,11 +34,21 @@ class Spent(Record, frozen=True, kw_only=True):
     epsilon: float = 0.0
     delta: float = 0.0
 
+    @staticmethod
+    def of(entry: "float | Spent") -> "Spent":
+        return entry if isinstance(entry, Spent) else Spent(epsilon=entry)
+
     def plus(self, other: "Spent") -> "Spent":
         return Spent(epsilon=self.epsilon + other.epsilon, delta=self.delta + other.delta)
 
 
 _NOTHING = Spent()
+
+
+def left_of(lifetime: float, lifetime_delta: float, spent: Spent) -> Spent:
+    """Beside an unlimited epsilon, a delta limits nothing."""
+    delta = lifetime_delta if lifetime < math.inf else math.inf
+    return Spent(epsilon=lifetime - spent.epsilon, delta=delta - spent.delta)
 
 
 class Ledger:
@@ -53,13 +64,12 @@ class Ledger:
         lifetime_delta: float = DEFAULT_DELTA,
     ) -> None:
         self._store = store
-        self._scope = f"ledger/{dataset}/{budget.unit}"
+        self._scope = f"{LEDGERS}{dataset}/{budget.unit}"
         self._answers = f"answers/{dataset}/{budget.unit}"
         self._entry = run if budget.lasting is None else f"lasting {budget.lasting}"
         self._budget = budget
         self._lifetime = lifetime
-        # Beside an unlimited epsilon, a delta limits nothing.
-        self._lifetime_delta = lifetime_delta if lifetime < math.inf else math.inf
+        self._lifetime_delta = left_of(lifetime, lifetime_delta, _NOTHING).delta
         self._earlier: dict[str, Spent] = {}
         self._current: dict[str, Spent] = {}
         store.commit()  # so that the scan holds every charge
@@ -67,8 +77,7 @@ class Ledger:
         entries = store.scan(self._scope, float | Spent)  # type: ignore[arg-type]
         for user, key, entry in entries:
             totals = self._current if key == self._entry else self._earlier
-            spent = entry if isinstance(entry, Spent) else Spent(epsilon=entry)
-            totals[user] = totals.get(user, _NOTHING).plus(spent)
+            totals[user] = totals.get(user, _NOTHING).plus(Spent.of(entry))
 
     @property
     def has_charges(self) -> bool:
@@ -137,7 +146,7 @@ class ExactReleases:
     """
 
     def __init__(self, store: Store, dataset: str, run: str) -> None:
-        self._store, self._scope, self._run = store, f"exact/{dataset}", run
+        self._store, self._scope, self._run = store, EXACT + dataset, run
         store.commit()  # so that the scan holds every entry
         self._first = {user: first for user, _, first in store.scan(self._scope, str)}
         self._is_resumed = store.holds(run)  # or else an entry with its id is an older run's

@@ -6,8 +6,10 @@ import msgspec
 
 from veilmesh.protocols.core.description import Noise, Privacy, Weakness
 from veilmesh.protocols.core.errors import Refused
+from veilmesh.protocols.core.records import Record
 
 POLICY_FILE = "policy.toml"
+IN_FORCE = ("policy", "", "in force")  # in the store
 DEFAULT_BUDGET = 16.0
 DEFAULT_DELTA = 1e-3
 
@@ -59,6 +61,13 @@ class Policy(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def lifetime_budget(self, dataset: str, unit: str) -> float:
         return self.budgets.get(f"{dataset}/{unit}", self.budgets.get(dataset, self.budget))
+
+
+class InForce(Record, frozen=True, kw_only=True):
+    """What a host started with. Flags and later edits make it differ from what its folder says."""
+
+    policy: Policy
+    datasets: list[str]
 
 
 def releases_exactly(privacy: Privacy) -> bool:

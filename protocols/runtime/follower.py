@@ -7,7 +7,7 @@ from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.node import Node
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import REASON_LIMIT, Frame, Go, Idle, Prepare, Ready
-from veilmesh.protocols.runtime.wire.plan import SignedPlan
+from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
 
 
 class Follower(Node):
@@ -46,14 +46,7 @@ class Follower(Node):
             return
         self.end_run()
         try:
-            if why_not := self.why_not(plan):
-                raise Refused(why_not)
-            if self.holds_another(signed, plan.id):
-                raise Refused("it has already begun a run with this id")
-            if link and self.machine.wall_clock() > plan.expires:
-                raise Refused("the plan has expired, or this machine's clock is wrong")
-            session = Session(self, plan)
-            self.admit(session)
+            session = self._admitted(signed, plan, is_resumed=link is None)
         except (Refused, InputError) as error:
             self.log.warning("run-declined", run=plan.id, reason=str(error))
             if link:
@@ -63,14 +56,38 @@ class Follower(Node):
         self.begin(signed, session)
         session.spawn(self.take_part(session))
 
+    def _admitted(self, signed: SignedPlan, plan: Plan, *, is_resumed: bool) -> Session:
+        if why_not := self.why_not(plan):
+            raise Refused(why_not)
+        if self.holds_another(signed, plan.id):
+            raise Refused("it has already begun a run with this id")
+        if not is_resumed and self.machine.wall_clock() > plan.expires:
+            raise Refused("the plan has expired, or this machine's clock is wrong")
+        session = Session(self, plan)
+        self.admit(session)
+        return session
+
+    def rehearse(self, unsigned: SignedPlan, plan: Plan) -> Ready:
+        return self.dismiss(self._admitted(unsigned, plan, is_resumed=False))
+
+    def dismiss(self, session: Session) -> Ready:
+        """Forget a session that was admitted and will not begin, and say how ready it would be."""
+        return self.readiness(session)
+
+    @staticmethod
+    def readiness(
+        session: Session, declined: str | None = None, *, rationed: bool = False
+    ) -> Ready:
+        unable: dict[str, list[int]] = {}
+        for party in () if declined else session.parties.values():
+            if party.refusal is not None:
+                unable.setdefault(party.refusal[:REASON_LIMIT], []).append(party.me)
+        return Ready(session.plan.id, declined, unable, rationed)
+
     def report_ready(
         self, session: Session, declined: str | None = None, *, rationed: bool = False
     ) -> None:
         if session is self.session:
-            unable: dict[str, list[int]] = {}
-            for party in () if declined else session.parties.values():
-                if party.refusal is not None:
-                    unable.setdefault(party.refusal[:REASON_LIMIT], []).append(party.me)
-            self._readiness = Ready(session.plan.id, declined, unable, rationed)
+            self._readiness = self.readiness(session, declined, rationed=rationed)
             if link := self.contact("collector").link:
                 link.send(self._readiness)

@@ -13,6 +13,7 @@ import msgspec
 from veilmesh.protocols.runtime.store import Address, Store
 from veilmesh.protocols.runtime.wire.plan import Plan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
+from veilmesh.protocols.runtime.wire.status import RunSummary
 
 REPORTS_KEPT = 32
 IDS_KEPT = 256
@@ -76,8 +77,21 @@ class History:
     def outcome(self, run: str) -> Outcome | None:
         return self._store.get((_OUTCOMES, run, ""), Outcome)
 
-    def keep_outcome(self, run: str, outcome: Outcome) -> None:
+    def keep_outcome(self, run: str, outcome: Outcome, plan: Plan | None = None) -> None:
         self._store.put((_OUTCOMES, run, ""), outcome)
+        self._store.put((_OUTCOMES, run, "summary"), RunSummary.of(run, plan, outcome))
+
+    def summaries(self) -> list[RunSummary]:
+        """Of the runs whose outcomes are kept, oldest first."""
+        dated = [*self._runs.ended, *(self._runs.latest or ())[:1]]
+        undated = sorted(self._store.owners_in(_OUTCOMES).difference(dated))
+        found = []
+        for run in dict.fromkeys([*undated, *dated]):
+            if summary := self._store.get((_OUTCOMES, run, "summary"), RunSummary):
+                found.append(summary)
+            elif outcome := self.outcome(run):
+                found.append(RunSummary.of(run, None, outcome))
+        return found[-REPORTS_KEPT:]
 
     def stats(self, run: str) -> ProcessStats | None:
         return self._store.get((_ACCOUNTS, run, ""), ProcessStats)

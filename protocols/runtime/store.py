@@ -26,8 +26,8 @@ STORE_FILE = "state.db"
 # All have the same tables. Readers of 1 would run a pruned run again, and of 2 miss the journal.
 STORE_FORMAT = 3
 _APPLICATION_ID = 0x7665696C
-_SUM_MODULUS = 1 << 62
-_JOURNAL = "journal"  # the scope of bursts
+SUM_MODULUS = 1 << 62
+JOURNAL = "journal"  # the scope of bursts
 _SMALL_BYTES = 1024
 _AT = "FROM records WHERE scope = ? AND owner = ? AND key = ?"
 _RECORD_OVERHEAD = 64  # so that tiny records are bounded in number too
@@ -38,7 +38,7 @@ _JOURNAL_BYTES_AN_OWNER = 2048
 Address = tuple[str, str, str]
 _Prefix = tuple[str, ...]  # a scope, or a scope and an owner
 # Values by scope and key, which many owners share, and then by owner.
-_Records = dict[tuple[str, str], dict[str, bytes]]
+Records = dict[tuple[str, str], dict[str, bytes]]
 
 
 class StoreFailed(RunFailed):
@@ -79,7 +79,22 @@ def create_store(folder: Path) -> None:
 def _checksum(address: Address, value: bytes) -> int:
     hasher = hashlib.sha256(encode(address))
     hasher.update(value)
-    return int.from_bytes(hasher.digest()[:8]) % _SUM_MODULUS
+    return int.from_bytes(hasher.digest()[:8]) % SUM_MODULUS
+
+
+def checked(address: Address, checksum: int, value: object) -> bytes:
+    if not isinstance(value, bytes) or checksum != _checksum(address, value):
+        raise sqlite3.DatabaseError("it is damaged: a record fails its checksum")
+    return value
+
+
+def check_format(database: sqlite3.Connection) -> int:
+    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise sqlite3.DatabaseError("it is not a veilmesh store")
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found not in range(1, STORE_FORMAT + 1):
+        raise sqlite3.DatabaseError(f"it has format {found}; this release reads {STORE_FORMAT}")
+    return found
 
 
 def _under(prefix: _Prefix) -> str:
@@ -93,8 +108,8 @@ class Store:
         self._path = folder / STORE_FILE
         self._on_change = on_change
         self.owners = 0  # the parties that write here; the journal has room for each
-        self._pending: _Records = {}
-        self._journal: _Records = {}
+        self._pending: Records = {}
+        self._journal: Records = {}
         self._bursts = self._journal_bytes = 0
         self._settled: defaultdict[str, set[str]] = defaultdict(set)  # each scope's keys with rows
         self._doomed: list[_Prefix] = []
@@ -118,21 +133,18 @@ class Store:
         run("PRAGMA fullfsync = ON")  # macOS otherwise leaves a commit in the drive's cache
         run("PRAGMA secure_delete = ON")
         run("BEGIN EXCLUSIVE")
-        if run("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-            raise sqlite3.DatabaseError("it is not a veilmesh store")
-        if (found := run("PRAGMA user_version").fetchone()[0]) not in range(1, STORE_FORMAT + 1):
-            raise sqlite3.DatabaseError(f"it has format {found}; this release reads {STORE_FORMAT}")
+        found = check_format(self._database)
         if run("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError("it is damaged")
         self._total = 0
         for scope, owner, key, checksum, value in run("SELECT * FROM records"):
-            self._checked((scope, owner, key), checksum, value)
-            self._total = (self._total + checksum) % _SUM_MODULUS
+            checked((scope, owner, key), checksum, value)
+            self._total = (self._total + checksum) % SUM_MODULUS
             self._settled[scope].add(key)
         if run("SELECT checksum FROM total").fetchall() != [(self._total,)]:
             raise sqlite3.DatabaseError("it is damaged: a record is missing")
-        for (burst,) in run(f"SELECT value {_under((_JOURNAL,))} ORDER BY key", (_JOURNAL,)):
-            self._take_burst(decode(burst, _Records))
+        for (burst,) in run(f"SELECT value {_under((JOURNAL,))} ORDER BY key", (JOURNAL,)):
+            self._take_burst(decode(burst, Records))
         if found != STORE_FORMAT:
             run(f"PRAGMA user_version = {STORE_FORMAT}")
         run("COMMIT")
@@ -151,12 +163,6 @@ class Store:
         self._on_change()
         return self.failure
 
-    @staticmethod
-    def _checked(address: Address, checksum: int, value: object) -> bytes:
-        if not isinstance(value, bytes) or checksum != _checksum(address, value):
-            raise sqlite3.DatabaseError("it is damaged: a record fails its checksum")
-        return value
-
     def put(self, address: Address, value: object) -> None:
         scope, owner, key = address
         if (values := self._pending.get((scope, key))) is None:
@@ -174,20 +180,27 @@ class Store:
             return None
         with self._guard("read"):
             row = self._database.execute(f"SELECT checksum, value {_AT}", address).fetchone()
-            return None if row is None else decode(self._checked(address, *row), kind)
+            return None if row is None else decode(checked(address, *row), kind)
 
     def scan(self, scope: str, kind: type[T]) -> Iterator[tuple[str, str, T]]:
         """The owner, key and value of each committed record in a scope, in order."""
         query = "SELECT owner, key, checksum, value FROM records WHERE scope = ?"
         with self._guard("read"):
             found = {
-                (owner, key): self._checked((scope, owner, key), checksum, value)
+                (owner, key): checked((scope, owner, key), checksum, value)
                 for owner, key, checksum, value in self._database.execute(query, (scope,))
             }
         for (own_scope, key), values in self._journal.items():
             if own_scope == scope:
                 found |= {(owner, key): value for owner, value in values.items()}
         return ((owner, key, decode(value, kind)) for (owner, key), value in sorted(found.items()))
+
+    def owners_in(self, scope: str) -> set[str]:
+        """Those with a committed record in a scope."""
+        with self._guard("read"):
+            rows = self._database.execute(f"SELECT owner {_under((scope,))}", (scope,)).fetchall()
+        journalled = (values for (own, _), values in self._journal.items() if own == scope)
+        return {owner for (owner,) in rows}.union(*journalled)
 
     def holds(self, scope: str, *owner: str) -> bool:
         """Whether a scope, or one owner's part of it, has a committed record."""
@@ -228,15 +241,15 @@ class Store:
             if self._doomed or self._journal_bytes > room or _overlap(large, self._journal):
                 self._settle()
             elif self._pending:
-                self._write({(_JOURNAL, f"{self._bursts:012}"): {"": encode(self._pending)}})
+                self._write({(JOURNAL, f"{self._bursts:012}"): {"": encode(self._pending)}})
                 self._take_burst(self._pending)
             self._write(large)
-            self._total %= _SUM_MODULUS
+            self._total %= SUM_MODULUS
             self._database.execute("UPDATE total SET checksum = ?", (self._total,))
             self._database.execute("COMMIT")
         self._pending, self._doomed = {}, []
 
-    def _take_burst(self, burst: _Records) -> None:
+    def _take_burst(self, burst: Records) -> None:
         count, size = _weigh(burst)
         self._bursts += 1
         self._journal_bytes += size + count * _RECORD_OVERHEAD
@@ -245,7 +258,7 @@ class Store:
     def _settle(self) -> None:
         """Empty the journal, and give a row to each record of it, or pending, that is to stay."""
         run = self._database.execute
-        for prefix in [(_JOURNAL,), *self._doomed]:
+        for prefix in [(JOURNAL,), *self._doomed]:
             erased = run(f"SELECT checksum {_under(prefix)}", prefix)
             self._total -= sum(checksum for (checksum,) in erased)
             run(f"DELETE {_under(prefix)}", prefix)
@@ -256,7 +269,7 @@ class Store:
         self._write(self._journal)
         self._journal, self._bursts, self._journal_bytes = {}, 0, 0
 
-    def _write(self, records: _Records) -> None:
+    def _write(self, records: Records) -> None:
         for (scope, key), values in records.items():
             if key in self._settled[scope]:
                 for owner in values:
@@ -275,13 +288,13 @@ class Store:
         self._database.close()
 
 
-def _weigh(records: _Records) -> tuple[int, int]:
+def _weigh(records: Records) -> tuple[int, int]:
     groups = records.values()
     return sum(map(len, groups)), sum(sum(map(len, values.values())) for values in groups)
 
 
-def _take_large(records: _Records) -> _Records:
-    large: _Records = {}
+def _take_large(records: Records) -> Records:
+    large: Records = {}
     for name, values in list(records.items()):
         if owners := [owner for owner, value in values.items() if len(value) > _SMALL_BYTES]:
             large[name] = {owner: values.pop(owner) for owner in owners}
@@ -290,16 +303,16 @@ def _take_large(records: _Records) -> _Records:
     return large
 
 
-def _overlap(few: _Records, many: _Records) -> bool:
+def _overlap(few: Records, many: Records) -> bool:
     return any(owner in many.get(name, ()) for name, values in few.items() for owner in values)
 
 
-def _merge(records: _Records, newer: _Records) -> None:
+def _merge(records: Records, newer: Records) -> None:
     for name, values in newer.items():
         records.setdefault(name, {}).update(values)
 
 
-def _drop(records: _Records, scope: str, owner: str | None = None) -> None:
+def _drop(records: Records, scope: str, owner: str | None = None) -> None:
     for name in [name for name in records if name[0] == scope]:
         if owner is not None:
             records[name].pop(owner, None)

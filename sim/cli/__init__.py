@@ -7,9 +7,9 @@ a message.
 import atexit
 import gc
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from veilmesh.sim.cli.console import complain, exit_code_of
 
@@ -34,6 +34,7 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_options())
     for name, module in (("inspect", inspect), ("run", run), ("submit", submit)):
         group = typer.Typer(help=module.HELP, no_args_is_help=True)
         for protocol in _protocols_for(rest) if asked == name else ():
@@ -45,8 +46,27 @@ def make_app(arguments: Sequence[str]) -> "typer.Typer":
     return app
 
 
+def _options() -> Callable[..., None]:
+    import typer
+
+    option = typer.Option("--version", help="Show the version.", is_eager=True, callback=_version)
+
+    def options(version: Annotated[bool, option] = False) -> None:
+        """The option's own callback does the work."""
+
+    return options
+
+
+def _version(is_asked: bool) -> None:
+    from veilmesh.protocols.core.version import version
+
+    if is_asked:
+        print(f"veilmesh {version()}")
+        sys.exit(0)
+
+
 def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
-    from veilmesh.sim.cli import attack, audit, bench, compare, demo, init, protocols, roles
+    from veilmesh.sim.cli import attack, audit, bench, budget, compare, demo, init, protocols, roles
     from veilmesh.sim.cli.flags import FlagsCommand
 
     app.command()(demo.demo)
@@ -56,6 +76,7 @@ def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
     app.command()(audit.audit)
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):
         app.command()(command)
+    app.command()(budget.budget)
     app.add_typer(bench.app, name="bench")
 
 
@@ -74,6 +95,8 @@ def _carry_out() -> None:
             from veilmesh.sim.cli.health import report_health
 
             report_health(Path(folder))
+        case ["--version"]:
+            _version(True)
         case arguments:
             make_app(arguments)()
 
