@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from veilmesh.collector.readiness import Readiness
+from veilmesh.collector.relay import Relay
 from veilmesh.collector.rounds import CollectorParty
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
@@ -16,6 +17,7 @@ from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.node import Node
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import (
+    CircuitFrame,
     Finished,
     Frame,
     Go,
@@ -76,6 +78,7 @@ class Collector(Node):
         self._operators: list[Link] = []
         self._latest_progress = Progress("")
         self._further: dict[str, str] = {}
+        self.relay = Relay(self)
 
     async def start(self) -> None:
         self._keep_calling(self.store.get(_FURTHER_SERVERS, dict[str, str]) or {})
@@ -148,7 +151,25 @@ class Collector(Node):
                 link.send(self._announcement.to(contact.name))
                 if self.session.go.is_set():
                     link.send(Go(self.session.plan.id))
+        if link.remote.role == "host":  # operators share a name, and keep their circuits
+            for earlier in contact.accepted[:-1]:
+                self.relay.drop(earlier)
         super().on_connected(contact, link)
+
+    def on_circuit(self, link: Link, frame: CircuitFrame) -> None:
+        self.relay.on_frame(link, frame)
+
+    def link_down(self, link: Link) -> None:
+        self.relay.drop(link)
+        super().link_down(link)
+
+    def link_has_room(self, link: Link) -> None:
+        super().link_has_room(link)
+        self.relay.link_has_room(link)
+
+    def on_beat(self, beat_bytes: int) -> None:
+        super().on_beat(beat_bytes)
+        self.relay.beat()
 
     def _followers(self) -> list[Link]:
         links = (contact.link for contact in self.contacts.values())
@@ -205,5 +226,6 @@ class Collector(Node):
     def end_run(self) -> None:
         if self.session:
             self._tell_followers(Idle())
+            self.relay.end_run()
         self._announcement = self._readiness = None
         super().end_run()

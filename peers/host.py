@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from veilmesh.peers.ledger import ExactReleases, Ledger
+from veilmesh.peers.outbound import Outbound
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import POLICY_FILE, Policy, releases_exactly
 from veilmesh.peers.shards import split_rows
@@ -21,12 +22,13 @@ from veilmesh.protocols.core.tables import Rows, Schema, Table
 from veilmesh.protocols.runtime.endpoint import Contact
 from veilmesh.protocols.runtime.folder import read_toml, write_private
 from veilmesh.protocols.runtime.follower import Follower
+from veilmesh.protocols.runtime.health_file import answer_if_asked
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.protocols.runtime.session import Session
-from veilmesh.protocols.runtime.wire.frames import Enrol
-from veilmesh.protocols.runtime.wire.plan import Member, users_digest
+from veilmesh.protocols.runtime.wire.frames import Enrol, Frame, Rest
+from veilmesh.protocols.runtime.wire.plan import RELAYED, Member, SignedPlan, users_digest
 
 T = TypeVar("T")
 
@@ -113,10 +115,12 @@ class Host(Follower):
         policy: Policy | None = None,
         data: Mapping[str, Readable] | None = None,
         export: Callable[[Path, Session, dict[str, object]], None] | None = None,
+        outbound_only: bool = False,
     ) -> None:
         """`data` names data sets' files, besides those in the folder's `data`.
 
         `export` may add other forms of a run's outputs to the folder that it is given.
+        With `outbound_only` it listens nowhere, whatever its `node.toml` says.
         """
         self._policy = policy or read_toml(folder / POLICY_FILE, Policy)
         self._users = read_toml(folder / USERS_FILE, Users)
@@ -125,6 +129,9 @@ class Host(Follower):
         self._failed_to_read: dict[str, object] = {}  # each such data set's version at the time
         self._runs: dict[Session, _RunState] = {}
         super().__init__(folder, machine, seed)
+        config = self.config
+        self.outbound_only = outbound_only or config.outbound_only or not config.listen
+        self._outbound = Outbound(self) if self.outbound_only else None
 
     async def start(self) -> None:
         if users_digest(self._users.users) != self.credentials.identity.users_digest:
@@ -135,14 +142,38 @@ class Host(Follower):
 
     def on_connected(self, contact: Contact, link: Link) -> None:
         if link.remote.role == link.remote.name == "keyserver":  # the first keeps the roster
+            address = self.config.advertise or self.config.listen
             member = Member(
                 name=self.name,
-                address=self.config.advertise or self.config.listen,
+                address=RELAYED if self.outbound_only else address,
                 users=self._users.users,
                 datasets={dataset: self._users_in(dataset) for dataset in self._data},
             )
             link.send(Enrol(member))
+        if self._outbound:
+            self._outbound.on_connected(contact.name)
         super().on_connected(contact, link)
+
+    def on_control(self, link: Link, frame: Frame) -> bool:
+        if isinstance(frame, Rest) and self._outbound and link.remote.role != "host":
+            self._outbound.on_rest(link)
+            return True
+        return super().on_control(link, frame)
+
+    def on_beat(self, beat_bytes: int) -> None:
+        super().on_beat(beat_bytes)
+        if self._outbound:
+            self._outbound.beat()
+            answer_if_asked(self.folder, self.health)
+
+    def next_pause(self, failed: Link, pause: float) -> float:
+        longer = self._outbound and self._outbound.next_pause(failed, pause)
+        return longer or super().next_pause(failed, pause)
+
+    def begin(self, signed: SignedPlan, session: Session) -> None:
+        if self._outbound:
+            self._outbound.begin_run()
+        super().begin(signed, session)
 
     def _users_in(self, dataset: str) -> list[str]:
         return self._users.datasets.get(dataset, self._users.users)

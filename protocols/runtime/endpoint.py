@@ -7,12 +7,15 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from veilmesh.protocols.runtime.circuits import RELAY, Circuits
+from veilmesh.protocols.runtime.folder import NodeConfig
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.log import Log
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.quota import HostQuota
-from veilmesh.protocols.runtime.wire.frames import Frame
+from veilmesh.protocols.runtime.wire.frames import CircuitFrame, Frame
+from veilmesh.protocols.runtime.wire.plan import RELAYED
 
 T = TypeVar("T")
 
@@ -42,6 +45,8 @@ class Contact:
 
 
 class Endpoint(ABC):
+    config: NodeConfig
+
     def __init__(self, credentials: Credentials, machine: Machine, heartbeat: float) -> None:
         self.credentials = credentials
         self.machine = machine
@@ -60,12 +65,19 @@ class Endpoint(ABC):
         self._flush_due = False
         self._closed_bytes = 0
         self._crowded_out = 0  # links dropped or refused since the last heartbeat
+        self.circuits = Circuits(self)
         self.context = contextvars.Context()  # shared, to spare each task a copy
         self.spawn(self._beat_forever())
 
     @abstractmethod
     def on_frame(self, link: Link, frame: Frame) -> None:
         """Raise `Invalid` to cut the link."""
+
+    def receive(self, link: Link, frame: Frame) -> None:
+        if isinstance(frame, CircuitFrame):
+            self.on_circuit(link, frame)
+        else:
+            self.on_frame(link, frame)
 
     def spawn(
         self, work: Coroutine[Any, Any, T], context: contextvars.Context | None = None
@@ -99,6 +111,8 @@ class Endpoint(ABC):
         return contact.silent_beats * self.heartbeat > patience
 
     def keep_dialling(self, name: str, address: str) -> Contact:
+        if address == RELAYED and name != RELAY:
+            self.keep_dialling(RELAY, self.config.collector)
         contact = self.contact(name)
         if contact.dialler is None:
             contact.link, contact.silent_beats = None, 0
@@ -117,10 +131,14 @@ class Endpoint(ABC):
             began = self.loop.time()
             try:
                 async with asyncio.timeout(DIAL_TIMEOUT_S):
-                    await self.machine.dial(address, link)
+                    if address == RELAYED:
+                        await self.circuits.dial(contact.name, link)
+                    else:
+                        await self.machine.dial(address, link)
                 await link.closed.wait()
             except (OSError, ValueError) as error:
-                contact.trouble = f"no answer at {address}: {str(error) or 'timed out'}"
+                place = address or f"the relay, {self.config.collector}"
+                contact.trouble = f"no answer at {place}: {str(error) or 'timed out'}"
             finally:
                 link.abort()
                 if contact.dialled is link:
@@ -128,7 +146,7 @@ class Endpoint(ABC):
             if link.greeted and self.loop.time() - began > LONGEST_BACK_OFF_S:
                 back_off = FIRST_BACK_OFF_S
             await asyncio.sleep(back_off)
-            back_off = min(2 * back_off, LONGEST_BACK_OFF_S)
+            back_off = self.next_pause(link, back_off)
 
     def adopt(self, link: Link) -> bool:
         files = self.machine.open_files
@@ -150,6 +168,7 @@ class Endpoint(ABC):
         if not link.dialled:
             del self._ungreeted[link]
             contact.accepted.append(link)
+        self.circuits.link_up(link)
         if link.dialled or contact.dialler is None:
             self._use(contact, link)
         if len(contact.accepted) > (LINKS_FROM_ONE_HOST if link.quota else LINKS_FROM_ONE_NAME):
@@ -165,9 +184,10 @@ class Endpoint(ABC):
         del self.links[link]
         self._ungreeted.pop(link, None)
         if _is_metered(link):
-            self._closed_bytes += link.written
+            self._closed_bytes += link.written - link.unmetered
         if not link.greeted:
             return
+        self.circuits.link_down(link)
         contact = self.contact(link.remote.name)
         if not link.dialled:
             contact.accepted.remove(link)
@@ -216,11 +236,13 @@ class Endpoint(ABC):
             if self._crowded_out:
                 self.log.warning("too-many-links", dropped=self._crowded_out, kept=len(self.links))
                 self._crowded_out = 0
+            self.circuits.beat()
             self.on_beat(sum(link.beat() * _is_metered(link) for link in list(self.links)))
 
     def written_bytes(self) -> int:
         """All that this process has put on sockets, less operators' business and health checks."""
-        return self._closed_bytes + sum(link.written for link in self.links if _is_metered(link))
+        metered = filter(_is_metered, self.links)
+        return self._closed_bytes + sum(link.written - link.unmetered for link in metered)
 
     def stop(self) -> None:
         """Stop dead: whatever is not yet written is dropped, as in a crash."""
@@ -236,6 +258,13 @@ class Endpoint(ABC):
     def may_write(self) -> bool:
         """Called before anything is written. False holds it back for good."""
         return True
+
+    def next_pause(self, failed: Link, pause: float) -> float:
+        """Between calls, after one more has failed."""
+        return min(2 * pause, LONGEST_BACK_OFF_S)
+
+    def on_circuit(self, link: Link, frame: CircuitFrame) -> None:
+        self.circuits.on_frame(link, frame)
 
     def on_connected(self, contact: Contact, link: Link) -> None:  # noqa: B027
         pass
@@ -254,4 +283,5 @@ class Endpoint(ABC):
 
 
 def _is_metered(link: Link) -> bool:
-    return link.greeted and link.remote.role != "operator" and not link.is_health_check
+    is_left_out = link.is_health_check or link.is_relayed  # the link that carries it counts it
+    return link.greeted and link.remote.role != "operator" and not is_left_out

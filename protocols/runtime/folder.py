@@ -11,6 +11,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.runtime.wire.frames import LONGEST_REST_S
 
 T = TypeVar("T")
 
@@ -21,9 +22,12 @@ class NodeConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     format: Literal[1] = 1
     keyserver: str
     collector: str
-    listen: str = ""  # an operator does not listen
+    listen: str = ""  # an operator does not listen, nor need a host
     advertise: str = ""  # where other hosts call this one, if not at `listen`
     heartbeat: Annotated[float, msgspec.Meta(ge=0.01, le=1000)] = 1.0
+    outbound_only: bool = False  # for a host: whatever `listen` says, only call out
+    # Seconds between such a host's words while it is idle. Some NATs forget a flow after 240.
+    keepalive: Annotated[int, msgspec.Meta(ge=1, le=LONGEST_REST_S)] = 235
 
 
 def read_toml(path: Path, kind: type[T]) -> T:

@@ -1,6 +1,7 @@
 """One mutual TLS connection that carries frames."""
 
 import asyncio
+import math
 import ssl
 import threading
 from contextlib import suppress
@@ -13,13 +14,14 @@ from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.runtime.identity import Identity
 from veilmesh.protocols.runtime.quota import HostQuota
-from veilmesh.protocols.runtime.wire.frames import WIRE_VERSION, Beat, Frame, Hello, Sealed
+from veilmesh.protocols.runtime.wire.frames import WIRE_VERSION, Beat, Frame, Hello, Rest, Sealed
 from veilmesh.protocols.runtime.wire.framing import (
     FRAME_LIMIT,
     MESSAGE_LIMIT,
     RECORD_BYTES,
     FrameReader,
     parse_from_host,
+    record_overhead,
     to_stream,
 )
 from veilmesh.protocols.runtime.wire.sealing import Seal
@@ -33,7 +35,13 @@ BACKLOG_LIMIT = 2 * MESSAGE_LIMIT  # unread and half-received, on all the links 
 GREETING_LIMIT = 1024
 TURN_S = 0.005  # a host whose bytes took longer than this waits while others are heard
 SILENT_BEATS_LIMIT = 30  # a connection can die without either end being told
+DOUBTED_BEATS_LIMIT = 10  # when there is reason to think that it has
+_REST_SLACK = 1.25  # the two ends count time in their own beats
 _BARE_BEAT = to_stream(Beat())  # unsealed, so that it may overtake the frames in the queue
+
+
+class Backlog(Invalid):
+    """Too many bytes wait on the links to one process. A relay can bring that about."""
 
 
 class Link(asyncio.Protocol):
@@ -48,8 +56,10 @@ class Link(asyncio.Protocol):
         self.greeted = False
         self.quota: HostQuota | None = None  # once it is known to lead to another host
         self.is_health_check = False
+        self.is_relayed = False
         self.closed = asyncio.Event()
         self.written = 0
+        self.unmetered = 0  # of those, the bytes that belong to no run
         self._handshake_read = 0
         self._endpoint = endpoint
         self._tls = _TlsStream(context, server_side=not dialled)
@@ -64,7 +74,8 @@ class Link(asyncio.Protocol):
         self.queued_bytes = 0
         self._paused = False
         self._room = asyncio.Event()
-        self._silent_beats = 0
+        self.silent_beats = 0
+        self._rest_beats = 0
         self._spoke = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -94,7 +105,7 @@ class Link(asyncio.Protocol):
             if not self.greeted and self._reader.held_bytes > GREETING_LIMIT:
                 raise Invalid("the link did not open with a greeting")
             if self._reader.held_bytes > FRAME_LIMIT and self._holds_too_much():
-                raise Invalid("it leaves too much unfinished")
+                raise Backlog("it leaves too much unfinished")
         except (ssl.SSLError, Invalid) as error:
             self._endpoint.cut_off(self, error)
             self._encrypt_and_write(b"")  # a TLS alert tells the other end why
@@ -102,10 +113,13 @@ class Link(asyncio.Protocol):
             return
         # Only whole records count: a spoilt length would otherwise keep a stuck link alive.
         if plaintext and (self.greeted or self.dialled):
-            self._silent_beats = 0
-            self._endpoint.heard_from(self)
+            self.heard()
         if self.quota and self._endpoint.machine.now() - began > TURN_S:
             self._give_way()
+
+    def heard(self) -> None:
+        self.silent_beats = 0
+        self._endpoint.heard_from(self)
 
     def _give_way(self) -> None:
         if self._transport is not None and not self._endpoint.machine.modelled:
@@ -158,6 +172,7 @@ class Link(asyncio.Protocol):
             self.send(Hello(WIRE_VERSION))
 
     def _take(self, frame: Frame) -> None:
+        self._rest_beats = 0
         is_bare_beat = isinstance(frame, Beat) and (self.greeted or self.dialled)
         if not self.greeted and not is_bare_beat:
             self._greet(frame)
@@ -170,7 +185,7 @@ class Link(asyncio.Protocol):
             self.waste()
         else:
             self._endpoint.machine.did("frame")
-            self._endpoint.on_frame(self, frame)
+            self._endpoint.receive(self, frame)
 
     def _greet(self, hello: Frame) -> None:
         if not isinstance(hello, Hello) or hello.version != WIRE_VERSION:
@@ -185,6 +200,8 @@ class Link(asyncio.Protocol):
         """Queue a frame and return its size. A closed link drops it."""
         if self.closed.is_set():
             return 0
+        if self._rest_beats and not isinstance(frame, Rest):
+            self.wake()
         data = to_stream(self._seal.close(encode(frame)) if self._seal else frame)
         self._endpoint.machine.did("frame")
         if not self._queue:
@@ -192,6 +209,11 @@ class Link(asyncio.Protocol):
         self._queue.append(data)
         self.queued_bytes += len(data)
         return len(data)
+
+    def send_metered(self, frame: Frame, is_metered: bool) -> None:
+        size = self.send(frame)
+        if not is_metered:
+            self.unmetered += size + record_overhead(size)
 
     def flush(self) -> None:
         if self._queue and not self.closed.is_set():
@@ -211,7 +233,7 @@ class Link(asyncio.Protocol):
         self.written += len(data)
         self._transport.write(data)
         if self._transport.get_write_buffer_size() > HIGH_WATER and self._holds_too_much():
-            self._endpoint.cut_off(self, Invalid("it does not read what it is sent"))
+            self._endpoint.cut_off(self, Backlog("it does not read what it is sent"))
             self.abort()
 
     @property
@@ -240,13 +262,31 @@ class Link(asyncio.Protocol):
         self._paused = False
         self._offer_room()
 
+    @property
+    def is_resting(self) -> bool:
+        return self._rest_beats > 0
+
+    def rest(self, seconds: float) -> None:
+        """Send no heartbeats and expect none, until a frame passes either way."""
+        self._rest_beats = math.ceil(_REST_SLACK * seconds / self._endpoint.heartbeat)
+
+    def wake(self) -> None:
+        if self.is_resting:
+            self._rest_beats = self.silent_beats = 0
+
+    def doubt(self) -> None:
+        """Drop the link soon, unless the far end is heard."""
+        self.wake()
+        self.silent_beats = max(self.silent_beats, SILENT_BEATS_LIMIT - DOUBTED_BEATS_LIMIT)
+
     def beat(self) -> int:
         """Keep a quiet link alive and drop a dead one. Returns the bytes that this took."""
-        self._silent_beats += 1
+        self.silent_beats += 1
         before = self.written
-        if self._silent_beats > SILENT_BEATS_LIMIT:
+        needs_beats = self.greeted and not self.is_relayed and not self.is_resting
+        if self.silent_beats > SILENT_BEATS_LIMIT + self._rest_beats:
             self.abort()
-        elif self.greeted and not self._spoke and not self._queue and not self._paused:
+        elif needs_beats and not self._spoke and not self._queue and not self._paused:
             self.send(Beat())
             self.flush()
         self._spoke = False
@@ -258,6 +298,8 @@ class Link(asyncio.Protocol):
         No frame is read, and none in the queue leaves: what it rests on may not be stored yet.
         """
         if self.dialled and not self._has_flushed:
+            return
+        if self.is_resting and not connection.has_unread():
             return
         with self._tls_lock, suppress(ssl.SSLError):  # the loop will meet the error too
             if self._tls.certificate is None and (data := connection.take()):

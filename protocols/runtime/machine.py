@@ -82,6 +82,10 @@ class Machine(ABC):
     async def dial(self, address: str, link: asyncio.Protocol) -> None:
         """Raises `OSError` when nobody answers."""
 
+    def source_address(self, address: str) -> str | None:
+        """This machine's own, from which it would now call one that it has dialled before."""
+        return None
+
     @abstractmethod
     async def offload(self, work: Callable[[], T], cost: float) -> T: ...
 
@@ -145,6 +149,9 @@ class RealMachine(Machine):
 
     async def dial(self, address: str, link: asyncio.Protocol) -> None:
         await self._sockets.dial(*split_address(address), link)
+
+    def source_address(self, address: str) -> str | None:
+        return self._sockets.source_address(*split_address(address))
 
     def beat(self, period: float, longest_stall: float) -> None:
         self._stall = (self.now() + 1.5 * period, self.now() + longest_stall)

@@ -17,7 +17,7 @@ from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.runtime.history import History
 from veilmesh.protocols.runtime.identity import Credentials
-from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.link import Backlog, Link
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.store import Store, StoreFailed
@@ -28,6 +28,7 @@ from veilmesh.protocols.runtime.wire.frames import (
     Health,
     HealthQuery,
     Refusal,
+    Rest,
     StatsQuery,
     StatsReply,
 )
@@ -42,6 +43,7 @@ _IDLE_STALL_S = Limits().deadline
 
 class Node(Endpoint):
     role: ClassVar[str]
+    outbound_only = False
 
     def __init__(self, folder: Path, machine: Machine, seed: int | None = None) -> None:
         self.folder = folder
@@ -98,6 +100,9 @@ class Node(Endpoint):
         self._note_beat()
         if (plan := self._open_plan()) is not None:
             self.resume(plan)
+        if self.outbound_only:
+            self.log.info("calling-out", role=self.role, relay=self.config.collector)
+            return
         accept = partial(self.machine.instruments.link, self)
         self._stop_listening = await self.machine.listen(self.config.listen, accept)
         self.log.info("listening", role=self.role, address=self.config.listen)
@@ -178,6 +183,7 @@ class Node(Endpoint):
         if session := self.session:
             self.session = None
             session.end()
+            self.circuits.drop_hosts()
             for contact in self.contacts.values():
                 contact.quota.forgive()
             self._closing[session.plan.id] = self.spawn(self._close(session))
@@ -220,9 +226,13 @@ class Node(Endpoint):
         session.meter.cpu_s += cpu - self._metered_cpu
         self._metered_bytes, self._metered_cpu = written, cpu
 
+    @property
+    def is_in_run(self) -> bool:
+        return bool(self.session or self._closing)
+
     def _note_beat(self) -> None:
-        is_in_run = self.session or self._closing
-        self.machine.beat(self.heartbeat, max(self._run_stall if is_in_run else 0, _IDLE_STALL_S))
+        longest_stall = max(self._run_stall if self.is_in_run else 0, _IDLE_STALL_S)
+        self.machine.beat(self.heartbeat, longest_stall)
 
     def on_beat(self, beat_bytes: int) -> None:
         self._note_beat()
@@ -259,7 +269,7 @@ class Node(Endpoint):
             return  # the network may be to blame, so it is nobody's offence
         cause = str(error).partition(":")[0]  # the rest is detail, and may quote the other end
         session.meter.reject(f"links to {who} cut because {cause}")
-        if link.quota is not None:
+        if link.quota is not None and not (link.is_relayed and isinstance(error, Backlog)):
             link.quota.offences += 1
             link.quota.renew()
             if link.quota.barred:
@@ -297,13 +307,20 @@ class Node(Endpoint):
             self.spawn(self._send_stats(link, frame.run, frame.issued))
         elif isinstance(frame, HealthQuery) and link.remote.name == self.name:
             link.is_health_check = True
-            waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
-            servers = [name for name in waiting if name in ("keyserver", "collector")]
-            link.send(Health(servers, self.unreadable_data()))
+            link.send(self.health())
+        elif isinstance(frame, Rest) and link.remote.role == "host" and self.role != "host":
+            link.waste()
+            link.rest(frame.seconds)
+            link.send_metered(frame, is_metered=False)
         elif self.on_control(link, frame):
             link.waste()  # a host has few of these to send
         else:
             raise Invalid(f"a {link.remote.role} may not send {type(frame).__name__}")
+
+    def health(self) -> Health:
+        waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
+        servers = [name for name in waiting if name in ("keyserver", "collector")]
+        return Health(servers, self.unreadable_data())
 
     def _turn_away(self, link: Link, ask: Ask) -> None:
         if self.session or link.is_backed_up:

@@ -24,7 +24,7 @@ from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Tracer
 from veilmesh.protocols.runtime.wire.meter import Meter
 from veilmesh.protocols.runtime.wire.parts import places_of, unknown_terminal
-from veilmesh.protocols.runtime.wire.plan import Plan
+from veilmesh.protocols.runtime.wire.plan import RELAYED, Plan
 
 if TYPE_CHECKING:
     from veilmesh.protocols.runtime.node import Node
@@ -50,7 +50,9 @@ class Session:
             raise Invalid("the plan gives a host the name of a key server")
         self._process_of = dict(zip(KEYSERVERS, plan.keyservers, strict=False))
         self._process_of[COLLECTOR] = "collector"
-        self._addresses = plan.further_servers | {host.name: host.address for host in plan.hosts}
+        self._addresses = plan.further_servers | {
+            host.name: RELAYED if node.outbound_only else host.address for host in plan.hosts
+        }
         for host in plan.hosts:
             self._process_of.update(dict.fromkeys(host.terminals, host.name))
         self.deadline = plan.deadline

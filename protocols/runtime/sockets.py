@@ -38,7 +38,7 @@ def _reachable(host: str, found: list[_Endpoint]) -> list[_Endpoint]:
 
 
 class Connection(asyncio.Transport):
-    """Only `push` and `take` may be called off the loop."""
+    """Only `push`, `take` and `has_unread` may be called off the loop."""
 
     def __init__(self, sockets: "Sockets", sock: socket.socket, link: asyncio.Protocol) -> None:
         super().__init__()
@@ -76,6 +76,11 @@ class Connection(asyncio.Transport):
         """Bytes that have come, unless the loop has earlier ones in hand."""
         with self._lock:
             return b"" if self._delivering else self._receive(memoryview(bytearray(4096))) or b""
+
+    def has_unread(self) -> bool:
+        with self._lock, suppress(OSError):
+            return bool(self._socket.recv(1, socket.MSG_PEEK))
+        return False
 
     def _receive(self, buffer: memoryview) -> bytes | None:
         """Empty at the end of the stream."""
@@ -172,6 +177,7 @@ class Sockets:
         self.buffer = memoryview(bytearray(_READ_BYTES))
         self.connections: dict[Connection, None] = {}
         self._listeners: dict[socket.socket, LinkFactory] = {}
+        self._called: dict[tuple[str, int], _Endpoint] = {}  # where each name last led
 
     async def listen(self, host: str, port: int, accept: LinkFactory) -> Callable[[], object]:
         found = await self.loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
@@ -208,6 +214,7 @@ class Sockets:
     async def dial(self, host: str, port: int, link: asyncio.Protocol) -> None:
         failure = OSError("the name has no address")
         for family, *_, address in await self.loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+            self._called[host, port] = (family, address)
             try:
                 with ExitStack() as unless_connected:
                     sock = unless_connected.enter_context(socket.socket(family))
@@ -219,6 +226,15 @@ class Sockets:
             else:
                 return Connection(self, sock, link).open()
         raise failure
+
+    def source_address(self, host: str, port: int) -> str | None:
+        """Connecting a datagram socket asks the routing table, and sends nothing."""
+        with suppress(KeyError, OSError):
+            family, address = self._called[host, port]
+            with socket.socket(family, socket.SOCK_DGRAM) as probe:
+                probe.connect(address)
+                return str(probe.getsockname()[0])
+        return None
 
     def stand_in(self, most_connections: float) -> None:
         """Off the loop: show every link's far end, and each new caller, that this process lives."""

@@ -104,6 +104,12 @@ def peer(
             help="Refuse a secure sum that has fewer key servers.",
         ),
     ] = None,
+    outbound_only: Annotated[
+        bool,
+        typer.Option(
+            "--outbound-only", help="Listen nowhere. Others reach it through the collector's relay."
+        ),
+    ] = False,
     seed: Seed = None,
 ) -> None:
     """Run a peer: the terminals of one user, or of many. Flags win over its policy.toml."""
@@ -142,7 +148,13 @@ def peer(
     _serve(
         "host",
         lambda machine: Host(
-            folder, machine, seed, policy=policy, data=files, export=_export_table
+            folder,
+            machine,
+            seed,
+            policy=policy,
+            data=files,
+            export=_export_table,
+            outbound_only=outbound_only,
         ),
     )
 

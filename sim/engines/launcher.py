@@ -24,7 +24,7 @@ from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Span
 from veilmesh.protocols.runtime.store import STORE_FILE
-from veilmesh.protocols.runtime.wire.plan import Limits, Plan
+from veilmesh.protocols.runtime.wire.plan import RELAYED, Limits, Plan
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST, Evidence, Injection
 from veilmesh.sim.cluster.authority import Authority
 from veilmesh.sim.cluster.delivery import collect_outputs
@@ -74,6 +74,7 @@ class Job:
     cores: int | None = None
     slowdown: float | None = None
     scheduler: str | None = None
+    relay: bool = False  # whether every host only calls out
     take_spans: Callable[[list[Span]], None] | None = None  # traces the run, a process at a time
     snapshots: list[Snapshot] | None = None  # is filled with those that the roles saved
     transcripts: Path | None = None  # an empty folder, in which each party's view is recorded
@@ -212,7 +213,9 @@ async def _make_folders(job: Job, engine: Engine, placement: dict[str, list[str]
     policy = Policy(protocols=[job.protocol.name], allow=list(weaknesses), budget=math.inf)
     for name, users in placement.items():
         own = msgspec.structs.replace(policy, **job.policies.get(name, {}))
-        issuer.add_host(name, Users(users=users), own, engine.address(name))
+        issuer.add_host(
+            name, Users(users=users), own, RELAYED if job.relay else engine.address(name)
+        )
         await asyncio.sleep(0)  # let Ctrl-C through
     if job.partner is None:
         owners = job.protocol.owners(job.settings)

@@ -9,9 +9,10 @@ from veilmesh.protocols.runtime.wire.parts import PartSignatures
 from veilmesh.protocols.runtime.wire.plan import Member, RunId, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
 
-WIRE_VERSION = 2
+WIRE_VERSION = 3
 TAG_BYTES = 8
 REASON_LIMIT = 500
+LONGEST_REST_S = 3600
 
 Label = Annotated[str, msgspec.Meta(max_length=128)]
 Reason = Annotated[str, msgspec.Meta(max_length=REASON_LIMIT)]
@@ -157,7 +158,48 @@ class Health(Frame, frozen=True, tag=19):
     unreadable: list[str] = []
 
 
+# Hosts that only call out.
+
+
+class Rest(Frame, frozen=True, tag=20):
+    """Host to server, which echoes it: no heartbeats for this long, or until any other frame."""
+
+    seconds: Annotated[int, msgspec.Meta(ge=1, le=LONGEST_REST_S)]
+
+
+class CircuitFrame(Frame, frozen=True):
+    """To or from the relay, about one of the byte streams that it carries."""
+
+    circuit: Annotated[int, msgspec.Meta(ge=0)]  # its number on this link; the relay's are odd
+
+
+class Open(CircuitFrame, frozen=True, tag=21):
+    name: Label  # of the other end. Only the handshake inside the circuit proves it
+    by_operator: bool  # so that its bytes are no part of a run's
+
+
+class Carry(CircuitFrame, frozen=True, tag=22):
+    data: Annotated[bytes, msgspec.Meta(min_length=1)]
+
+
+class Credit(CircuitFrame, frozen=True, tag=23):
+    """From the relay: this many more bytes may be sent."""
+
+    size: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class Quiet(CircuitFrame, frozen=True, tag=24):
+    """From the relay: the other end's heartbeats have stopped, or are back."""
+
+    is_quiet: bool
+
+
+class Close(CircuitFrame, frozen=True, tag=25):
+    reason: Reason = ""
+
+
 AnyFrame: TypeAlias = (
     Hello | Beat | Chunk | Sealed | Ask | Answer | Enrol | RosterQuery | Roster | Submit | Progress
     | Finished | Prepare | Ready | Go | Idle | StatsQuery | StatsReply | HealthQuery | Health
+    | Rest | Open | Carry | Credit | Quiet | Close
 )  # fmt: skip

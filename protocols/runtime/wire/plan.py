@@ -15,6 +15,8 @@ RunId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 NAME_PATTERN = r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,62}\Z"
 Name = Annotated[str, msgspec.Meta(pattern=NAME_PATTERN)]
 
+RELAYED = ""  # the address of a host that only calls out
+
 TERMINALS_A_SECOND = 1000  # a host answers about ten times as many, if their work is light
 
 
