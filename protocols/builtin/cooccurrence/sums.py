@@ -11,9 +11,9 @@ from msgspec import Meta
 
 from veilmesh.protocols.builtin.cooccurrence import MOST_POPULAR
 from veilmesh.protocols.core.arrays import Floats
-from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.core.ratings import Positions, checked_choice
+from veilmesh.protocols.core.ratings import Positions
 from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.learning.pairs import pack_pairs, unpack_pairs
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 
 Chosen = Annotated[list[int], Meta(max_length=MOST_POPULAR)]
@@ -71,29 +71,15 @@ def most_popular(popularity: Floats, count: int) -> list[int]:
 
 
 def significant(popularity: Floats, chosen: list[int], pairs: Floats, sigma: float) -> Counts:
-    kept = np.flatnonzero(pairs > _SIGNIFICANT * sigma)
-    return Counts(
-        popularity.astype("<f4").tobytes(),
-        chosen,
-        kept.astype("<u4").tobytes(),
-        pairs[kept].astype("<f4").tobytes(),
-    )
+    return Counts(*pack_pairs(popularity, chosen, pairs, pairs > _SIGNIFICANT * sigma))
 
 
 class Scorer:
     """`Counts`, checked and unpacked."""
 
     def __init__(self, model: Counts, items: int) -> None:
-        self._chosen = chosen = checked_choice(model.chosen, items)
-        size = len(model.pairs)
-        if len(model.popularity) != 4 * items or size % 4 or len(model.counts) != size:
-            raise Invalid("the model does not fit the catalogue")
-        popularity = np.frombuffer(model.popularity, "<f4").astype(np.float64)
-        pairs, counts = np.frombuffer(model.pairs, "<u4"), np.frombuffer(model.counts, "<f4")
-        if not (np.isfinite(popularity).all() and np.isfinite(counts).all()):
-            raise Invalid("the model holds a number that is not finite")
-        if (pairs >= pair_count(len(chosen))).any():
-            raise Invalid("the model names an unknown pair")
+        popularity, chosen, pairs, counts = unpack_pairs(model, items, pair_count)
+        self._chosen = chosen
         rows, columns = (side[pairs] for side in np.tril_indices(len(chosen), -1))
         together = np.zeros((len(chosen), len(chosen)))
         together[rows, columns] = together[columns, rows] = counts

@@ -12,10 +12,11 @@ from msgspec import Meta
 from veilmesh.protocols.builtin.transitions import MOST_POPULAR
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.core.ratings import Positions, checked_choice
+from veilmesh.protocols.core.ratings import Positions
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.core.sequences import events
 from veilmesh.protocols.core.tables import Rows
+from veilmesh.protocols.primitives.learning.pairs import pack_pairs, unpack_pairs
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
 
 RECENCY = 0.7  # an item's weight falls by this for each later one
@@ -106,29 +107,17 @@ def model_of(
     popularity: Floats, sigma: float, chosen: list[int], pairs: Floats, pair_sigma: float
 ) -> Transitions:
     counts = pairs - CUT * pair_sigma
-    kept = np.flatnonzero(counts > 0)
-    return Transitions(
-        (np.maximum(popularity, 0) + 1).astype("<f4").tobytes(),
-        chosen,
-        kept.astype("<u4").tobytes(),
-        counts[kept].astype("<f4").tobytes(),
-    )
+    return Transitions(*pack_pairs(np.maximum(popularity, 0) + 1, chosen, counts, counts > 0))
 
 
 class Scorer:
     """`Transitions`, checked and unpacked."""
 
     def __init__(self, model: Transitions, items: int) -> None:
-        self._chosen = chosen = checked_choice(model.chosen, items)
-        size = len(model.pairs)
-        if len(model.popularity) != 4 * items or size % 4 or len(model.counts) != size:
-            raise Invalid("the model does not fit the catalogue")
-        popularity = np.frombuffer(model.popularity, "<f4").astype(np.float64)
-        pairs, counts = np.frombuffer(model.pairs, "<u4"), np.frombuffer(model.counts, "<f4")
-        if not (np.isfinite(counts).all() and (np.isfinite(popularity) & (popularity >= 1)).all()):
-            raise Invalid("the model holds a number that is out of range")
-        if (pairs >= len(chosen) ** 2).any():
-            raise Invalid("the model names an unknown pair")
+        popularity, chosen, pairs, counts = unpack_pairs(model, items, lambda count: count**2)
+        if (popularity < 1).any():
+            raise Invalid("the model's popularity must be at least 1")
+        self._chosen = chosen
         following = np.zeros((len(chosen), len(chosen)))
         following.flat[pairs] = counts
         self._following = WEIGHT * following / np.sqrt(popularity[chosen])[:, None]
