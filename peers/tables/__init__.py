@@ -5,6 +5,8 @@ lists or a matrix into one. `reader` then places the schema's columns with `head
 that are needed with `cells`, and has `plausibility` say whether the table may have been misread.
 """
 
+from veilmesh.peers.tables.memory import snapshot
+from veilmesh.peers.tables.own import read_own
 from veilmesh.peers.tables.reader import read_table
 from veilmesh.peers.tables.shard_file import SHARD_SUFFIX, write_shard
 from veilmesh.peers.tables.source import Readable, ReadOptions, Source
@@ -18,7 +20,9 @@ __all__ = [
     "count_ids",
     "describe",
     "first_rows",
+    "read_own",
     "read_table",
     "remarks",
+    "snapshot",
     "write_shard",
 ]

@@ -121,6 +121,14 @@ def _candidates(column: Column, names: Sequence[str]) -> list[int]:
     return []
 
 
+def is_name_of(column: Column, header: str) -> bool:
+    return bool(_candidates(column, [_plain(header)]))
+
+
+def may_name_ids(header: str) -> bool:
+    return _plain(header) not in _names_that_are_not_ids()
+
+
 def _called(name: str, cells: Sequence[str]) -> list[int]:
     if not name:
         return []

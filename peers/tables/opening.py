@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 from veilmesh.peers.tables import delimited, limits
 from veilmesh.peers.tables.headers import ColumnSpec
+from veilmesh.peers.tables.memory import Cells
 from veilmesh.peers.tables.shard_file import SHARD_MAGIC, SHARD_SUFFIX, read_shard
 from veilmesh.peers.tables.source import ParseError, RawTable
 from veilmesh.peers.tables.typed import read_frame, read_json_lines
@@ -99,6 +100,8 @@ def open_table(content: Any, spec: ColumnSpec) -> RawTable | None:
         if content.is_shard or content.data.startswith(SHARD_MAGIC):
             return read_shard(content.data, spec)
         return _open_file(content.data, spec)
+    if isinstance(content, Cells):
+        return content.raw()
     if _is_a(content, "pandas", "DataFrame"):
         return read_frame(content, spec)
     if _is_a(content, "networkx", "Graph"):

@@ -31,7 +31,7 @@ def read_table(source: Readable, schema: Schema, *, allow_empty: bool = False) -
     """Read a table, or raise `InputError` with its name, the line and the cause."""
     if not isinstance(source, Source):
         source = Source(Path(source), str(source))
-    with _named_errors(source.name):
+    with named_errors(source.name):
         content = load(source.content)
     read = partial(_read, source, content, allow_empty=allow_empty)
     try:
@@ -44,7 +44,7 @@ def read_table(source: Readable, schema: Schema, *, allow_empty: bool = False) -
 
 
 @contextmanager
-def _named_errors(name: str, unit: str = "line", advice: Sequence[str] = ()) -> Iterator[None]:
+def named_errors(name: str, unit: str = "line", advice: Sequence[str] = ()) -> Iterator[None]:
     try:
         yield
     except ParseError as problem:
@@ -78,14 +78,14 @@ def _without_catalogued(
 
 def _read(source: Source, content: object, schema: Schema, *, allow_empty: bool) -> Table:
     spec = ColumnSpec(schema, source.options)
-    with _named_errors(source.name):
+    with named_errors(source.name):
         raw = open_table(content, spec)
     table = Table(source.name, {column.name: [] for column in spec.required}, [])
     if raw:
-        with _named_errors(source.name, raw.unit):
+        with named_errors(source.name, raw.unit):
             raw = layouts.reshaped(raw, spec)
             suspicions = plausibility.of_shape(raw, spec)
-        with _named_errors(source.name, raw.unit, suspicions):
+        with named_errors(source.name, raw.unit, suspicions):
             table = _table(source.name, raw, spec, suspicions)
     if not table and not allow_empty:
         raise InputError(f"{source}: has no rows; a table of {schema.name} was expected")

@@ -264,6 +264,8 @@ def starts_with_header(first: Row, columns: Sequence[Sequence[str]], spec: Colum
         return True
     if any(cell and _looks_like_a_value(cell, column) for cell, column in pairs):
         return False
+    if spec.options.lacks_owner and len(cells) == 1:  # at worst, one more unknown id in a list
+        return False
     raise ParseError(
         line,
         f"{show(bare)} may be a header or a row; if it is a header, {spec.advice()}, and if "

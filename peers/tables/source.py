@@ -25,6 +25,7 @@ class ReadOptions:
     date_order: str | None = None
     holds_everyone: bool = False  # an experiment's data, and not a test file or one user's rows
     has_catalogue: bool = False
+    lacks_owner: bool = False  # one user's rows, with no column that names them
     keeps_ignored: bool = False  # it is being dealt, and another protocol may need those columns
 
 

@@ -1,0 +1,171 @@
+"""One user's own table, which may leave out the column that says whose each row is.
+
+Taking other people's rows for the user's own would do more harm than a refusal, so a table counts
+as lacking that column only if its header or its cells show it. No catalogue has a say on a peer:
+the operator chooses it, and could learn of the rows from whether they were read.
+"""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+
+from veilmesh.peers.tables import headers
+from veilmesh.peers.tables.cells import is_number
+from veilmesh.peers.tables.headers import ColumnSpec, kind_of
+from veilmesh.peers.tables.opening import load, open_table
+from veilmesh.peers.tables.reader import named_errors, read_table
+from veilmesh.peers.tables.rows import SPACES
+from veilmesh.peers.tables.source import ParseError, RawTable, Source
+from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.schemas import RATINGS
+from veilmesh.protocols.core.tables import Column, Schema, Table
+
+# Columns that say something of an item, and so are not users under an unknown name.
+_DESCRIPTIONS = Column(
+    "title",
+    synonyms=(
+        *("genre", "genres", "year", "category", "course", "tag", "tags", "url", "price"),
+        *("review", "comment", "comments", "note", "notes", "description"),
+    ),
+)
+_HIGHEST_USUAL_RATING = 10
+_UNIX_YEARS = (6e8, 2.2e9)  # 1989 to 2039, in seconds
+
+
+def read_own(
+    source: Source, schema: Schema, owners: Sequence[str], user: str, known: Container[str] = ()
+) -> Table:
+    """`read_table`, except that rows with no column for the first of `owners` are `user`'s.
+
+    That column is then missing from `Table.taken`. `known` items may settle a doubt.
+    """
+    owner, options = owners[0], source.options
+    with named_errors(source.name):
+        source = replace(source, content=load(source.content))
+    if options.given.get(owner) == "":
+        return _as_own(source, schema, owner, user)
+    if owner in options.given or options.layout in ("lists", "matrix") or len(schema.columns) < 2:
+        return read_table(source, schema, allow_empty=True)
+    advice = f"if every row is one user's, give --columns {options.prefix}{owner}=, or a header"
+    advice += f" of just {_own_spec(source, schema, owner).header}"
+    try:
+        shared = read_table(source, schema, allow_empty=True)
+    except InputError as error:
+        has_users = _has_users(source, schema, owner, known)
+        if has_users is None:
+            raise InputError(f"{error}. Or, {advice}") from None
+        if has_users:
+            raise
+        return _as_own(source, schema, owner, user)
+
+    if not shared or _is_named(_column(schema, owner), [shared.taken[owner]]):
+        return shared
+    has_users = _has_users(source, schema, owner, known)
+    is_of_use = schema.name != RATINGS.name or len(shared.columns) > 2
+    is_listed = is_of_use and any(user in shared.columns[name] for name in owners)
+    if has_users or (is_listed and has_users is None):
+        return shared
+    if has_users is False and not is_listed:
+        try:
+            return _as_own(source, schema, owner, user)
+        except InputError:
+            if not is_of_use:
+                raise
+    doubt = f"{source}: it was read as having a {owner} column; {advice}."
+    return replace(shared, notes=(*shared.notes, doubt), warnings=(*shared.warnings, doubt))
+
+
+def _column(schema: Schema, name: str) -> Column:
+    return next(column for column in schema.columns if column.name == name)
+
+
+def _is_named(column: Column, names: Sequence[str | int]) -> bool:
+    return any(isinstance(name, str) and headers.is_name_of(column, name) for name in names)
+
+
+def _own_spec(source: Source, schema: Schema, owner: str) -> ColumnSpec:
+    """A bare list is often headed in the plural."""
+    first, *others = (column for column in schema.columns if column.name != owner)
+    plurals = (f"{name}s" for name in (first.name, *first.synonyms, *first.fallbacks))
+    columns = (replace(first, fallbacks=(*first.fallbacks, *plurals)), *others)
+    key = tuple(name for name in schema.key if name != owner)
+    given = {name: at for name, at in source.options.given.items() if name != owner}
+    options = replace(source.options, given=given, lacks_owner=True)
+    return ColumnSpec(replace(schema, columns=columns, key=key), options)
+
+
+def _as_own(source: Source, schema: Schema, owner: str, user: str) -> Table:
+    spec = _own_spec(source, schema, owner)
+    table = read_table(replace(source, options=spec.options), spec.schema, allow_empty=True)
+    note = f"{source} has no {owner} column, so all its rows were taken as one user's."
+    columns = {owner: [user] * len(table), **table.columns}
+    return replace(table, columns=columns, notes=(note, *table.notes))
+
+
+def _has_users(source: Source, schema: Schema, owner: str, known: Container[str]) -> bool | None:
+    """None if the table does not show it."""
+    spec = _own_spec(source, schema, owner)
+    if source.options.has_catalogue:
+        kept = [replace(c, required=c.required and not c.in_catalogue) for c in spec.schema.columns]
+        spec = replace(spec, schema=replace(spec.schema, columns=tuple(kept)))
+    try:
+        raw = open_table(source.content, spec)
+    except ParseError:
+        return True
+    if raw is None or raw.positions is not None or raw.parsed:
+        return True
+    if raw.has_header:
+        return _by_header(raw, _column(schema, owner), spec)
+    if len(raw.names) == 1:
+        return False
+    if (shown := _by_cells(raw, spec)) is not None:
+        return shown
+    first, second = (any(cell in known for cell in raw.sample(at)) for at in (0, 1))
+    return second if first != second else None
+
+
+def _by_header(raw: RawTable, owner: Column, spec: ColumnSpec) -> bool | None:
+    if _is_named(owner, raw.names):
+        return True
+    meant = (*spec.schema.columns, _DESCRIPTIONS)
+    unknown = [
+        name
+        for name in map(str, raw.names)
+        if headers.may_name_ids(name) and not any(_is_named(column, [name]) for column in meant)
+    ]
+    lacking = [c for c in spec.required if c.kind == "id" and not _is_named(c, raw.names)]
+    # With a title at hand, the one unknown column could be either the item or the user.
+    spare = len(lacking) - _is_named(_DESCRIPTIONS, raw.names) if lacking else 0
+    return False if len(unknown) <= spare else None
+
+
+def _by_cells(raw: RawTable, spec: ColumnSpec) -> bool | None:
+    """With no header, it turns on whether the second column can hold items."""
+    first, second = raw.sample(0), [cell for cell in raw.sample(1) if cell]
+    kind = kind_of(second)
+    if kind in ("time", "blank"):
+        return False
+    if kind == "text":
+        return None if raw.separator == SPACES else True  # it may be a list of names
+    repeats = 2 * len(set(first)) <= len(first)  # as users do, and one user's items seldom
+    numbers = [float(cell.replace(",", ".")) for cell in second if _is_plain_number(cell)]
+    if kind == "unix":
+        seconds = (number / 1000 if number > 1e11 else number for number in numbers)
+        are_times = all(_UNIX_YEARS[0] < each < _UNIX_YEARS[1] for each in seconds)
+        return False if are_times and not repeats else None
+    measures = [column for column in spec.schema.columns if column.kind == "number"]
+    if not measures:
+        return True
+    if not all(number.is_integer() for number in numbers):
+        return False
+    later = {kind_of(raw.sample(at)) for at in range(2, len(raw.names))}
+    if repeats or not later <= {"time", "unix", "blank"} or any(c.in_catalogue for c in measures):
+        return True
+    is_scale = all(abs(number) <= _HIGHEST_USUAL_RATING for number in numbers)
+    if spec.schema.name == RATINGS.name:  # users and items alone would be of no use
+        return False if is_scale else None
+    is_each_once = len(set(first)) == len(first)
+    return False if is_scale and is_each_once and len(set(second)) < len(second) else None
+
+
+def _is_plain_number(cell: str) -> bool:
+    return is_number(cell) and cell.lstrip("-").replace(",", ".").replace(".", "", 1).isdecimal()
