@@ -6,6 +6,7 @@ from veilmesh.protocols.core.description import (
     Budget,
     Privacy,
     Protocol,
+    PublicModel,
     Settings,
     check_ranges,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "Privacy",
     "Profile",
     "Protocol",
+    "PublicModel",
     "RandomisedEdges",
     "Recommendations",
     "Refused",

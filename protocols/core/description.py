@@ -79,6 +79,22 @@ class Privacy:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PublicModel:
+    """Says that the collector's output is a model, which a run saves for newcomers.
+
+    recommender(settings, catalogue, model) raises `Invalid` if the model is malformed. It returns
+    a function of one user's rows and a length, which gives that user's `Recommendations`.
+    """
+
+    kind: type | str  # of the collector's output, or its "module:name". Nothing else is saved
+    recommender: str  # "module:name"
+
+    @property
+    def output_type(self) -> type:
+        return pkgutil.resolve_name(self.kind) if isinstance(self.kind, str) else self.kind
+
+
+@dataclass(frozen=True, kw_only=True)
 class Protocol(Generic[S]):
     """Roles are named as "module:function", so a process imports only its own.
 
@@ -117,6 +133,9 @@ class Protocol(Generic[S]):
     # limits(settings, catalogue) raises `InputError` if no run on that catalogue could finish.
     limits: str | None = None
     with_epsilon: str | None = None  # if it takes none: the protocol for the same data that does
+    model: PublicModel | None = None
+    # Why a run with these settings leaves nothing for a newcomer, and what to use instead.
+    no_model: Callable[[S], str | None] = lambda _: None
 
     @property
     def noun(self) -> str:
@@ -133,6 +152,10 @@ class Protocol(Generic[S]):
         if self.extra is None or importlib.util.find_spec(self.extra):
             return None
         return f"{self.name} needs the extra: pip install '.[{self.extra}]'"
+
+    def why_no_model(self, settings: S) -> str | None:
+        """None if a run with these settings saves a model."""
+        return self.no_model(settings) or (None if self.model else "it offers none")
 
     def check_limits(self, settings: S, catalogue: object) -> None:
         if self.limits:

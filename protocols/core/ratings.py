@@ -1,6 +1,6 @@
 """What the rating protocols share: a terminal's own rows, and the model that all of them export."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -33,17 +33,23 @@ def shared_positions(party: Party, catalogue: Listed) -> dict[str, int]:
 
 
 def own_items(party: Party, catalogue: Items, rows: Rows) -> Positions:
-    """The user's distinct items, as sorted positions in the catalogue. Others are left out."""
-    index = shared_positions(party, catalogue)
-    return np.array(sorted({index[item] for item in rows["item"] if item in index}), np.intp)
+    return items_in(shared_positions(party, catalogue), rows)
 
 
 def own_ratings(party: Party, catalogue: Items, rows: Rows) -> tuple[Positions, Floats]:
-    """`own_items`, each with its last rating.
+    return ratings_in(shared_positions(party, catalogue), catalogue, rows)
+
+
+def items_in(index: Mapping[str, int], rows: Rows) -> Positions:
+    """The user's distinct items, as sorted positions in the catalogue. Others are left out."""
+    return np.array(sorted({index[item] for item in rows["item"] if item in index}), np.intp)
+
+
+def ratings_in(index: Mapping[str, int], catalogue: Items, rows: Rows) -> tuple[Positions, Floats]:
+    """`items_in`, each with its last rating.
 
     One outside the scale is clamped, since a refusal would tell the collector of its value.
     """
-    index = shared_positions(party, catalogue)
     pairs = zip(rows["item"], rows["rating"], strict=True)
     last = {index[item]: rating for item, rating in pairs if item in index and rating is not None}
     at = sorted(last)
@@ -90,6 +96,7 @@ class Predictor:
         self.usual = model.usual
         self.biases: Floats = biases.astype(np.float64)
         self.factors: Floats = factors.astype(np.float64).reshape(count, -1)
+        self.scale = (catalogue.low, catalogue.high)
         self._catalogue = catalogue
 
     def profile(
@@ -114,4 +121,4 @@ class Predictor:
         else:
             known = profile.bias + self.biases[at] + self.factors[at] @ np.array(profile.factors)
             unknown = profile.usual
-        return np.where(at < 0, unknown, known).clip(self._catalogue.low, self._catalogue.high)
+        return np.where(at < 0, unknown, known).clip(*self.scale)

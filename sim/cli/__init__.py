@@ -66,12 +66,24 @@ def _version(is_asked: bool) -> None:
 
 
 def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
-    from veilmesh.sim.cli import attack, audit, bench, budget, compare, demo, init, protocols, roles
+    from veilmesh.sim.cli import (
+        attack,
+        audit,
+        bench,
+        budget,
+        compare,
+        demo,
+        init,
+        protocols,
+        recommend,
+        roles,
+    )
     from veilmesh.sim.cli.flags import FlagsCommand
 
     app.command()(demo.demo)
     app.command()(protocols.protocols)
     app.command(cls=FlagsCommand)(compare.command(with_protocols=asked == "compare"))
+    app.command()(recommend.recommend)
     app.command()(attack.attack)
     app.command()(audit.audit)
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):

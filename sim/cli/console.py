@@ -113,7 +113,11 @@ def progress_display() -> Iterator[Callable[[str], None]]:
 def show_result(result: "Result") -> None:
     from rich.console import Console
 
+    from veilmesh.peers.model_file import MODEL_FILE
     from veilmesh.sim.report import print_summary
 
     print_summary(result.summary, Console())
-    print(f"\nResults are in {printable(str(result.folder))}; open report.html there.")
+    print()
+    if result.folder and (result.folder / MODEL_FILE).is_file():
+        print(f"A newcomer can use this run's {MODEL_FILE}: see `veilmesh recommend --help`.")
+    print(f"Results are in {printable(str(result.folder))}; open report.html there.")

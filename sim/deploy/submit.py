@@ -120,7 +120,13 @@ def submit(
         usual = usual_settings(register, protocol)
         recipe = submit_recipe(protocol, dataset, options, settings, cluster, usual)
         result = write_run(
-            scored.summary, outputs, scored.pictures, recipe, options, unwritten=with_peers
+            scored.summary,
+            outputs,
+            scored.pictures,
+            recipe,
+            options,
+            unwritten=with_peers,
+            trained=scored.trained,
         )
         pending.forget()
     return result

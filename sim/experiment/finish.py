@@ -13,6 +13,7 @@ from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.engines.launcher import ENGINES
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.inputs import Inputs
+from veilmesh.sim.experiment.model import Trained, saved_model
 from veilmesh.sim.experiment.prepare import published_by
 from veilmesh.sim.experiment.result import Result
 from veilmesh.sim.experiment.summarise import summarise
@@ -32,6 +33,7 @@ class ScoredRun:
     outputs: Sequence[Output]  # the answers to test rows, and last the run's own table
     pictures: Sequence[Picture] = ()
     scores: Scores | None = None
+    trained: Trained | None = None
 
 
 def score_run(
@@ -70,7 +72,9 @@ def score_run(
     pictures = kind.output_pictures(published) if draws else []
     if task and draws:
         pictures += task.pictures(users, published, delivered)
-    return ScoredRun(reports, summary, outputs, pictures, scores)
+    plan = reports.plan
+    trained = Trained(protocol, settings, plan.id, plan.catalogue, reports.outcome.output)
+    return ScoredRun(reports, summary, outputs, pictures, scores, trained)
 
 
 def write_run(
@@ -82,13 +86,17 @@ def write_run(
     *,
     unwritten: Sequence[Output] = (),
     scores: Scores | None = None,
+    trained: Trained | None = None,
 ) -> Result:
     """The caller also gets the `unwritten` tables."""
     summary = msgspec.structs.replace(summary, recipe=recipe)
     pictures = shown(pictures, options.data_pictures)
     finished = datetime.now(UTC)
     if options.out is not None:
-        write_results(options.out, summary, *outputs, pictures=pictures, finished=finished)
+        model = saved_model(trained, summary, options) if trained else None
+        write_results(
+            options.out, summary, *outputs, pictures=pictures, finished=finished, model=model
+        )
     return Result(
         summary, options.out, [*outputs, *unwritten], pictures, scores, _finished=finished
     )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.runtime.probes.snapshots import Snapshot
@@ -22,6 +23,7 @@ from veilmesh.sim.experiment.estimate import forecast
 from veilmesh.sim.experiment.finish import ScoredRun, score_run, write_run
 from veilmesh.sim.experiment.ids import given_ids
 from veilmesh.sim.experiment.inputs import Inputs, follow_undirected, split_in_memory
+from veilmesh.sim.experiment.model import Trained
 from veilmesh.sim.experiment.prepare import prepare
 from veilmesh.sim.experiment.recipe import run_recipe
 from veilmesh.sim.experiment.result import Result
@@ -109,7 +111,13 @@ def run_experiment(
         if transcripts:
             played.summary.privacy.leaks.insert(0, RECORDING_LEAK)
         return write_run(
-            played.summary, played.outputs, played.pictures, recipe, options, scores=played.scores
+            played.summary,
+            played.outputs,
+            played.pictures,
+            recipe,
+            options,
+            scores=played.scores,
+            trained=played.trained,
         )
 
 
@@ -121,7 +129,9 @@ def _run_centrally(
     job.progress("scoring the output and the baselines")
     output, scores = task.tabulate(*ending), task.score(*ending)
     summary = summarise_central(central, scores, inputs, time.monotonic() - began)
-    return write_run(summary, [output], task.pictures(*ending), recipe, options, scores=scores)
+    trained = Trained(job.protocol, job.settings, None, encode(job.catalogue), encode(ending[1]))
+    pictures = task.pictures(*ending)
+    return write_run(summary, [output], pictures, recipe, options, scores=scores, trained=trained)
 
 
 def _under_attack(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from veilmesh.peers.model_file import MODEL_FILE
 from veilmesh.sim.results.attack import Stopped
 from veilmesh.sim.results.folder import (
     STOPPED_PAGE,
@@ -30,11 +31,14 @@ def write_results(
     *outputs: Output,
     pictures: Sequence[Picture] = (),
     finished: datetime | None = None,
+    model: bytes | None = None,
 ) -> None:
-    """Replace the folder's result by the outputs, `result.json` and `report.html`."""
+    """Replace the folder's result by the outputs, any model, `result.json` and `report.html`."""
     from veilmesh.sim.report.page import render_page
 
     files = {output.filename: csv_bytes(output) for output in outputs}
+    if model is not None:
+        files[MODEL_FILE] = model
     files["report.html"] = render_page(summary, pictures, finished).encode()
     files["result.json"] = json_bytes(summary)
     replace_results(folder, files)

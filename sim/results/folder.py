@@ -20,6 +20,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from veilmesh.peers.model_file import MODEL_FILE, MODEL_MAGIC
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.runtime.folder import locked, sync_folder, write_atomically
 
@@ -33,6 +34,7 @@ _BEGINNINGS = {
     "clusters.csv": rb"node,cluster,confidence\r?\n",
     "recommendations.csv": rb"user,rank,item(,why)?\r?\n",
     "predictions.csv": rb"user,item,prediction\r?\n",
+    MODEL_FILE: re.escape(MODEL_MAGIC),
 }
 _BEGINNING_BYTES = 2048
 # A plug-in's table can begin with anything, so it is known by the `result.json` beside it.

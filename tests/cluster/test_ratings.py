@@ -2,6 +2,7 @@
 
 import pytest
 
+from veilmesh.peers import Model
 from veilmesh.sim import generate, run
 
 PEERS = ("peer-1", "peer-2")
@@ -30,7 +31,9 @@ def test_it_matches_the_launcher_and_stops_at_the_lifetime_budget(cluster, tmp_p
     # With no table at hand, the operator can name a scale that ratings lie outside.
     result = cluster.submit(*public, "--scale=2:4", "--perturb=gradient", "--epsilon=2")
     assert (result["terminals"]["finished"], result["privacy"]["epsilon"]) == (30, 2)
-    assert {path.name for path in cluster.out.iterdir()} == {"result.json", "report.html"}
+    saved = {"result.json", "report.html", "model.veilmesh"}
+    assert {path.name for path in cluster.out.iterdir()} == saved
+    assert not any("read from" in caution for caution in Model(cluster.out).cautions)
     assert len(list(cluster.root.glob("peer-*/output/*/recommendations.csv"))) == 4
     assert "lifetime budget" in cluster.submit(*public, "--scale=1:5", code=3)
 

@@ -30,4 +30,8 @@ CDMF = Protocol(
     uses_friends=True,
     questions=_questions,
     with_epsilon="dp-places",
+    no_model=lambda _: (
+        "each terminal keeps its own factors, and none is ever published; dp-places reads the same "
+        "data and saves one"
+    ),
 )

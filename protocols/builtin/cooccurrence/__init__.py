@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from veilmesh.protocols.core.description import Privacy, Protocol
+from veilmesh.protocols.core.description import Privacy, Protocol, PublicModel
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import UNORDERED
@@ -47,4 +47,8 @@ DP_COOCCURRENCE = Protocol(
     catalogue=Items,
     limits="veilmesh.protocols.builtin.cooccurrence.collector:check_catalogue",
     questions=lambda _: 3,
+    model=PublicModel(
+        kind="veilmesh.protocols.builtin.cooccurrence.sums:Counts",
+        recommender="veilmesh.protocols.builtin.cooccurrence.terminal:Recommender",
+    ),
 )

@@ -4,6 +4,7 @@ from functools import partial
 
 from veilmesh.protocols.builtin.cooccurrence import CooccurrenceSettings
 from veilmesh.protocols.builtin.cooccurrence.sums import (
+    Counts,
     PairsQuery,
     PopularityQuery,
     most_popular,
@@ -26,7 +27,7 @@ def check_catalogue(settings: CooccurrenceSettings, catalogue: Items) -> None:
         raise InputError("dp-cooccurrence counts pairs of items, and the catalogue has one item")
 
 
-async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Items) -> None:
+async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Items) -> Counts:
     items = len(catalogue.items)
     item_rho, pair_rho = split_budget(settings.epsilon, settings.delta, SHARES)
     plan = partial(SumParameters.plan, settings, bound=1.0, cohort=len(party.run.users))
@@ -41,3 +42,4 @@ async def collector(party: Party, settings: CooccurrenceSettings, catalogue: Ite
     party.progress("sending the counts")
     model = significant(popularity.total, chosen, pairs.total, for_pairs.sigma)
     await party.broadcast(Step(3, "counts"), model, Done)
+    return model

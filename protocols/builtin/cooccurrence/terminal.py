@@ -11,7 +11,13 @@ from veilmesh.protocols.builtin.cooccurrence.sums import (
 )
 from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.ratings import best_unseen, checked_choice, own_items
+from veilmesh.protocols.core.ratings import (
+    best_unseen,
+    checked_choice,
+    items_in,
+    own_items,
+    positions_of,
+)
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader, serve_for_model
@@ -32,13 +38,22 @@ async def terminal(
         )
         return uploader.upload(request, pairs_of(owned, chosen))
 
-    scorer = await serve_for_model(
+    recommender = await serve_for_model(
         party,
         Counts,
-        lambda model: Scorer(model, items),
+        lambda model: Recommender(settings, catalogue, model),
         on(PopularityQuery, "collector", upload_items),
         on(PairsQuery, "collector", upload_pairs),
     )
-    if scorer is None:
-        return None
-    return Recommendations(items=best_unseen(scorer.scores(owned), owned, settings.top, catalogue))
+    return None if recommender is None else recommender(rows, settings.top)
+
+
+class Recommender:
+    def __init__(self, settings: CooccurrenceSettings, catalogue: Items, model: Counts) -> None:
+        self._catalogue, self._index = catalogue, positions_of(catalogue)
+        self._scorer = Scorer(model, len(catalogue.items))
+
+    def __call__(self, rows: Rows, top: int) -> Recommendations:
+        owned = items_in(self._index, rows)
+        scores = self._scorer.scores(owned)
+        return Recommendations(items=best_unseen(scores, owned, top, self._catalogue))

@@ -1,6 +1,6 @@
 """Item biases from one round of secure aggregation with noise, private for a user's whole data."""
 
-from veilmesh.protocols.core.description import Privacy, Protocol
+from veilmesh.protocols.core.description import Privacy, Protocol, PublicModel
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import RATINGS
 from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings, sum_privacy
@@ -28,4 +28,8 @@ DP_BIAS = Protocol(
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
     catalogue=Items,
     questions=lambda _: 2,
+    model=PublicModel(
+        kind="veilmesh.protocols.builtin.dpbias.sums:BiasModel",
+        recommender="veilmesh.protocols.builtin.dpbias.terminal:Recommender",
+    ),
 )

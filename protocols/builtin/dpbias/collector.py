@@ -1,8 +1,8 @@
 """One noised sum, and its biases sent back."""
 
 from veilmesh.protocols.builtin.dpbias import sums
-from veilmesh.protocols.builtin.dpbias.sums import Biases, RatingsQuery
-from veilmesh.protocols.core.outputs import ItemModel, Items
+from veilmesh.protocols.builtin.dpbias.sums import Biases, BiasModel, RatingsQuery
+from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.party import Party, Step
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.primitives.privacy.zcdp import split_budget
@@ -11,7 +11,7 @@ from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
 
 
-async def collector(party: Party, settings: RecommendingSettings, catalogue: Items) -> ItemModel:
+async def collector(party: Party, settings: RecommendingSettings, catalogue: Items) -> BiasModel:
     [rho] = split_budget(settings.epsilon, settings.delta, [1])
     parameters = SumParameters.plan(
         settings, sums.length(catalogue), sums.BOUND, cohort=len(party.run.users), rho=rho
@@ -22,4 +22,4 @@ async def collector(party: Party, settings: RecommendingSettings, catalogue: Ite
     party.progress("sending the item biases")
     answer = Biases(model, sums.pack_popularity(summed.total))
     await party.broadcast(Step(2, "biases"), answer, Done)
-    return model
+    return BiasModel.of(answer)

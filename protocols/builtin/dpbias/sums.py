@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec.structs import asdict
 
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import Invalid
@@ -19,6 +20,16 @@ class RatingsQuery(SumQuestion, frozen=True):
 class Biases(Message, frozen=True):
     model: ItemModel
     popularity: bytes = b""  # for each item, its noised weight over the largest, as a 16-bit float
+
+
+class BiasModel(ItemModel, frozen=True, kw_only=True):
+    """The collector's output: all that `Biases` told the terminals."""
+
+    popularity: bytes
+
+    @classmethod
+    def of(cls, sent: Biases) -> "BiasModel":
+        return cls(**asdict(sent.model), popularity=sent.popularity)
 
 
 _DEVIATIONS = 0.8  # the lengths of a contribution's parts

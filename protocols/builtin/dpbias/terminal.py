@@ -2,6 +2,7 @@
 
 from veilmesh.protocols.builtin.dpbias.sums import (
     Biases,
+    BiasModel,
     RatingsQuery,
     contribution,
     shrunk_mean,
@@ -9,7 +10,13 @@ from veilmesh.protocols.builtin.dpbias.sums import (
 )
 from veilmesh.protocols.core.outputs import Items, Profile
 from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.ratings import Predictor, best_unseen, own_ratings
+from veilmesh.protocols.core.ratings import (
+    Predictor,
+    best_unseen,
+    own_ratings,
+    positions_of,
+    ratings_in,
+)
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.settings import RecommendingSettings
@@ -25,19 +32,24 @@ async def terminal(
     def upload(request: Request[RatingsQuery]) -> Upload:
         return uploader.upload(request, contribution(rated, ratings, catalogue))
 
-    shared = await serve_for_model(
+    recommender = await serve_for_model(
         party,
         Biases,
-        lambda message: (
-            Predictor(message.model, catalogue),
-            unpack_popularity(message.popularity, catalogue),
-        ),
+        lambda message: Recommender(settings, catalogue, BiasModel.of(message)),
         on(RatingsQuery, "collector", upload),
     )
-    if shared is None:
-        return None
-    predictor, popularity = shared
-    bias = shrunk_mean(ratings - predictor.biases[rated], predictor.usual)
-    # The highest biases belong to rare items, which few would pick, so popularity ranks the list.
-    best = best_unseen(popularity, rated, settings.top, catalogue)
-    return Profile(items=best, bias=bias, factors=[], usual=bias)
+    return None if recommender is None else recommender(rows, settings.top)
+
+
+class Recommender:
+    def __init__(self, settings: RecommendingSettings, catalogue: Items, model: BiasModel) -> None:
+        self._catalogue, self._index = catalogue, positions_of(catalogue)
+        self._predictor = Predictor(model, catalogue)
+        self._popularity = unpack_popularity(model.popularity, catalogue)
+
+    def __call__(self, rows: Rows, top: int) -> Profile:
+        rated, ratings = ratings_in(self._index, self._catalogue, rows)
+        bias = shrunk_mean(ratings - self._predictor.biases[rated], self._predictor.usual)
+        # The highest biases belong to rare items, which few would pick, so popularity ranks.
+        best = best_unseen(self._popularity, rated, top, self._catalogue)
+        return Profile(items=best, bias=bias, factors=[], usual=bias)

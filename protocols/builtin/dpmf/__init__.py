@@ -1,8 +1,8 @@
 """Matrix factorisation at the collector, on ratings or errors that each terminal has noised."""
 
 from veilmesh.protocols.builtin.dpmf.settings import PAPER, DpmfSettings
-from veilmesh.protocols.core.description import Budget, Privacy, Protocol
-from veilmesh.protocols.core.outputs import Items
+from veilmesh.protocols.core.description import Budget, Privacy, Protocol, PublicModel
+from veilmesh.protocols.core.outputs import ItemModel, Items
 from veilmesh.protocols.core.schemas import FEEDBACK
 
 
@@ -46,4 +46,7 @@ DP_MF = Protocol(
     catalogue=Items,
     presets={"paper": PAPER},
     questions=_questions,
+    model=PublicModel(
+        kind=ItemModel, recommender="veilmesh.protocols.builtin.dpmf.profile:Recommender"
+    ),
 )

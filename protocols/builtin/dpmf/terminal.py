@@ -10,18 +10,15 @@ from veilmesh.protocols.builtin.dpmf.messages import (
     RatingsReport,
     Trained,
 )
+from veilmesh.protocols.builtin.dpmf.profile import Recommender, as_ratings
 from veilmesh.protocols.builtin.dpmf.settings import DpmfSettings
-from veilmesh.protocols.builtin.dpmf.training import largest_parameter
-from veilmesh.protocols.core import activity
 from veilmesh.protocols.core.arrays import Floats
 from veilmesh.protocols.core.errors import Invalid, Refused
-from veilmesh.protocols.core.outputs import ItemModel, Items, Profile
+from veilmesh.protocols.core.outputs import Items, Profile
 from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.ratings import Predictor, own_ratings
+from veilmesh.protocols.core.ratings import own_ratings
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
-from veilmesh.protocols.primitives.learning.mf import Model, Pairs, Side
-from veilmesh.protocols.primitives.learning.ridge import Ridge
 from veilmesh.protocols.primitives.privacy.bounded import BoundedLaplace
 
 
@@ -43,11 +40,7 @@ class Rater:
 
     def __init__(self, party: Party, settings: DpmfSettings, catalogue: Items, rows: Rows) -> None:
         self._party, self._settings, self._catalogue = party, settings, catalogue
-        if "rating" not in rows:
-            if rows["item"] and not any(name in rows for name in activity.MEASURES):
-                raise Refused("its table has a column neither of ratings nor of activity")
-            ratings = activity.rated(rows, settings, catalogue.low, catalogue.high)
-            rows = {"item": [rows["item"][row] for row in ratings], "rating": [*ratings.values()]}
+        rows = as_ratings(rows, settings, catalogue)
         self._items, self._values = own_ratings(party, catalogue, rows)
         self._span = catalogue.high - catalogue.low
 
@@ -97,49 +90,19 @@ class Rater:
 
     def trained(self, request: Request[Trained]) -> Done:
         def profile() -> Profile:
-            model = request.message.model
+            model, settings = request.message.model, self._settings
             shared = self._party.public.memo(
-                ("model", request.digest), lambda: self._checked(model)
+                ("model", request.digest), lambda: Recommender(settings, self._catalogue, model)
             )
-            return self._profile(shared)
+            return shared.profile(*self._own_part(shared), self._items, settings.top)
 
         self._party.once("profile", Profile, profile)
         return Done()
 
-    def _checked(self, model: ItemModel) -> Predictor:
-        predictor = Predictor(model, self._catalogue)
-        if predictor.factors.shape[1] != self._settings.factors:
-            raise Invalid("the model has another rank than the run")
-        parts = (predictor.usual, predictor.biases, predictor.factors)
-        if max(np.abs(part).max() for part in parts) > largest_parameter(self._catalogue):
-            raise Invalid("the model is out of all proportion to the scale")
-        return predictor
-
-    def _profile(self, predictor: Predictor) -> Profile:
+    def _own_part(self, shared: Recommender) -> tuple[float, Floats]:
         portion = self._party.restore("portion", Portion)
         if self._settings.refit:
-            bias, factors = self._refit(predictor, portion.negatives if portion else [])
-        elif portion:
-            bias, factors = portion.bias, np.array(portion.factors)
-        else:
-            bias, factors = predictor.usual, np.zeros(self._settings.factors)
-        return predictor.profile(
-            bias=bias,
-            factors=factors,
-            usual=bias if self._settings.bias else predictor.usual,
-            seen=self._items,
-            top=self._settings.top,
-        )
-
-    def _refit(self, predictor: Predictor, negatives: list[int]) -> tuple[float, Floats]:
-        """The user's own part from their exact ratings. Nothing is sent that depends on it."""
-        items = np.append(self._items, np.array(negatives, np.intp))
-        targets = np.append(self._values, np.full(len(negatives), self._catalogue.low))
-        model = Model(
-            predictor.usual,
-            self._settings.bias,
-            Side(np.zeros(1), np.zeros((1, self._settings.factors))),
-            Side(predictor.biases, predictor.factors),
-        )
-        own = Ridge(self._catalogue).fit_users(model, Pairs(np.zeros_like(items), items), targets)
-        return model.offset + float(own.biases[0]), own.factors[0]
+            return shared.refit(self._items, self._values, portion.negatives if portion else [])
+        if portion:
+            return portion.bias, np.array(portion.factors)
+        return shared.usual, np.zeros(self._settings.factors)

@@ -2,9 +2,14 @@
 
 from veilmesh.protocols.builtin.fesog.leaks import privacy
 from veilmesh.protocols.builtin.fesog.settings import PAPER, FesogSettings
-from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.description import Protocol, PublicModel
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import RATINGS
+
+_PAPER_HAS_NO_MODEL = (
+    "in the paper's method the collector trains an embedding for each user, and a newcomer has "
+    "none; use --method secure"
+)
 
 FESOG = Protocol(
     name="fesog",
@@ -24,4 +29,9 @@ FESOG = Protocol(
     extra="torch",
     # The census, which the paper's method lacks, one round an epoch, and the final model.
     questions=lambda settings: (settings.method == "secure") + settings.epochs + 1,
+    model=PublicModel(
+        kind="veilmesh.protocols.builtin.fesog.messages:SocialModel",
+        recommender="veilmesh.protocols.builtin.fesog.profile:Recommender",
+    ),
+    no_model=lambda settings: _PAPER_HAS_NO_MODEL if settings.method == "paper" else None,
 )

@@ -4,6 +4,7 @@ It keeps no checkpoint of its own. After a restart, finished sums return at once
 """
 
 import numpy as np
+from msgspec.structs import asdict
 
 from veilmesh.protocols.builtin.fesog import costs, messages
 from veilmesh.protocols.builtin.fesog.maths.model import (
@@ -69,7 +70,8 @@ async def collector(party: Party, settings: FesogSettings, catalogue: Items) -> 
     allow = costs.allowance(schedule.users, settings.factors, size) + 20 * ranking
     await party.broadcast(schedule.finish, messages.Finish(packed), Done, allow=allow)
     # Rounded as terminals got it.
-    return Model.unpack(packed, settings.factors, len(catalogue.items)).exported(catalogue)
+    exported = Model.unpack(packed, settings.factors, len(catalogue.items)).exported(catalogue)
+    return messages.SocialModel(**asdict(exported), whole=packed)
 
 
 def rates_and_penalties(layout: Layout, settings: FesogSettings) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """What the parties of a `fesog` run say. Arrays are packed by `learning.arrays`."""
 
+from veilmesh.protocols.core.outputs import ItemModel
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.secure_sum.messages import SumQuestion
@@ -15,6 +16,12 @@ class PackedModel(Message, frozen=True):
     biased: bytes  # a bit for each item of the catalogue: whether it has a bias of its own
     embedded: bytes  # likewise, an embedding
     parameters: bytes
+
+
+class SocialModel(ItemModel, frozen=True, kw_only=True):
+    """The collector's output, with the final model as terminals got it."""
+
+    whole: PackedModel
 
 
 class Train(SumQuestion, frozen=True):

@@ -9,6 +9,7 @@ from veilmesh.protocols.builtin.fesog.friends import Friends
 from veilmesh.protocols.builtin.fesog.maths.learning import Fit, Graph
 from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale, census_reply
 from veilmesh.protocols.builtin.fesog.paper.terminal import PaperTerminal
+from veilmesh.protocols.builtin.fesog.profile import profile_of
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.outputs import Items, Profile
@@ -130,18 +131,8 @@ class Learner:
         )
         friends = await self._friends.embeddings(self._schedule.finish.round)
         fit = self._fit(model, self._last.after, friends, learn=False)
-        bias, representation = fit.bias, fit.representation
-        if not np.isfinite([bias, *representation]).all():  # predict as for a newcomer
-            bias, representation = 0.0, np.zeros_like(representation)
-        scale = Scale(catalogue)
-        rank = partial(
-            predictor.profile,
-            bias=scale.rating(model.mean + bias),
-            factors=representation,
-            usual=scale.rating(model.mean + bias + float(model.biases[-1])),
-            seen=self._positions,
-            top=self._settings.top,
-        )
+        scale, top = Scale(catalogue), self._settings.top
+        rank = partial(profile_of, fit, model, predictor, scale, self._positions, top)
         # A host's terminals all get here at once, and a large catalogue would stop its heartbeats.
         profile = await party.offload(rank, scanning(predictor.factors.size))
         party.once("profile", Profile, lambda: profile)

@@ -2,7 +2,7 @@
 
 from veilmesh.protocols.builtin.mirec.leaks import privacy
 from veilmesh.protocols.builtin.mirec.settings import PAPER, MirecSettings
-from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.description import Protocol, PublicModel
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import SEQUENCES
 
@@ -25,4 +25,8 @@ MIREC = Protocol(
     extra="torch",
     questions=lambda settings: settings.questions,
     with_epsilon="dp-transitions",
+    model=PublicModel(
+        kind="veilmesh.protocols.builtin.mirec.messages:WholeModel",
+        recommender="veilmesh.protocols.builtin.mirec.terminal:Recommender",
+    ),
 )

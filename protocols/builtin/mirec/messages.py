@@ -1,11 +1,13 @@
 """What the parties of a `mirec` run say. Arrays are little-endian, 32 bits an entry."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from veilmesh.protocols.builtin.mirec.maths.graph import NEIGHBOURS
 from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.core.errors import Invalid
+from veilmesh.protocols.core.outputs import SequenceModel, Validated
 from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.primitives.learning import arrays
 from veilmesh.protocols.primitives.learning.arrays import Singles
@@ -40,6 +42,22 @@ class PackedModel(Message, frozen=True):
             unpack_degrees(self.degrees, layout.items),
             None if settings.no_global else unpack_rows(self.graph, layout, "the graph term"),
         )
+
+
+class WholeModel(SequenceModel, frozen=True, kw_only=True):
+    """The collector's output. Its parameters begin with the embeddings and the biases."""
+
+    rest: PackedModel  # without those, so that it is no larger than what terminals were sent
+
+    @classmethod
+    def of(cls, model: Model, curve: list[Validated], chosen: int) -> "WholeModel":
+        named, packed = model.layout.named(model.parameters), PackedModel.of(model)
+        embeddings, biases = arrays.pack(named["embeddings"]), arrays.pack(named["biases"])
+        rest = replace(packed, parameters=packed.parameters[len(embeddings) + len(biases) :])
+        return cls(embeddings=embeddings, biases=biases, curve=curve, chosen=chosen, rest=rest)
+
+    def packed(self) -> PackedModel:
+        return replace(self.rest, parameters=self.embeddings + self.biases + self.rest.parameters)
 
 
 class PackedLesson(Message, frozen=True):

@@ -14,7 +14,7 @@ from veilmesh.protocols.builtin.mirec.steps import Steps
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.outputs import Interests, Items
 from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.ratings import shared_positions
+from veilmesh.protocols.core.ratings import positions_of, shared_positions
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.learning.schedule import latest
@@ -141,3 +141,16 @@ class Terminal:
         return latest(
             self._party, "model", digest, lambda: Learner(packed.unpack(layout, settings), settings)
         )
+
+
+class Recommender:
+    def __init__(
+        self, settings: MirecSettings, catalogue: Items, model: messages.WholeModel
+    ) -> None:
+        self._settings, self._catalogue, self._index = settings, catalogue, positions_of(catalogue)
+        layout = Layout(settings, len(catalogue.items))
+        self._learner = Learner(model.packed().unpack(layout, settings), settings)
+
+    def __call__(self, rows: Rows, top: int) -> Interests:
+        user = User.of(rows, self._index, self._settings)
+        return recommend(self._learner, [user], self._catalogue, top)[0]

@@ -11,14 +11,13 @@ from msgspec import structs
 from veilmesh.protocols.builtin.mirec import steps
 from veilmesh.protocols.builtin.mirec.maths import graph
 from veilmesh.protocols.builtin.mirec.maths.model import Layout, Model, Samples, start, unit_rows
-from veilmesh.protocols.builtin.mirec.messages import PackedModel
+from veilmesh.protocols.builtin.mirec.messages import PackedModel, WholeModel
 from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.core.arrays import Floats, Indices
 from veilmesh.protocols.core.central import TrainingContext
 from veilmesh.protocols.core.outputs import SequenceModel, Validated
 from veilmesh.protocols.core.party import Step
 from veilmesh.protocols.core.records import Record
-from veilmesh.protocols.primitives.learning import arrays
 from veilmesh.protocols.primitives.learning.adam import Adam
 from veilmesh.protocols.primitives.learning.arrays import Parameters, Singles
 from veilmesh.protocols.primitives.learning.schedule import scanning
@@ -124,12 +123,7 @@ class Training:
             context.save_training(progress)
         context.note(_choice(progress, settings))
         model = progress.model.unpack(self._layout, settings)
-        return model, SequenceModel(
-            embeddings=arrays.pack(model.embeddings),
-            biases=arrays.pack(self._layout.named(model.parameters)["biases"]),
-            curve=progress.curve,
-            chosen=progress.chosen,
-        )
+        return model, WholeModel.of(model, progress.curve, progress.chosen)
 
     async def _start(self) -> Progress:
         context, aggregator, layout = self._context, self._aggregator, self._layout

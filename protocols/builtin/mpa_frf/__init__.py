@@ -19,4 +19,8 @@ MPA_FRF = Protocol(
     collector="veilmesh.protocols.builtin.mpa_frf.roles:collector",
     catalogue=Catalogue,
     presets={"paper": PAPER},
+    no_model=lambda _: (
+        "the model stays with the two organisations, and placing a user takes both; add the user "
+        "to their tables and run it again, or use dp-bias or dp-mf"
+    ),
 )

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from veilmesh.protocols.core.description import Privacy, Protocol
+from veilmesh.protocols.core.description import Privacy, Protocol, PublicModel
 from veilmesh.protocols.core.outputs import Places
 from veilmesh.protocols.core.schemas import CHECKINS
 from veilmesh.protocols.primitives.secure_sum.settings import (
@@ -59,4 +59,8 @@ DP_PLACES = Protocol(
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
     catalogue=Places,
     questions=lambda _: 2,
+    model=PublicModel(
+        kind="veilmesh.protocols.builtin.places.sums:Popularity",
+        recommender="veilmesh.protocols.builtin.places.terminal:Recommender",
+    ),
 )

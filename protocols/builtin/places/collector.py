@@ -10,7 +10,7 @@ from veilmesh.protocols.primitives.secure_sum.collector import secure_sum
 from veilmesh.protocols.primitives.secure_sum.parameters import SumParameters
 
 
-async def collector(party: Party, settings: PlacesSettings, catalogue: Places) -> None:
+async def collector(party: Party, settings: PlacesSettings, catalogue: Places) -> Popularity:
     places = len(catalogue.items)
     [rho] = split_budget(settings.epsilon, settings.delta, [1])
     terms = SumParameters.plan(
@@ -19,4 +19,6 @@ async def collector(party: Party, settings: PlacesSettings, catalogue: Places) -
     party.progress("summing visits")
     visits = await secure_sum(party, Step(1, "visits"), VisitsQuery(terms))
     party.progress("sending popularity")
-    await party.broadcast(Step(2, "popularity"), Popularity.of(visits.total, terms.sigma), Done)
+    model = Popularity.of(visits.total, terms.sigma)
+    await party.broadcast(Step(2, "popularity"), model, Done)
+    return model

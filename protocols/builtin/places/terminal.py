@@ -20,13 +20,18 @@ async def terminal(
         uploader.admit(request, len(position))
         return uploader.upload(request, sums.marks(settings, checkins, position))
 
-    prior = await serve_for_model(
+    recommender = await serve_for_model(
         party,
         sums.Popularity,
-        lambda model: sums.prior_of(model, len(position)),
+        lambda model: Recommender(settings, catalogue, model),
         on(sums.VisitsQuery, "collector", upload),
     )
-    if prior is None:
-        return None
-    cities = party.public.memo("cities", lambda: Cities(catalogue))
-    return Recommendations(items=sums.recommend(prior, cities, checkins, settings.top))
+    return None if recommender is None else recommender(rows, settings.top)
+
+
+class Recommender:
+    def __init__(self, settings: PlacesSettings, catalogue: Places, model: sums.Popularity) -> None:
+        self._prior, self._cities = sums.prior_of(model, len(catalogue.items)), Cities(catalogue)
+
+    def __call__(self, rows: Rows, top: int) -> Recommendations:
+        return Recommendations(items=sums.recommend(self._prior, self._cities, rows["item"], top))

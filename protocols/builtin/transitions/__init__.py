@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from veilmesh.protocols.core.description import Privacy, Protocol, check_ranges
+from veilmesh.protocols.core.description import Privacy, Protocol, PublicModel, check_ranges
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.schemas import SEQUENCES
@@ -54,4 +54,8 @@ DP_TRANSITIONS = Protocol(
     keyserver="veilmesh.protocols.primitives.secure_sum.keyserver:keyserver",
     catalogue=Items,
     questions=lambda _: 3,
+    model=PublicModel(
+        kind="veilmesh.protocols.builtin.transitions.sums:Transitions",
+        recommender="veilmesh.protocols.builtin.transitions.terminal:Recommender",
+    ),
 )

@@ -3,7 +3,12 @@
 from veilmesh.protocols.builtin.transitions import TransitionsSettings, sums
 from veilmesh.protocols.core.outputs import Items, Recommendations
 from veilmesh.protocols.core.party import Party, Request, on
-from veilmesh.protocols.core.ratings import best_unseen, checked_choice, shared_positions
+from veilmesh.protocols.core.ratings import (
+    best_unseen,
+    checked_choice,
+    positions_of,
+    shared_positions,
+)
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.secure_sum.messages import Upload
 from veilmesh.protocols.primitives.secure_sum.terminal import Uploader, serve_for_model
@@ -13,7 +18,7 @@ async def terminal(
     party: Party, settings: TransitionsSettings, catalogue: Items, rows: Rows
 ) -> Recommendations | None:
     items = len(catalogue.items)
-    liked, seen = sums.History.of(rows, shared_positions(party, catalogue), settings.rating_above)
+    liked, _ = sums.History.of(rows, shared_positions(party, catalogue), settings.rating_above)
     uploader = await Uploader.join(party, settings)
 
     def upload_recent(request: Request[sums.RecentQuery]) -> Upload:
@@ -27,13 +32,24 @@ async def terminal(
         uploader.admit(request, len(chosen) ** 2)
         return uploader.upload(request, sums.transitions(liked, chosen))
 
-    scorer = await serve_for_model(
+    recommender = await serve_for_model(
         party,
         sums.Transitions,
-        lambda model: sums.Scorer(model, items),
+        lambda model: Recommender(settings, catalogue, model),
         on(sums.RecentQuery, "collector", upload_recent),
         on(sums.TransitionsQuery, "collector", upload_transitions),
     )
-    if scorer is None:
-        return None
-    return Recommendations(items=best_unseen(scorer.scores(liked), seen, settings.top, catalogue))
+    return None if recommender is None else recommender(rows, settings.top)
+
+
+class Recommender:
+    def __init__(
+        self, settings: TransitionsSettings, catalogue: Items, model: sums.Transitions
+    ) -> None:
+        self._settings, self._catalogue, self._index = settings, catalogue, positions_of(catalogue)
+        self._scorer = sums.Scorer(model, len(catalogue.items))
+
+    def __call__(self, rows: Rows, top: int) -> Recommendations:
+        liked, seen = sums.History.of(rows, self._index, self._settings.rating_above)
+        scores = self._scorer.scores(liked)
+        return Recommendations(items=best_unseen(scores, seen, top, self._catalogue))

@@ -123,4 +123,5 @@ def test_overwriting_leaves_no_table_of_the_earlier_run(tmp_path):
         ("dp-bias", ratings.train, {"epsilon": 0.1}, {"recommendations.csv"}),
     ]:
         run(protocol, data, **options, **more)
-        assert set(os.listdir(tmp_path / "out")) == {"result.json", "report.html", *tables}
+        files = set(os.listdir(tmp_path / "out")) - {"result.json", "report.html"}
+        assert files == {*tables, *["model.veilmesh"] * (protocol == "dp-bias")}
