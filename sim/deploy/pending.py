@@ -43,15 +43,24 @@ class PendingFile:
         self.path.unlink(missing_ok=True)
 
 
+def pending_file(folder: Path, identity: object) -> PendingFile:
+    digest = hashlib.sha256(encode(identity)).hexdigest()[:16]
+    return PendingFile(folder / f"pending-{digest}.msgpack")
+
+
+def pending_files(folder: Path) -> list[PendingFile]:
+    return [PendingFile(path) for path in sorted(folder.glob("pending-*.msgpack"))]
+
+
 @contextmanager
 def own_pending(folder: Path, identity: object) -> Iterator[PendingFile]:
     """The file of the run with this identity, which no other submit touches meanwhile."""
-    path = folder / f"pending-{hashlib.sha256(encode(identity)).hexdigest()[:16]}.msgpack"
-    lock = path.with_suffix(".lock")
+    file = pending_file(folder, identity)
+    lock = file.path.with_suffix(".lock")
     with locked(lock) as handle:
         if handle is None:
             raise RunFailed(f"another submit from {folder} is busy with this same run")
         try:
-            yield PendingFile(path)
+            yield file
         finally:
             lock.unlink(missing_ok=True)
