@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,13 +27,51 @@ from veilmesh.protocols.runtime.wire.plan import Placement, Plan, SignedPlan
 AUTHORITY_FILE = "authority.pem"
 CERTIFICATE_FILE = "certificate.pem"
 KEY_FILE = "key.pem"
+NEXT_KEY_FILE = "next-key.pem"  # it is in force from the moment that the certificate names it
+COURIER = "courier"  # the role in which the authority delivers its list; it may do nothing else
 
 _SUBJECT_FIELDS = (NameOID.COMMON_NAME, NameOID.ORGANIZATIONAL_UNIT_NAME, NameOID.DN_QUALIFIER)
 
 
-def subject(name: str, role: str, users_digest: str) -> x509.Name:
-    values = (name, role, users_digest)
-    return x509.Name(list(map(x509.NameAttribute, _SUBJECT_FIELDS, values)))
+def subject(name: str, role: str, users_digest: str, generation: int = 0) -> x509.Name:
+    fields = dict(zip(_SUBJECT_FIELDS, (name, role, users_digest), strict=True))
+    if generation:
+        fields[NameOID.GENERATION_QUALIFIER] = str(generation)
+    return x509.Name([x509.NameAttribute(*field) for field in fields.items()])
+
+
+def read_certificate(path: Path) -> x509.Certificate:
+    try:
+        return x509.load_pem_x509_certificate(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path.parent}: cannot read its credentials: {error}") from None
+
+
+def read_key(path: Path) -> Ed25519PrivateKey:
+    try:
+        key = load_pem_private_key(path.read_bytes(), password=None)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{path.parent}: cannot read its credentials: {error}") from None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise InputError(f"{path}: not an Ed25519 key")
+    return key
+
+
+def authority_key(folder: Path) -> Ed25519PublicKey:
+    key = read_certificate(folder / AUTHORITY_FILE).public_key()
+    if not isinstance(key, Ed25519PublicKey):
+        raise InputError(f"{folder / AUTHORITY_FILE}: not an Ed25519 certificate")
+    return key
+
+
+def _key_in_force(folder: Path, certificate: x509.Certificate) -> tuple[Path, Ed25519PrivateKey]:
+    """The next key is tried first, as it may be renamed at any moment."""
+    with suppress(InputError):
+        if (key := read_key(folder / NEXT_KEY_FILE)).public_key() == certificate.public_key():
+            return folder / NEXT_KEY_FILE, key
+    if (key := read_key(folder / KEY_FILE)).public_key() != certificate.public_key():
+        raise InputError(f"{folder}: its certificate is not that of its key")
+    return folder / KEY_FILE, key
 
 
 @dataclass(frozen=True)
@@ -40,18 +79,26 @@ class Identity:
     """What a certificate says of its holder."""
 
     name: str
-    role: str  # keyserver, collector, host or operator
+    role: str  # keyserver, collector, host, operator or courier
     users_digest: str
     key: Ed25519PublicKey
+    generation: int = 0  # it rises whenever the holder's key is rotated
 
     @classmethod
     def of(cls, certificate: x509.Certificate) -> "Identity":
         fields = {field.oid: str(field.value) for field in certificate.subject}
+        generation = fields.pop(NameOID.GENERATION_QUALIFIER, "0")
         key = certificate.public_key()
-        if not isinstance(key, Ed25519PublicKey) or set(fields) != set(_SUBJECT_FIELDS):
+        is_ours = set(fields) == set(_SUBJECT_FIELDS) and generation.isdecimal()
+        if not isinstance(key, Ed25519PublicKey) or not is_ours:
             raise Invalid("the certificate names no veilmesh role")
         name, role, digest = (fields[oid] for oid in _SUBJECT_FIELDS)
-        return cls(name, role, digest, key)
+        return cls(name, role, digest, key, int(generation))
+
+    @classmethod
+    def signer_of(cls, signed: SignedPlan) -> "Identity":
+        """For a plan that `Credentials.open_plan` has accepted."""
+        return cls.of(x509.load_der_x509_certificate(signed.certificate))
 
     def verify(self, purpose: str, data: bytes, signature: bytes) -> None:
         try:
@@ -62,19 +109,20 @@ class Identity:
 
 class Credentials:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        try:
-            self._authority = x509.load_pem_x509_certificate((folder / AUTHORITY_FILE).read_bytes())
-            self._certificate = x509.load_pem_x509_certificate(
-                (folder / CERTIFICATE_FILE).read_bytes()
-            )
-            key = load_pem_private_key((folder / KEY_FILE).read_bytes(), password=None)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{folder}: cannot read its credentials: {error}") from None
-        if not isinstance(key, Ed25519PrivateKey):
-            raise InputError(f"{folder / KEY_FILE}: not an Ed25519 key")
-        self._key = key
+        self.folder = folder
+        self._authority = read_certificate(folder / AUTHORITY_FILE)
+        if (folder / NEXT_KEY_FILE).exists() and not (folder / CERTIFICATE_FILE).exists():
+            raise InputError(f"{folder} has no certificate yet; `veilmesh join` installs it")
+        self._certificate = read_certificate(folder / CERTIFICATE_FILE)
+        self._key_file, self._key = _key_in_force(folder, self._certificate)
         self.identity = Identity.of(self._certificate)
+
+    def load_contexts(self) -> None:
+        """TLS reads the files itself, so have it do that before a rotation changes them."""
+        try:
+            _ = self.client_context, self.server_context
+        except OSError as error:
+            raise InputError(f"{self.folder}: cannot read its credentials: {error}") from None
 
     @cached_property
     def client_context(self) -> ssl.SSLContext:
@@ -90,8 +138,8 @@ class Credentials:
         context.minimum_version = ssl.TLSVersion.TLSv1_3
         context.check_hostname = False  # links check the certificate's name, not its address
         context.verify_mode = ssl.CERT_REQUIRED
-        context.load_verify_locations(self._folder / AUTHORITY_FILE)
-        context.load_cert_chain(self._folder / CERTIFICATE_FILE, self._folder / KEY_FILE)
+        context.load_verify_locations(self.folder / AUTHORITY_FILE)
+        context.load_cert_chain(self.folder / CERTIFICATE_FILE, self._key_file)
         return context
 
     def sign(self, purpose: str, data: bytes) -> bytes:

@@ -79,6 +79,10 @@ def init(
             help="A user of the one --peer, who brings their own file. Default: the peer's name.",
         ),
     ] = None,
+    operator: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Add an operator, such as after revoking one."),
+    ] = None,
     data: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table to deal among the peers.")
     ] = None,
@@ -136,6 +140,8 @@ def init(
     cluster = Provisioner(folder, first or None, collector)
     cluster.set_servers(keyservers, further, cast(Any, noise and noise.value))
     changes |= cluster.demands() if noise else {}
+    for name in operator or ():
+        cluster.add_operator(name)
     for entry in peer or [f"peer-{n + 1}" for n in range(_DEFAULT_PEERS if data else 0)]:
         name, _, address = entry.partition("=")
         own_name = [] if data or name in cluster.register.peers else [name]
@@ -157,6 +163,9 @@ def init(
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from None
 
+    if left_out := cluster.left_out:
+        whose = printable(listed(left_out))
+        print(f"The rows of {whose} were not dealt: their peers are revoked, or were invited.")
     if new := cluster.new_peers():
         epsilon = f"{DEFAULT_BUDGET:g}, the default" if budget is None else f"{budget:g}"
         print(
@@ -174,16 +183,19 @@ def init(
         path = printable(shlex.quote(str(folder / name)))
         if member := cluster.register.peers.get(name):
             print(f"  veilmesh peer {path}  # {member.address}, users: {len(member.users):,}")
-        elif name != "operator":
+        elif name in cluster.register.servers:
             print(f"  veilmesh {role_of_process(name)} {path}  # {cluster.register.servers[name]}")
-    operator = printable(shlex.quote(str(folder / "operator")))
+    if not (operators := operator or cluster.operators()):
+        print("Every operator has been revoked. `veilmesh init --operator NAME` adds one.")
+        return
+    submitter = printable(shlex.quote(str(folder / operators[0])))
     run = f"{protocol or 'PROTOCOL'} {dataset or 'DATASET'}{' --undirected' * undirected}"
     if protocol:
         taken = task_kind(registry.find(protocol)).side_inputs
         run += " --items FILE" * ("items" in taken) + f" --scale {scale or 'LOW:HIGH'}" * (
             "scale" in taken
         )
-    print(f"  veilmesh submit {run} --operator {operator}")
+    print(f"  veilmesh submit {run} --operator {submitter}")
 
 
 def _whom_sums_trust(keyservers: int, noise: str) -> str:

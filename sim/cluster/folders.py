@@ -50,18 +50,26 @@ class Issuer:
         return cls(root, Authority.create(_private_folder(root / AUTHORITY_FOLDER)), config)
 
     def add(self, name: str, role: str, listen: str = "", users: Sequence[str] = ()) -> Path:
-        folder = _private_folder(self.root / name)
-        if role != "operator":
-            create_store(folder)
-        write_toml(folder / CONFIG_FILE, msgspec.structs.replace(self.config, listen=listen))
+        folder = self.root / name
+        make_folder(folder, role, msgspec.structs.replace(self.config, listen=listen))
         self.authority.issue(folder, name, role, list(users))
         return folder
 
     def add_host(self, name: str, users: Users, policy: Policy, listen: str) -> None:
-        folder = self.add(name, "host", listen, users.users)
-        write_toml(folder / USERS_FILE, users)
-        write_toml(folder / POLICY_FILE, policy)
-        _private_folder(folder / DATA_FOLDER)
+        write_host_files(self.add(name, "host", listen, users.users), users, policy)
+
+
+def make_folder(folder: Path, role: str, config: NodeConfig) -> None:
+    _private_folder(folder)
+    if role != "operator":
+        create_store(folder)
+    write_toml(folder / CONFIG_FILE, config)
+
+
+def write_host_files(folder: Path, users: Users, policy: Policy) -> None:
+    write_toml(folder / USERS_FILE, users)
+    write_toml(folder / POLICY_FILE, policy)
+    _private_folder(folder / DATA_FOLDER)
 
 
 def write_toml(path: Path, value: object) -> None:

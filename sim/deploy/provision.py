@@ -1,6 +1,5 @@
 """Setting up a standing cluster's folders, and adding to them. No store is ever replaced."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,7 @@ from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.protocols.runtime.folder import NodeConfig, read_toml, sync_folder
 from veilmesh.protocols.runtime.identity import CERTIFICATE_FILE
 from veilmesh.protocols.runtime.machine import split_address
-from veilmesh.protocols.runtime.wire.plan import NAME_PATTERN, Member
-from veilmesh.sim.cluster.authority import Authority
+from veilmesh.protocols.runtime.wire.plan import Member
 from veilmesh.sim.cluster.folders import (
     AUTHORITY_FOLDER,
     Issuer,
@@ -30,6 +28,7 @@ from veilmesh.sim.cluster.folders import (
     write_toml,
 )
 from veilmesh.sim.cluster.roles import role_of_process
+from veilmesh.sim.deploy.records import check_name, check_new_name, check_unrevoked, open_authority
 from veilmesh.sim.deploy.register import REGISTER_FILE, Dealt, Register
 from veilmesh.sim.tasks import SideInputs, find_task
 from veilmesh.sim.tasks.base import Task
@@ -38,12 +37,6 @@ DEFAULT_KEYSERVER = "127.0.0.1:7401"
 DEFAULT_COLLECTOR = "127.0.0.1:7402"
 _FURTHER_PORT, _PEER_PORT = 7403, 7411
 _RESERVED = (AUTHORITY_FOLDER, "operator")
-
-
-def check_name(name: str, what: str) -> str:
-    if not re.match(NAME_PATTERN, name):
-        raise InputError(f"{what} {name!r} must be 1 to 63 letters, digits, '-' or '_'")
-    return name
 
 
 class Provisioner:
@@ -64,6 +57,11 @@ class Provisioner:
             )
         for address in (self.register.keyserver, self.register.collector):
             split_address(address)
+        self._authority = open_authority(root) if self._founded else None
+        self._known = self._authority.revocations if self._authority else None
+        self._revoked = self._known.revoked if self._known else frozenset()
+        self._had_operators = list(self.register.operators) if self._founded else []
+        self.left_out: list[str] = []  # users whose rows were not dealt
         self._issued = dict(self.register.peers)
         self._had_servers = list(self.register.servers) if self._founded else []
         self._touched: list[str] = []
@@ -96,10 +94,23 @@ class Provisioner:
         register.noise = noise or register.noise
 
     def demands(self) -> dict[str, Any]:
-        """The policy that holds an operator to the cluster's servers, if it promises any one."""
-        register = self.register
-        keyservers = register.keyservers if register.noise == "every-server" else 1
-        return {"noise": register.noise, "min_keyservers": keyservers}
+        return self.register.demands()
+
+    def add_operator(self, name: str) -> None:
+        check_unrevoked(name, self._known)
+        if name not in self.register.operators:
+            check_new_name(name, self.register, self._known)
+            if (self._root / name / CERTIFICATE_FILE).exists():
+                raise InputError(f"{self._root / name} is in use")
+            self.register.operators.append(name)
+
+    def operators(self) -> list[str]:
+        return [name for name in self.register.operators if name not in self._revoked]
+
+    def _is_out_of_reach(self, name: str) -> bool:
+        """Whether a peer is revoked, or made its own key. Nothing is written for either."""
+        is_only_invited = name in self.register.invited and name not in self.register.peers
+        return name in self._revoked or name in self.register.own_keys or is_only_invited
 
     def _unused(self, address: str | None, first_port: int) -> str:
         taken = {*self.register.servers.values()}
@@ -116,21 +127,29 @@ class Provisioner:
         if check_name(name, "the peer name").lower() in (*_RESERVED, *self.register.servers):
             raise InputError(f"a peer cannot be called {name}")
         peers = self.register.peers
+        check_unrevoked(name, self._known)
+        if self._is_out_of_reach(name):
+            raise InputError(f"{name} was invited to make its own key, so `init` leaves it alone")
+        if name in self.register.operators:
+            raise InputError(f"an operator is called {name}")
         if name in peers:
             _check_unmoved(name, peers[name].address, address)
         else:
             address = self._unused(address, _PEER_PORT)
             peers[name] = Member(name=name, address=address, users=[], datasets={})
-        holder = self._holders()
+        holder = self.register.holders()
         for user in users:
+            if holder.get(user) in self._revoked:
+                raise InputError(
+                    f"what {user} has spent is in the ledger of {holder[user]}, which was revoked; "
+                    "`veilmesh invite --budget` lets the user back in with what is left"
+                )
             if holder.get(user, name) != name:
                 raise InputError(f"the user {user} already has a terminal on {holder[user]}")
         self._assign(name, users, {})
 
-    def _holders(self) -> dict[str, str]:
-        return {user: name for name, peer in self.register.peers.items() for user in peer.users}
-
     def _assign(self, name: str, users: Sequence[str], datasets: dict[str, list[str]]) -> None:
+        check_unrevoked(name, self._known)
         if name in self._issued and not (self._root / name / CERTIFICATE_FILE).exists():
             raise InputError(
                 f"{name} was issued before, and its folder is not in {self._root}. Bring it back: "
@@ -162,14 +181,17 @@ class Provisioner:
             )
         table = data if isinstance(data, Table) else read_table(data, protocol.schema)
         task = find_task(protocol)(table, side, settings, None)
-        holder, among = self._holders(), list(self._touched)
+        holder, among = self.register.holders(), list(self._touched)
         placement: dict[str, list[str]] = {
             name: []
             for name, peer in self.register.peers.items()
-            if name in among or dataset in peer.datasets
+            if name in among or (dataset in peer.datasets and not self._is_out_of_reach(name))
         }
         for user in in_roster_order([user for user in task.users if user in holder]):
-            placement.setdefault(holder[user], []).append(user)
+            if self._is_out_of_reach(holder[user]):
+                self.left_out.append(user)
+            else:
+                placement.setdefault(holder[user], []).append(user)
         for user in in_roster_order([user for user in task.users if user not in holder]):
             placement[min(among, key=lambda name: len(placement[name]))].append(user)
         for name, users in placement.items():
@@ -184,7 +206,7 @@ class Provisioner:
     def hand_out(self, dataset: str, tables: Sequence[Table], protocol: Protocol[Any]) -> None:
         """Give each organisation's whole table to its own peer, for an experimenter with both."""
         check_name(dataset, "the data set's name")
-        holder = self._holders()
+        holder = self.register.holders()
         taken = {holder[user] for user in ORGANISATIONS if user in holder}
         free = (name for name in self._touched if name not in taken)
         homes = [holder.get(user) or next(free, "") for user in ORGANISATIONS]
@@ -194,7 +216,7 @@ class Provisioner:
                 "cannot part them; make another"
             )
         for name, peer in self.register.peers.items():
-            if dataset in peer.datasets:
+            if dataset in peer.datasets and not self._is_out_of_reach(name):
                 self._assign(name, (), {dataset: []})
         for name, user, table in zip(homes, ORGANISATIONS, tables, strict=True):
             self._assign(name, [user], {dataset: [user]})
@@ -205,17 +227,17 @@ class Provisioner:
         """Returns the folders that were written."""
         register = self.register
         config = NodeConfig(keyserver=register.keyserver, collector=register.collector)
-        if self._founded:
-            issuer = Issuer(self._root, Authority.load(self._root / AUTHORITY_FOLDER), config)
+        if self._authority:
+            issuer = Issuer(self._root, self._authority, config)
         else:
             issuer = Issuer.found_cluster(self._root, config)
             Register(keyserver=config.keyserver, collector=config.collector).write(
                 self._root / AUTHORITY_FOLDER
             )
         written = []
-        for name, address in (register.servers | {"operator": ""}).items():
-            folder, role = self._root / name, role_of_process(name) if address else name
-            is_new = name not in self._had_servers if address else not self._founded
+        for name, address in (register.servers | dict.fromkeys(self.operators(), "")).items():
+            folder, role = self._root / name, role_of_process(name) if address else "operator"
+            is_new = name not in (self._had_servers if address else self._had_operators)
             # A folder that is gone has been moved to its machine; an empty one asks to be filled.
             if is_new or (folder.is_dir() and not (folder / CERTIFICATE_FILE).exists()):
                 issuer.add(name, role, address)
@@ -226,9 +248,7 @@ class Provisioner:
             write_shards(self._root, *shard)
         for whole in self._whole_tables:
             write_data(*whole)
-        for folder in (self._root / AUTHORITY_FOLDER, self._root / "operator"):
-            if folder.is_dir():
-                register.write(folder)
+        register.write_copies(self._root)
         for name in (AUTHORITY_FOLDER, *written, *self._touched):
             for folder in (self._root / name / DATA_FOLDER, self._root / name):
                 if folder.is_dir():

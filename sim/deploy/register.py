@@ -1,4 +1,4 @@
-"""The record of the peers that `veilmesh init` has issued. The operator holds a copy."""
+"""The record of those whom the authority has issued or invited. Each operator holds a copy."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.primitives.secure_sum.settings import AnySumSettings
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.wire.plan import Member
+from veilmesh.sim.cluster.folders import AUTHORITY_FOLDER
 
 REGISTER_FILE = "register.json"
 
@@ -22,6 +23,15 @@ class Dealt(msgspec.Struct, frozen=True, kw_only=True):
     owners: tuple[str, ...]
 
 
+class Invited(msgspec.Struct, frozen=True, kw_only=True):
+    """The latest invitation to one name."""
+
+    digest: str
+    users: list[str] = []  # of a new peer
+    generation: int = 0  # of the key that replaces an older one
+    key: bytes = b""  # the one that it was used for
+
+
 class Register(msgspec.Struct, kw_only=True):
     format: Literal[1] = 1
     keyserver: str
@@ -30,6 +40,9 @@ class Register(msgspec.Struct, kw_only=True):
     dealt: dict[str, Dealt] = {}
     more_keyservers: list[str] = []  # the addresses of the second and later ones
     noise: Noise = "keyserver"
+    operators: list[str] = msgspec.field(default_factory=lambda: ["operator"])
+    invited: dict[str, Invited] = {}
+    own_keys: list[str] = []  # peers that joined by invitation
 
     @property
     def servers(self) -> dict[str, str]:
@@ -40,6 +53,17 @@ class Register(msgspec.Struct, kw_only=True):
     @property
     def keyservers(self) -> int:
         return 1 + len(self.more_keyservers)
+
+    def holders(self) -> dict[str, str]:
+        """Each user's peer, even if that is revoked or only invited."""
+        held = {name: peer.users for name, peer in self.peers.items()}
+        held |= {name: each.users for name, each in self.invited.items() if name not in self.peers}
+        return {user: name for name, users in held.items() for user in users}
+
+    def demands(self) -> dict[str, Any]:
+        """The policy that holds an operator to the cluster's servers, if it promises any one."""
+        keyservers = self.keyservers if self.noise == "every-server" else 1
+        return {"noise": self.noise, "min_keyservers": keyservers}
 
     @classmethod
     def read(cls, folder: Path) -> "Register":
@@ -53,6 +77,13 @@ class Register(msgspec.Struct, kw_only=True):
 
     def write(self, folder: Path) -> None:
         write_private(folder / REGISTER_FILE, msgspec.json.encode(self))
+
+    def write_copies(self, root: Path) -> list[Path]:
+        """The authority's, and that of each operator whose folder has not moved."""
+        folders = [root / name for name in (AUTHORITY_FOLDER, *self.operators)]
+        for folder in (present := [folder for folder in folders if folder.is_dir()]):
+            self.write(folder)
+        return present
 
 
 def usual_settings(register: Register, protocol: Protocol[Any]) -> dict[str, object]:
