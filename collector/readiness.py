@@ -28,7 +28,7 @@ class Readiness:
         self._declined: dict[str, str | None] = {}  # for each process that has spoken
         self._unable: dict[str, dict[int, str]] = {}
         self._spoke = asyncio.Event()
-        self._costs = session.privacy.budget is not None  # or any host rations such runs
+        self._costs = any(each.budget for each in session.promises)  # or a host rations such runs
 
     def hear(self, process: str, ready: Ready) -> None:
         self._declined[process] = ready.declined
@@ -45,7 +45,7 @@ class Readiness:
         """Raises `RunFailed` if the run cannot finish. One that has begun is left to its rounds."""
         session = self._session
         needed = session.protocol.keyserver and session.protocol.needs_keyserver(session.settings)
-        servers = session.plan.keyservers if needed else []
+        servers = session.plan.keyservers if needed or session.holdout else []
         await self._hear_from([*session.hosts, *servers])
         for server, name in zip(KEYSERVERS, servers, strict=False):
             if why := self._declined.get(name, self._why_silent(name)):
@@ -78,7 +78,8 @@ class Readiness:
 
     def _shortfall(self) -> str | None:
         run, absences = self._session.run, self._absences()
-        count = shortfall(run, self._session.privacy, len(run.users) - len(absences))
+        strictest = max(self._session.promises, key=lambda privacy: privacy.cohort or 0)
+        count = shortfall(run, strictest, len(run.users) - len(absences))
         return f"{count}; {name_absent(run, absences)}" if count and absences else count
 
     def _absences(self) -> dict[int, Absence]:

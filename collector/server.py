@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from veilmesh.collector.readiness import Readiness
 from veilmesh.collector.relay import Relay
 from veilmesh.collector.rounds import CollectorParty
+from veilmesh.collector.scoring import tally_scores
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
 from veilmesh.protocols.core.party import COLLECTOR
@@ -189,7 +190,7 @@ class Collector(Node):
         if self.history.outcome(run) is not None:
             self.end_run()  # it was killed while winding up
             return
-        output, failure = encode(None), None
+        output, failure, tally = encode(None), None, None
         try:
             await self.machine.offload(lambda: session.protocol.role("collector"), 0.0)
             async with asyncio.timeout(session.plan.expires - self.machine.wall_clock()):
@@ -199,7 +200,9 @@ class Collector(Node):
                 party.excused = frozenset(unable)
                 session.go.set()
                 self._tell_followers(Go(run))
-                output = _encoded(await session.perform(party))
+                output = _encoded(published := await session.perform(party))
+                if session.holdout:
+                    tally = await tally_scores(party, session.holdout, published)
         except TimeoutError:
             timeout, stage = session.plan.limits.timeout, self._latest_progress.text
             failure = f"the run passed its timeout of {timeout:g} s ({stage})"
@@ -213,6 +216,7 @@ class Collector(Node):
             absences=party.absences,
             returned=party.returned,
             rejected=sorted(party.rejected),
+            tally=tally,
             network_s=self.machine.now() - party.started if session.go.is_set() else 0.0,
             began=party.restore(_STARTED, float) is not None,
         )

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from veilmesh.protocols.core.errors import Invalid, Refused
 from veilmesh.protocols.core.party import KEYSERVERS
+from veilmesh.protocols.primitives.secure_sum.keyserver import pad_handlers
 from veilmesh.protocols.runtime.follower import Follower
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.party import NodeParty
+from veilmesh.protocols.runtime.scoring import ScoringParty
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import Enrol, Frame, Roster, RosterQuery
 from veilmesh.protocols.runtime.wire.plan import Member, users_digest
@@ -63,4 +65,10 @@ class KeyServer(Follower):
         self.report_ready(session)
         await session.go.wait()
         (party,) = session.parties.values()
-        await session.play(party)
+        if session.holdout:
+            scoring = ScoringParty(session, party.me)
+            scoring.take_requests(*pad_handlers(scoring, session.holdout))
+        if party.me in KEYSERVERS[: session.privacy.keyservers]:
+            await session.play(party)
+        else:  # only the scoring needs this one
+            await party.serve()

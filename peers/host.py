@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -12,6 +13,7 @@ from veilmesh.peers.ledger import ExactReleases, Ledger
 from veilmesh.peers.outbound import Outbound
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import POLICY_FILE, Policy, releases_exactly
+from veilmesh.peers.scoring import Scoring
 from veilmesh.peers.shards import split_rows
 from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table, remarks
 from veilmesh.peers.tables.cells import typed_features
@@ -82,8 +84,10 @@ class TerminalParty(NodeParty):
 class _RunState:
     """What a host holds for one run."""
 
-    def __init__(self, ledger: Ledger | None, exact: ExactReleases | None) -> None:
-        self.ledger, self.exact = ledger, exact
+    def __init__(
+        self, ledger: Ledger | None, exact: ExactReleases | None, scoring: Scoring | None
+    ) -> None:
+        self.ledger, self.exact, self.scoring = ledger, exact, scoring
         self.loaded = asyncio.Event()
         self.roles: dict[int, asyncio.Task[object]] = {}
 
@@ -197,22 +201,26 @@ class Host(Follower):
         if budget is not None:
             lifetime = self._policy.lifetime_budget(plan.dataset, budget.unit)
             ledger = Ledger(self.store, plan.dataset, plan.id, budget, lifetime, self._policy.delta)
-            # A repeated charge is free only because the run's stored answers are repeated too.
-            if ledger.has_charges and not self.store.holds(plan.id):
-                raise Refused("its users were charged for an earlier run with this id")
+        scoring = None
+        if session.holdout:
+            scoring = Scoring(session, session.holdout, self._policy, ledger)
+        ledgers = [each for each in (ledger, scoring.ledger if scoring else None) if each]
+        # A repeated charge is free only because the run's stored answers are repeated too.
+        if any(each.has_charges for each in ledgers) and not self.store.holds(plan.id):
+            raise Refused("its users were charged for an earlier run with this id")
         exact = None
         if releases_exactly(session.privacy):
             exact = ExactReleases(self.store, plan.dataset, plan.id)
         for terminal in placement.terminals:
             party = session.parties[terminal] = TerminalParty(session, terminal, ledger)
             try:
-                if ledger:
-                    ledger.check_affordable(plan.users[terminal])
+                for each in reversed(ledgers):  # the last has the whole cost to name
+                    each.check_affordable(plan.users[terminal])
                 if exact and self._policy.one_exact_release:
                     exact.check_unspent(plan.users[terminal])
             except Refused as error:
                 party.refuse_all(str(error))
-        self._runs[session] = _RunState(ledger, exact)
+        self._runs[session] = _RunState(ledger, exact, scoring)
 
     async def take_part(self, session: Session) -> None:
         state = self._runs[session]
@@ -220,6 +228,8 @@ class Host(Follower):
         self._failed_to_read.pop(dataset, None)
         try:
             rows = await self.machine.offload(lambda: self._load(session), 0.0)
+            if scoring := state.scoring:
+                rows = await self.machine.offload(partial(scoring.hold_out, rows), 0.0)
         except InputError as error:
             with suppress(OSError):
                 self._failed_to_read[dataset] = self._version_of(dataset)
@@ -243,6 +253,8 @@ class Host(Follower):
             if party.refusal is None:
                 own_rows = rows.pop(session.run.users[terminal])
                 state.roles[terminal] = session.spawn(session.play(party, own_rows))
+                if scoring:
+                    scoring.stand_by(party, state.roles[terminal])
 
     def _version_of(self, dataset: str) -> object:
         """Raises `OSError` unless its file opens."""
@@ -299,7 +311,7 @@ class Host(Follower):
                 self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))
         return table
 
-    async def wind_up(self, session: Session) -> tuple[float, list[int]]:
+    async def wind_up(self, session: Session) -> tuple[float, float, list[int]]:
         state = self._runs[session]
         # A host that restarts after the run's end still owes its terminals their outputs.
         session.go.set()
@@ -331,4 +343,5 @@ class Host(Follower):
                 or not (terminal in state.roles and state.roles[terminal].done())
             )
         ]
-        return state.ledger.most_spent if state.ledger else 0.0, undelivered
+        spent = state.ledger.most_spent if state.ledger else 0.0
+        return spent, state.scoring.ledger.most_spent if state.scoring else 0.0, undelivered

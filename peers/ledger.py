@@ -62,12 +62,16 @@ class Ledger:
         budget: Budget,
         lifetime: float,
         lifetime_delta: float = DEFAULT_DELTA,
+        *,
+        after: "Ledger | None" = None,
     ) -> None:
+        """`after` is another entry of the same run. Under one unit, the two must fit together."""
         self._store = store
         self._scope = f"{LEDGERS}{dataset}/{budget.unit}"
         self._answers = f"answers/{dataset}/{budget.unit}"
         self._entry = run if budget.lasting is None else f"lasting {budget.lasting}"
         self._budget = budget
+        self._after = after if after and after._scope == self._scope else None
         self._lifetime = lifetime
         self._lifetime_delta = left_of(lifetime, lifetime_delta, _NOTHING).delta
         self._earlier: dict[str, Spent] = {}
@@ -76,6 +80,8 @@ class Ledger:
         entries: Iterator[tuple[str, str, float | Spent]]
         entries = store.scan(self._scope, float | Spent)  # type: ignore[arg-type]
         for user, key, entry in entries:
+            if self._after and key == self._after._entry:
+                continue  # its whole allowance counts instead
             totals = self._current if key == self._entry else self._earlier
             totals[user] = totals.get(user, _NOTHING).plus(Spent.of(entry))
 
@@ -99,9 +105,11 @@ class Ledger:
         budget, earlier = self._budget, self._earlier.get(user, _NOTHING)
         if budget.payer not in (None, user):
             return
+        parts = [budget, self._after._budget] if self._after else [budget]
+        epsilon = sum(part.allowance * part.reports for part in parts)
         for name, needed, lifetime, spent in (
-            ("epsilon", budget.allowance * budget.reports, self._lifetime, earlier.epsilon),
-            ("delta", budget.delta, self._lifetime_delta, earlier.delta),
+            ("epsilon", epsilon, self._lifetime, earlier.epsilon),
+            ("delta", sum(part.delta for part in parts), self._lifetime_delta, earlier.delta),
         ):
             if needed and needed > lifetime * _ROUNDING - spent:
                 raise Refused(

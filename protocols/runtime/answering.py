@@ -23,6 +23,7 @@ from veilmesh.protocols.core.codec import ID_BYTES, decode, digest, encode, unpa
 from veilmesh.protocols.core.errors import Invalid, Refused, Unanswered
 from veilmesh.protocols.core.party import COLLECTOR, Request, Step, role_of
 from veilmesh.protocols.core.records import Message
+from veilmesh.protocols.primitives.holdout.settings import STEP_NAME
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.pacing import Gate, Pacer
 from veilmesh.protocols.runtime.probes.last_mile import Call, Leg
@@ -201,7 +202,9 @@ class Answerer:
 
     def _handle(self, party: "NodeParty", incoming: Incoming) -> Message | Awaitable[Message]:
         ask = incoming.ask
-        if party.refusal is not None:
+        if ask.step == STEP_NAME:
+            party = self._session.scoring.get(party.me, party)
+        if party.refusal is not None and not party.is_retired:
             raise Refused(party.refusal)
         if ask.post:
             try:

@@ -81,12 +81,13 @@ class Node(Endpoint):
     def resume(self, plan: SignedPlan) -> None:
         """Take up the run that was under way when the process last stopped."""
 
-    async def wind_up(self, session: Session) -> tuple[float, list[int]]:
+    async def wind_up(self, session: Session) -> tuple[float, float, list[int]]:
         """Keep what must outlast an ended run.
 
-        Returns the most that a terminal here spent, and the terminals that lost their output.
+        Returns the most that a terminal here spent on the protocol, and on its scoring, and the
+        terminals that lost their output.
         """
-        return 0.0, []
+        return 0.0, 0.0, []
 
     def longest_stall(self, plan: Plan) -> float:
         """How long role code may hold the loop. Whoever waits for it has a deadline besides."""
@@ -190,7 +191,7 @@ class Node(Endpoint):
 
     async def _close(self, session: Session) -> None:
         run = session.plan.id
-        most_spent, undelivered = await self.wind_up(session)
+        most_spent, scoring_spent, undelivered = await self.wind_up(session)
         if self.stopped:
             return
         session.close()
@@ -200,6 +201,7 @@ class Node(Endpoint):
             pid=os.getpid(),
             peak_rss_bytes=self.machine.peak_rss_bytes(),
             most_spent=most_spent,
+            scoring_spent=scoring_spent,
             seeded=session.seeded,
             arithmetic=self._arithmetic,
             undelivered=undelivered,

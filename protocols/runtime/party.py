@@ -67,7 +67,7 @@ class NodeParty(Party):
     """What all roles share. The collector adds rounds, and a terminal adds its ledger."""
 
     __slots__ = (
-        "_changed", "_owner", "handlers", "me", "public", "refusal", "run", "session",
+        "_changed", "_owner", "dismissed", "handlers", "me", "public", "refusal", "run", "session",
     )  # fmt: skip
 
     def __init__(self, session: "Session", me: int) -> None:
@@ -77,6 +77,7 @@ class NodeParty(Party):
         self.public = session.public
         self.handlers: Sequence[Handler] | None = None
         self.refusal: str | None = None  # once set, the answer to everything
+        self.dismissed: asyncio.Event | None = None  # ends `serve`, if it may end before the run
         self._owner = str(me)
         self._changed: asyncio.Event | None = None  # made on demand: most terminals never wait
 
@@ -115,7 +116,12 @@ class NodeParty(Party):
     async def serve(self, *handlers: Handler) -> None:
         self.handlers = handlers
         self.wake()
-        await self.session.ended.wait()
+        await (self.dismissed or self.session.ended).wait()
+
+    @property
+    def is_retired(self) -> bool:
+        """If so it answers as before: whether its role then fails can depend on its user's rows."""
+        return bool(self.handlers and self.dismissed and self.dismissed.is_set())
 
     async def serving(self) -> None:
         """Wait until this party can answer, or refuse."""

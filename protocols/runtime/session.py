@@ -12,6 +12,7 @@ from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import Invalid, RunFailed
 from veilmesh.protocols.core.party import COLLECTOR, KEYSERVER_NAMES, KEYSERVERS, Run, role_of
 from veilmesh.protocols.core.randomness import seed_secret
+from veilmesh.protocols.primitives.holdout.settings import Holdout, check_scorable
 from veilmesh.protocols.runtime.answering import Answerer
 from veilmesh.protocols.runtime.asking import Asker
 from veilmesh.protocols.runtime.devices import DeviceLinks
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+def holdout_in(plan: Plan) -> Holdout | None:
+    return decode(plan.holdout, Holdout) if isinstance(plan.holdout, bytes) else None
+
+
 class Session:
     def __init__(self, node: "Node", plan: Plan) -> None:
         self.node = node
@@ -41,11 +46,17 @@ class Session:
         catalogue_type = self.protocol.catalogue
         self.catalogue = decode(plan.catalogue, catalogue_type) if catalogue_type else None
         self.privacy = self.protocol.privacy(self.settings)
+        self.holdout = holdout_in(plan)
+        self.promises = [self.privacy]  # all that the run's terminals pay for or rely on
+        if self.holdout:
+            check_scorable(self.protocol)
+            self.promises.append(self.holdout.privacy)
         quorum, noun = plan.limits.quorum, self.protocol.noun
         self.run = Run(plan.id, plan.users, places_of(plan), quorum, plan.friends, noun)
         self.hosts = {host.name: host for host in plan.hosts}
-        if len(plan.more_keyservers) + 1 != self.privacy.keyservers:
-            raise Invalid(f"the plan does not place its {self.privacy.keyservers} key servers")
+        keyservers = max(each.keyservers for each in self.promises)
+        if len(plan.more_keyservers) + 1 != keyservers:
+            raise Invalid(f"the plan does not place its {keyservers} key servers")
         if self.hosts.keys() & plan.further_servers:
             raise Invalid("the plan gives a host the name of a key server")
         self._process_of = dict(zip(KEYSERVERS, plan.keyservers, strict=False))
@@ -63,6 +74,7 @@ class Session:
         self._forget = self._tasks.__delitem__  # one for all tasks, as each terminal has a task
 
         self.parties: dict[int, NodeParty] = {}
+        self.scoring: dict[int, NodeParty] = {}  # who takes the scoring's requests for each party
         self.public = SharedState(node.store, plan.id)
         machine = node.machine
         self.tracer = Tracer(machine) if machine.traces else None
@@ -178,6 +190,8 @@ class Session:
         self.asker.sweep()
         for party in self.parties.values():
             party.wake()
+            if party.dismissed:
+                party.dismissed.set()
         for contact in self._called:
             self.node.hang_up(contact)
 

@@ -5,9 +5,12 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import encode
 from veilmesh.protocols.core.errors import InputError, Invalid, NotBegun, RunFailed, Unanswered
+from veilmesh.protocols.primitives.holdout.settings import Holdout
 from veilmesh.protocols.runtime.wire.frames import (
     Finished,
     Roster,
@@ -37,6 +40,7 @@ class RunRequest:
     limits: Limits
     friends: list[list[int]] | None = None
     more_keyservers: Sequence[str] = ()
+    holdout: Holdout | None = None
 
     def plan(self, members: Sequence[Member], now: float) -> Plan:
         held = {m.name: m.datasets[self.dataset] for m in members if m.datasets.get(self.dataset)}
@@ -73,6 +77,7 @@ class RunRequest:
             expires=now + self.limits.timeout,
             friends=self.friends,
             more_keyservers=list(self.more_keyservers),
+            holdout=encode(self.holdout) if self.holdout else msgspec.UNSET,
         )
 
 
@@ -143,7 +148,8 @@ class Operator(Caller):
         """The word of the hosts that answer. Those that are asked will not begin the run later."""
         wait = _LAST_CALL_BEATS * self.heartbeat
         calls = (self._stats(host.name, host.address, wait, plan) for host in plan.hosts)
-        return any(stats and stats.most_spent for stats in await asyncio.gather(*calls))
+        answers = filter(None, await asyncio.gather(*calls))
+        return any(stats.most_spent or stats.scoring_spent for stats in answers)
 
     async def _stats(self, name: str, address: str, wait: float, plan: Plan) -> ProcessStats | None:
         try:

@@ -19,6 +19,7 @@ from veilmesh.protocols.core.description import ORGANISATIONS, Protocol
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.core.tables import Table
+from veilmesh.protocols.primitives.holdout.settings import Holdout
 from veilmesh.protocols.runtime.folder import NodeConfig
 from veilmesh.protocols.runtime.probes.checkpoint import Checkpoint
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
@@ -64,6 +65,7 @@ class Job:
     users: Sequence[str]
     partner: Table | None = None  # organisation B's table; `table` is then A's
     catalogue: object = None
+    holdout: Holdout | None = None  # terminals score themselves, as on a standing cluster
     delivered: type | None = None  # the type of a terminal's output
     friends: list[list[int]] | None = None  # by place in roster order
     limits: Limits = field(default_factory=Limits)
@@ -94,7 +96,10 @@ def launch(job: Job) -> tuple[RunReports, dict[str, Any]]:
     setup = Setup(
         protocol=job.protocol.name,
         location=registry.location(job.protocol.name),
-        keyservers=job.protocol.privacy(job.settings).keyservers,
+        keyservers=max(
+            job.protocol.privacy(job.settings).keyservers,
+            job.holdout.keyservers if job.holdout else 1,
+        ),
         seed=job.seed,
         link_conditions=job.link_conditions,
         traces=job.take_spans is not None,
@@ -234,6 +239,7 @@ async def _operate(job: Job, engine: Engine, hosts: list[str]) -> RunReports:
         catalogue=job.catalogue,
         limits=job.limits,
         friends=job.friends,
+        holdout=job.holdout,
         more_keyservers=[*map(engine.address, KEYSERVER_NAMES[1 : engine.setup.keyservers])],
     )
     # However short the run's own patience, processes need time to start.

@@ -50,6 +50,8 @@ _BASELINES: dict[str, tuple[Kind, str]] = {
     "central-bpr": ("unprotected", "a ranking model on pooled data"),
     "central-ease": ("unprotected", "an item-to-item model on pooled data"),
     "central-item-cf": ("unprotected", "items that often go together, on pooled data"),
+    "item-biases": ("other", "the run's own rating of each item, the same for everyone"),
+    "newcomer-list": ("other", "the run's own list for a user with no rows"),
     "noised-global-mean": ("other", "the mean of all ratings, noised by a trusted server"),
     "noised-item-mean": ("other", "each item's mean, noised by a trusted server"),
 }

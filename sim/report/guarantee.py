@@ -56,12 +56,33 @@ def means(summary: Summary) -> str | None:
         return None
     if "one-end" in summary.privacy.weaknesses:
         return _ONE_END
-    several = filter(None, map(_SEVERAL_SERVERS.get, summary.privacy.trusts or ()))
-    text = _MEANS.get(summary.privacy.guarantee)
-    return text and text.format(honest=next(several, _ONE_KEYSERVER))
+    spent = summary.privacy
+    text = _MEANS.get(spent.guarantee)
+    if text and spent.holdout and spent.guarantee.endswith("ldp"):
+        text += " The scores of --holdout are the exception."
+    # The scoring's servers come last, and must not be taken for the protocol's.
+    return text and text.format(honest=_honest((spent.trusts or [])[:1]))
+
+
+def _honest(trusts: list[str]) -> str:
+    return next(filter(None, map(_SEVERAL_SERVERS.get, trusts)), _ONE_KEYSERVER)
 
 
 def sentence(summary: Summary) -> str:
+    spent, text = summary.privacy, _of_protocol(summary)
+    if (scoring := spent.holdout) is None:
+        return text
+    if spent.epsilon is None:
+        cost = f"Besides that, --holdout cost epsilon {scoring.epsilon:.4g}"
+    else:
+        cost = f"That is the whole cost, of which --holdout took {scoring.epsilon:.4g}"
+    return (
+        f"{text} {cost}, for {scoring.unit}. This part covers the scores alone, and holds while "
+        f"{_honest(scoring.trusts)}."
+    )
+
+
+def _of_protocol(summary: Summary) -> str:
     spent = summary.privacy
     if summary.engine == CENTRAL:
         return "Nothing was private: the model was trained in one process."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from veilmesh.sim.report import attacked, guarantee, standing, units, wording
+from veilmesh.sim.report import attacked, estimates, guarantee, standing, units, wording
 from veilmesh.sim.results.attack import Attack
 from veilmesh.sim.results.summary import CONFIDENCE, Summary
 
@@ -50,11 +50,14 @@ def print_summary(summary: Summary, console: Console) -> None:
     if summary.quality:
         section("Verdict", text(standing.headline(summary), _TONES.get(standing.tone(summary), "")))
     section("Warnings", *(text(warning, "yellow") for warning in wording.warnings(summary)))
-    section("Quality", text(standing.against_each(summary)))
-    section("", *(_scores(summary, metrics) for metrics in _metrics_by_table(summary)))
-    section(
-        "", *map(text, filter(None, [standing.price_of_noise(summary), standing.caveat(summary)]))
-    )
+    if summary.holdout:
+        section("Quality", text(estimates.sentence(summary)), *_estimates(summary))
+        section("", text(estimates.method(summary) or ""))
+    else:
+        section("Quality", text(standing.against_each(summary)))
+        section("", *(_scores(summary, metrics) for metrics in _metrics_by_table(summary)))
+        remarks = [standing.price_of_noise(summary), standing.caveat(summary)]
+        section("", *map(text, filter(None, remarks)))
     promise = filter(None, [guarantee.sentence(summary), guarantee.means(summary)])
     section("Privacy", *map(text, promise))
     leaks = summary.privacy.leaks
@@ -83,11 +86,22 @@ def _scores(summary: Summary, metrics: list[str]) -> Table:
     for at, (who, scores) in enumerate(everyone):
         shown = {metric: units.score(score) for metric, score in scores.items()}
         if at and who in summary.verdicts:
-            shown[_GAP] = standing.interval(summary.verdicts[who])
+            shown[_GAP] = units.gap(summary.verdicts[who])
         cells = [shown.get(metric, "") for metric in metrics]
         if any(cells):
             table.add_row(literal(who), *cells, style="" if at else "bold")
     return table
+
+
+def _estimates(summary: Summary) -> list[Table]:
+    from rich.table import Table
+
+    table = Table("", box=None, pad_edge=False, header_style="dim")
+    for heading in estimates.HEADINGS:
+        table.add_column(heading.replace("noised ", ""), justify="right", overflow="fold")
+    for at, row in enumerate(estimates.rows(summary)):
+        table.add_row(literal(row.name), *row.cells, style="" if at else "bold")
+    return [table] if table.rows else []
 
 
 def _metrics_by_table(summary: Summary) -> list[list[str]]:

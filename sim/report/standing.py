@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from veilmesh.sim.report import glossary, guarantee, units
+from veilmesh.sim.report import estimates, glossary, guarantee, units
 from veilmesh.sim.report.units import in_words
 from veilmesh.sim.results.summary import (
     CONFIDENCE,
@@ -25,6 +25,7 @@ _USELESS = {
     0: "shows no gain here: it is level with",
     -1: "is of no use here: it is worse than",
 }
+_ESTIMATED = {1: "is better than", 0: "cannot be told apart from", -1: "is worse than"}
 _UNSHARED, _UNPROTECTED = "sharing no data at all", "the best baseline without privacy"
 _TRIVIAL = {"random": "picking at random", "one-cluster": "not clustering at all"}
 SLIVER = 0.1  # of what giving up privacy would win
@@ -103,7 +104,11 @@ def tone(summary: Summary) -> Tone:
     if not summary.quality:
         return "unscored"
     among = rivals(summary)
-    if is_useless(score_of(summary), among):
+    if summary.holdout and not summary.holdout.conclusive:
+        return "unscored"
+    # Under noise, level says that a gain could not be seen, and not that there is none.
+    is_unseen = summary.holdout and best_of_each_kind(among)["unshared"].lead == 0
+    if is_useless(score_of(summary), among) and not is_unseen:
         return "useless"
     leads = {rival.lead for rival in best_of_each_kind(among).values()}
     if -1 in leads or (summary.scored and summary.scored.lost):
@@ -125,6 +130,8 @@ def headline(summary: Summary) -> str:
         return f"{subject} finished, but its quality was not scored."
     among, score = rivals(summary), score_of(summary)
     best = best_of_each_kind(among)
+    if summary.holdout:
+        return f"{subject} {_estimated(summary, best)}."
     if is_useless(score, among):
         floor = best["unshared"]
         return f"{subject} {_USELESS[floor.lead]} {_called(summary, floor)}."
@@ -144,6 +151,16 @@ def headline(summary: Summary) -> str:
     if "unshared" in best and best["unshared"].lead == 0:
         return f"{text}: this run shows no gain from sharing."
     return f"{text}."
+
+
+def _estimated(summary: Summary, best: dict[glossary.Kind, Rival]) -> str:
+    if not estimates.is_told(summary):
+        return "finished, but nothing can be told of its quality: too few users were scored"
+    floor, other = best["unshared"], best.get("other")
+    text = f"{_ESTIMATED[floor.lead]} {_called(summary, floor)}"
+    if other and other.lead < 0:
+        text += f", {'and' if floor.lead < 0 else 'but'} is worse than {other.name}"
+    return f"{text}, by a noised estimate"
 
 
 def _called(summary: Summary, rival: Rival) -> str:
@@ -195,10 +212,6 @@ def price_of_noise(summary: Summary) -> str | None:
         faults = "the attack" if summary.attack else "this run’s faults"
         return f"The noise and {faults} together cost {cost}: {alone} with neither."
     return f"The noise costs {cost}: {alone} without it."
-
-
-def interval(gap: Verdict) -> str:
-    return f"{gap.ci_low:+z.3f} to {gap.ci_high:+z.3f}"
 
 
 def caveat(summary: Summary) -> str | None:

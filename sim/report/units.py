@@ -1,5 +1,7 @@
 """Quantities as people read them."""
 
+from veilmesh.sim.results.summary import Verdict
+
 
 def size(count: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
@@ -28,6 +30,10 @@ def in_words(names: list[str]) -> str:
 
 def score(value: float) -> str:
     return f"{value:z.3f}"
+
+
+def gap(verdict: Verdict) -> str:
+    return f"{verdict.ci_low:+z.3f} to {verdict.ci_high:+z.3f}"
 
 
 def metric(name: str) -> str:

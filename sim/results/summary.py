@@ -42,6 +42,15 @@ class Terminals(msgspec.Struct, frozen=True, kw_only=True):
     organisations: bool = False  # whether the terminals are the organisations A and B, not users
 
 
+class ScoringSpent(msgspec.Struct, frozen=True, kw_only=True):
+    """What `submit --holdout` cost, in central differential privacy."""
+
+    unit: str
+    epsilon: float
+    delta: float
+    trusts: list[str]
+
+
 class PrivacySpent(msgspec.Struct, frozen=True, kw_only=True):
     guarantee: str
     unit: str
@@ -51,6 +60,7 @@ class PrivacySpent(msgspec.Struct, frozen=True, kw_only=True):
     weaknesses: list[str] = []  # what a peer's policy had to allow, such as "plaintext"
     claimed_by: str | None = None  # the package whose word all this is; early results lack it
     trusts: list[str] | None = None  # who must be honest, if the protocol says
+    holdout: ScoringSpent | None = None  # `epsilon` and `delta` include it, unless they are None
 
 
 class Verdict(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,6 +79,26 @@ class Scored(msgspec.Struct, frozen=True, kw_only=True):
     count: int
     lost: int = 0  # further users with test rows, who got no output
     with_lost: float | None = None  # the headline metric, had those counted as unserved
+
+
+class Interval(msgspec.Struct, frozen=True, kw_only=True):
+    ci_low: float
+    ci_high: float
+
+
+class Holdout(msgspec.Struct, frozen=True, kw_only=True):
+    """The terminals scored themselves, so the result's scores are noised estimates."""
+
+    noised: Literal[True] = True
+    share: float
+    split: str  # lot, coin or time
+    needed: int  # the fewest scored users from whom anything can be told
+    conclusive: bool = False  # if not, the scores are noise, and each interval is the whole range
+    uploads: int = 0  # exact, and 0 if the sum failed
+    users: int | None = None  # who had something to score; noised
+    users_interval: Interval | None = None
+    quality: Interval | None = None
+    baselines: dict[str, Interval] = {}
 
 
 class PerTerminal(msgspec.Struct, frozen=True, kw_only=True):
@@ -170,6 +200,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     baselines: dict[str, dict[str, float]]
     verdicts: dict[str, Verdict] = {}  # on the headline metric, by baseline
     scored: Scored | None = None
+    holdout: Holdout | None = None
     privacy: PrivacySpent
     traffic: Traffic
     time: Time

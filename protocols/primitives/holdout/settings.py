@@ -1,5 +1,6 @@
 """What a plan says of its scoring, and the privacy that this gives."""
 
+from dataclasses import replace
 from typing import Any
 
 from veilmesh.protocols.core.description import WHOLE_USER, Privacy, Protocol
@@ -27,16 +28,25 @@ class Holdout(SumSettings, frozen=True, kw_only=True):
 
     @property
     def privacy(self) -> Privacy:
-        return sum_privacy(self)
+        servers = "all the key servers" if self.keyservers > 1 else "the key server"
+        leak = (
+            f"If the collector and {servers} collude, they can read each user's scores on their "
+            "held-out rows, with no noise. A terminal can lie about its own, within their bounds. "
+            "Epsilon does not cover the time that it takes to score them."
+        )
+        return replace(sum_privacy(self), leaks=(leak,))
+
+
+def why_unscorable(protocol: Protocol[Any]) -> str | None:
+    if protocol.partner:
+        return "one organisation holds all the ratings, and can score them with `veilmesh run`"
+    if not isinstance(protocol.task, str):
+        return "its task is its own, and only the experimenter has the scorer"
+    if protocol.task not in TASKS:
+        return f"in {protocol.task}, no terminal has an output of its own to score"
+    return None
 
 
 def check_scorable(protocol: Protocol[Any]) -> None:
-    if protocol.partner:
-        why = "one organisation holds all the ratings, and can score them alone with `veilmesh run`"
-    elif not isinstance(protocol.task, str):
-        why = "its task is its own, and only the experimenter has the scorer"
-    elif protocol.task not in TASKS:
-        why = f"in {protocol.task}, no terminal has an output of its own to score"
-    else:
-        return
-    raise InputError(f"--holdout cannot score {protocol.name}: {why}")
+    if why := why_unscorable(protocol):
+        raise InputError(f"--holdout cannot score {protocol.name}: {why}")

@@ -62,6 +62,8 @@ class Plan(Record, frozen=True, kw_only=True):
     expires: float  # on the operator's clock; so that a plan cannot be held back and run later
     friends: Sequence[Sequence[int]] | None = None
     more_keyservers: list[str] = []  # the addresses of the second and later ones
+    # The settings of its scoring. Left out when unset, so that an older plan's parts cut alike.
+    holdout: bytes | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def further_servers(self) -> dict[str, str]:

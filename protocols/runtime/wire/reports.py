@@ -23,6 +23,14 @@ class Absence(Record, frozen=True, kw_only=True):
     disproved: bool = False  # its answer failed its proof
 
 
+class Tally(Record, frozen=True, kw_only=True):
+    """The noised sum of the terminals' scores on their held-out rows, or why there is none."""
+
+    total: list[float] = []
+    uploads: int = 0
+    failure: str | None = None
+
+
 class Outcome(Record, frozen=True, kw_only=True):
     """The collector's result."""
 
@@ -35,6 +43,7 @@ class Outcome(Record, frozen=True, kw_only=True):
     returned: list[int] = []  # those of them who answered the last round that they were asked
     began: bool = True  # if not, no terminal was asked anything, or charged
     rejected: list[int] = []  # the terminals whose answer failed its proof, in any round
+    tally: Tally | None = None
 
 
 class ProcessStats(Record, frozen=True, kw_only=True):
@@ -48,3 +57,4 @@ class ProcessStats(Record, frozen=True, kw_only=True):
     arithmetic: Arithmetic | None = None
     undelivered: list[int] = []  # its terminals that failed, or were too slow, to leave an output
     handshake_bytes: int = 0  # both ways, for one TLS link
+    scoring_spent: float = 0.0  # as `most_spent`, for the entry that pays for --holdout
