@@ -31,6 +31,7 @@ from veilmesh.protocols.runtime.wire.frames import (
 from veilmesh.protocols.runtime.wire.parts import Parts, PartSignatures
 from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome
+from veilmesh.protocols.runtime.wire.status import ServerStatus
 
 _STARTED = "collector/started"
 _FURTHER_SERVERS = ("node", "", "further key servers")
@@ -102,6 +103,22 @@ class Collector(Node):
 
     def longest_stall(self, plan: Plan) -> float:
         return plan.deadline  # the operator has none of its own, and would wait out the timeout
+
+    def status(self) -> ServerStatus:
+        status = replace(super().status(), kept=self.history.summaries())
+        if self.session is None or status.open_run is None:
+            return status
+        party, has_begun = self.session.parties[COLLECTOR], self.session.go.is_set()
+        assert isinstance(party, CollectorParty)
+        open_run = replace(
+            status.open_run,
+            progress=self._latest_progress.text,
+            began=has_begun,
+            rounds=len(party.rounds),
+            missing=len(party.absences),
+            seconds=self.machine.now() - party.started if has_begun else None,
+        )
+        return replace(status, open_run=open_run)
 
     def on_control(self, link: Link, frame: Frame) -> bool:
         if isinstance(frame, Submit) and link.remote.role == "operator":
@@ -220,7 +237,7 @@ class Collector(Node):
             network_s=self.machine.now() - party.started if session.go.is_set() else 0.0,
             began=party.restore(_STARTED, float) is not None,
         )
-        self.history.keep_outcome(run, outcome)
+        self.history.keep_outcome(run, outcome, session.plan)
         self.log.info("run-failed" if failure else "run-finished", run=run)
         for link in self._operators:
             link.send(Finished(outcome))

@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 from veilmesh.peers.ledger import ExactReleases, Ledger
 from veilmesh.peers.outbound import Outbound
 from veilmesh.peers.outputs import write_outputs
-from veilmesh.peers.policy import POLICY_FILE, Policy, releases_exactly
+from veilmesh.peers.policy import IN_FORCE, POLICY_FILE, InForce, Policy, releases_exactly
 from veilmesh.peers.scoring import Scoring
 from veilmesh.peers.shards import split_rows
 from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table, remarks
@@ -29,7 +29,7 @@ from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.party import NodeParty
 from veilmesh.protocols.runtime.session import Session
-from veilmesh.protocols.runtime.wire.frames import Enrol, Frame, Rest
+from veilmesh.protocols.runtime.wire.frames import Enrol, Frame, Ready, Rest
 from veilmesh.protocols.runtime.wire.plan import RELAYED, Member, SignedPlan, users_digest
 
 T = TypeVar("T")
@@ -38,6 +38,7 @@ USERS_FILE = "users.toml"
 DATA_FOLDER = "data"
 PROBLEM_FILE = "data-problem.txt"
 UNDERSTOOD_FILE = "data-read.txt"
+_UNREADABLE = "it cannot read its data"
 
 
 class Users(Record, frozen=True, kw_only=True):
@@ -140,9 +141,13 @@ class Host(Follower):
     async def start(self) -> None:
         if users_digest(self._users.users) != self.credentials.identity.users_digest:
             raise InputError(f"{self.folder / USERS_FILE}: the certificate names other users")
+        self._note_in_force()
         await super().start()
         self.keep_dialling("keyserver", self.config.keyserver)
         self.keep_dialling("collector", self.config.collector)
+
+    def _note_in_force(self) -> None:
+        self.store.put(IN_FORCE, InForce(policy=self._policy, datasets=list(self._data)))
 
     def on_connected(self, contact: Contact, link: Link) -> None:
         if link.remote.role == link.remote.name == "keyserver":  # the first keeps the roster
@@ -222,6 +227,17 @@ class Host(Follower):
                 party.refuse_all(str(error))
         self._runs[session] = _RunState(ledger, exact, scoring)
 
+    def dismiss(self, session: Session) -> Ready:
+        state = self._runs.pop(session)
+        try:
+            self._version_of(session.plan.dataset)
+        except OSError:
+            raise Refused(_UNREADABLE) from None
+        return self.readiness(session, rationed=self._is_rationed(state))
+
+    def _is_rationed(self, state: _RunState) -> bool:
+        return bool(state.exact) and self._policy.one_exact_release
+
     async def take_part(self, session: Session) -> None:
         state = self._runs[session]
         dataset = session.plan.dataset
@@ -238,12 +254,12 @@ class Host(Follower):
                 write_private(self.folder / PROBLEM_FILE, f"{error}\n".encode())
             self.log.warning("data-unreadable", cause_is_in=str(self.folder / PROBLEM_FILE))
             for party in session.parties.values():
-                party.refuse_all("it cannot read its data")
-            self.report_ready(session, "it cannot read its data")
+                party.refuse_all(_UNREADABLE)
+            self.report_ready(session, _UNREADABLE)
             return
         finally:
             state.loaded.set()
-        self.report_ready(session, rationed=bool(state.exact) and self._policy.one_exact_release)
+        self.report_ready(session, rationed=self._is_rationed(state))
         await session.go.wait()
         if state.exact and not session.ended.is_set():  # a run that never began sends nothing
             willing = (party for party in session.parties.values() if party.refusal is None)

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from veilmesh.protocols.core.codec import ID_BYTES, unpack_ids
-from veilmesh.protocols.core.errors import InputError, Invalid, RunFailed
+from veilmesh.protocols.core.codec import ID_BYTES, decode, unpack_ids
+from veilmesh.protocols.core.errors import InputError, Invalid, Refused, RunFailed
+from veilmesh.protocols.core.version import version
 from veilmesh.protocols.primitives.crypto.kernel import arithmetic
 from veilmesh.protocols.runtime.answering import Incoming, answer_frame
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
@@ -22,18 +23,25 @@ from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.store import Store, StoreFailed
 from veilmesh.protocols.runtime.wire.frames import (
+    REASON_LIMIT,
     Answer,
     Ask,
     Frame,
     Health,
     HealthQuery,
+    Ready,
     Refusal,
+    Rehearse,
     Rest,
     StatsQuery,
     StatsReply,
+    StatusQuery,
+    StatusReply,
 )
+from veilmesh.protocols.runtime.wire.parts import open_part
 from veilmesh.protocols.runtime.wire.plan import Limits, Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import ProcessStats
+from veilmesh.protocols.runtime.wire.status import RunSummary, ServerStatus
 
 _OPEN_RUN = ("node", "", "open run")
 _BEATS_BETWEEN_METER_SAVES = 5
@@ -96,6 +104,27 @@ class Node(Endpoint):
     def unreadable_data(self) -> list[str]:
         """For a health check: what is wrong with each data file that cannot be read."""
         return []
+
+    def rehearse(self, unsigned: SignedPlan, plan: Plan) -> Ready:
+        """What it would say to this plan. Raises `Refused` or `InputError` if it would decline."""
+        if why_not := self.why_not(plan):
+            raise Refused(why_not)
+        Session(self, plan)
+        return Ready(plan.id)
+
+    def status(self) -> ServerStatus:
+        plan = self.session.plan if self.session else None
+        return ServerStatus(
+            version=version(),
+            connected=self.connected("host", "keyserver", "collector"),
+            open_run=RunSummary.of(plan.id, plan) if plan else None,
+        )
+
+    def connected(self, *roles: str) -> list[str]:
+        """Another thread may ask."""
+        links = [contact.link for contact in list(self.contacts.values())]
+        names = (link.remote.name for link in links if link and link.remote.role in roles)
+        return [name for name in names if name != self.name]
 
     async def start(self) -> None:
         self._note_beat()
@@ -307,6 +336,14 @@ class Node(Endpoint):
                 self._turn_away(link, frame)
         elif isinstance(frame, StatsQuery) and link.remote.role == "operator":
             self.spawn(self._send_stats(link, frame.run, frame.issued))
+        elif isinstance(frame, Rehearse) and link.remote.role == "operator":
+            link.send(self._answer_rehearsal(frame))
+        elif (
+            isinstance(frame, StatusQuery)
+            and link.remote.role == "operator"
+            and self.role != "host"
+        ):
+            link.send(StatusReply(self.status()))
         elif isinstance(frame, HealthQuery) and link.remote.name == self.name:
             link.is_health_check = True
             link.send(self.health())
@@ -323,6 +360,15 @@ class Node(Endpoint):
         waiting = [c.name for c in self.contacts.values() if c.dialler and c.link is None]
         servers = [name for name in waiting if name in ("keyserver", "collector")]
         return Health(servers, self.unreadable_data())
+
+    def _answer_rehearsal(self, frame: Rehearse) -> Ready:
+        unsigned = SignedPlan(plan=frame.plan, part=frame.part, certificate=b"", signature=b"")
+        plan = open_part(unsigned) if frame.part else decode(frame.plan, Plan)
+        self.log.info("dry-run", protocol=plan.protocol, dataset=plan.dataset)
+        try:
+            return self.rehearse(unsigned, plan)
+        except (Refused, InputError) as error:
+            return Ready(plan.id, str(error)[:REASON_LIMIT])
 
     def _turn_away(self, link: Link, ask: Ask) -> None:
         if self.session or link.is_backed_up:

@@ -77,6 +77,7 @@ def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
         protocols,
         recommend,
         roles,
+        status,
     )
     from veilmesh.sim.cli.flags import FlagsCommand
 
@@ -89,6 +90,7 @@ def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):
         app.command()(command)
     app.command()(budget.budget)
+    app.command()(status.status)
     app.add_typer(bench.app, name="bench")
 
 

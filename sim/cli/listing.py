@@ -12,6 +12,8 @@ import typer
 from veilmesh.protocols.core.errors import RunFailed
 from veilmesh.sim.cli.console import RUN_FAILED, complain, printable
 
+_LONGEST = 240
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print it as JSON.")]
 
 
@@ -23,6 +25,11 @@ def failing_plainly() -> Iterator[None]:
     except RunFailed as error:
         complain(str(error))
         sys.exit(RUN_FAILED)
+
+
+def shortened(text: str) -> str:
+    """Another party's words, which could be of any length."""
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."
 
 
 def print_json(value: object) -> None:

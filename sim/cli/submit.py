@@ -17,6 +17,7 @@ from veilmesh.sim.options.resolve import resolve
 from veilmesh.sim.results.folder import new_run_folder
 
 HELP = "Start a run on a standing cluster, follow it and fetch its result."
+_DRY_PATIENCE_S = 10.0  # nothing is lost by giving up on a peer
 
 
 def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
@@ -32,6 +33,15 @@ def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
             list[Path] | None,
             typer.Option(metavar="FOLDER", help="Score the outputs in it. Repeatable."),
         ] = None,
+        dry_run: Annotated[
+            bool,
+            typer.Option(
+                "--dry-run",
+                help="Say who could take part and what it would cost, and spend nothing. "
+                "Exit 0 if the run would begin, and else 3.",
+            ),
+        ] = False,
+        as_json: Annotated[bool, typer.Option("--json", help="Print a dry run as JSON.")] = False,
         **given: object,
     ) -> None:
         from veilmesh.sim.deploy.register import Register, usual_settings
@@ -40,6 +50,24 @@ def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
         with suppress(InputError):  # `submit` says what is wrong with the folder
             usual = usual_settings(Register.read(operator), protocol)
         options, settings = resolve(protocol, SubmitOptions, given, usual)
+        if dry_run:
+            from veilmesh.sim.cli.dry_run import report_dry_run
+
+            is_told = given.get("patience") or options.patience != SubmitOptions().patience
+            report_dry_run(
+                operator,
+                protocol,
+                dataset,
+                options,
+                settings,
+                without=without or (),
+                peer_folders=peer_folder or (),
+                wait=options.patience if is_told else _DRY_PATIENCE_S,
+                as_json=as_json,
+            )
+            return
+        if as_json:
+            raise InputError("--json is for --dry-run; a run writes its result to result.json")
         from veilmesh.sim.deploy.submit import submit
 
         if options.out is None:

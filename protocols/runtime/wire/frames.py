@@ -8,6 +8,7 @@ from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.wire.parts import PartSignatures
 from veilmesh.protocols.runtime.wire.plan import Member, RunId, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
+from veilmesh.protocols.runtime.wire.status import ServerStatus
 
 WIRE_VERSION = 3
 TAG_BYTES = 8
@@ -198,8 +199,30 @@ class Close(CircuitFrame, frozen=True, tag=25):
     reason: Reason = ""
 
 
+# Looking on. None of these changes anything.
+
+
+class StatusQuery(Frame, frozen=True, tag=40):
+    """Operator to a server."""
+
+
+class StatusReply(Frame, frozen=True, tag=41):
+    status: ServerStatus
+
+
+class Rehearse(Frame, frozen=True, tag=42):
+    """Operator to any role, which answers `Ready` as if the run were real, and begins nothing.
+
+    It has the bytes of a `SignedPlan` and no signature, so nobody can make a run of it.
+    """
+
+    plan: bytes
+    part: bytes = b""
+
+
 AnyFrame: TypeAlias = (
     Hello | Beat | Chunk | Sealed | Ask | Answer | Enrol | RosterQuery | Roster | Submit | Progress
     | Finished | Prepare | Ready | Go | Idle | StatsQuery | StatsReply | HealthQuery | Health
     | Rest | Open | Carry | Credit | Quiet | Close
+    | StatusQuery | StatusReply | Rehearse
 )  # fmt: skip

@@ -34,7 +34,8 @@ def test_the_encoding_is_fixed():
 
 def test_frame_tags_are_distinct_and_stable():
     tags = [kind.__struct_config__.tag for kind in get_args(frames.AnyFrame)]
-    assert tags == list(range(len(tags)))
+    assert len(set(tags)) == len(tags)
+    assert tags[:26] == list(range(26))
 
 
 @seeded
