@@ -11,7 +11,14 @@ from msgspec import inspect as types
 from typer.core import TyperCommand
 
 from veilmesh.protocols.core.description import Protocol
-from veilmesh.sim.options.fields import FIXED_BY_PARTNER, Options, flag
+from veilmesh.protocols.primitives.holdout.settings import why_unscorable
+from veilmesh.sim.options.fields import (
+    FIXED_BY_PARTNER,
+    HOLDOUT_OPTIONS,
+    Options,
+    SubmitOptions,
+    flag,
+)
 from veilmesh.sim.tasks import SideInputs, friends_option, task_kind
 
 _SEVERAL = "NAME..."
@@ -42,11 +49,15 @@ def with_flags(
     if protocol.central is None:
         unused |= {"central", "device"}
     unused |= {"topology", "friends"} - {friends_option(protocol)}
+    hidden = set(FIXED_BY_PARTNER if protocol.partner else ())
+    if options is SubmitOptions and why_unscorable(protocol):
+        unused -= set(HOLDOUT_OPTIONS)
+        hidden |= set(HOLDOUT_OPTIONS)
     config = typer.Option(metavar="FILE", help="A TOML file of these options. Flags win over it.")
     parameters = [
         *own_parameters(command),
         *_parameters(protocol.settings, ()),
-        *_parameters(options, unused, FIXED_BY_PARTNER if protocol.partner else ()),
+        *_parameters(options, unused, hidden),
         _parameter("config", Annotated[Path | None, config]),
     ]
     if protocol.with_epsilon:  # parsed, so that giving it gets a reason

@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 
 from veilmesh.peers.tables import read_table
-from veilmesh.protocols.core.description import Protocol
+from veilmesh.protocols.core.description import Privacy, Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK, FRIENDS
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.wire.plan import Member, Plan
 from veilmesh.sim.cluster.operator import Operator, RunRequest
+from veilmesh.sim.deploy.holdout import holdout_of, too_few
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.inputs import Inputs
@@ -37,6 +38,13 @@ class Submission:
     inputs: Inputs
     task: Task | None  # if the run is to be scored from the whole table
     identity: object  # the same for a submit that takes this one up
+    progress: ShowProgress
+
+    @property
+    def promises(self) -> dict[str, Privacy]:
+        """What its terminals pay for or rely on, by purpose."""
+        scoring = {"scoring": self.order.holdout.privacy} if self.order.holdout else {}
+        return {"run": self.protocol.privacy(self.settings)} | scoring
 
     def conditions_of(self, users: Sequence[str]) -> RunConditions:
         return RunConditions.of(self.protocol, self.options, users, None, self.inputs)
@@ -51,6 +59,8 @@ class Submission:
         )
         if task and (strangers := set(plan.users) - set(task.users)):
             raise InputError(f"{task.table.source} lacks the enrolled user {min(strangers)}")
+        if warning := too_few(self.protocol, order, len(plan.users)):
+            self.progress(Notice(warning))
         return plan
 
 
@@ -69,7 +79,8 @@ def prepare_submission(
         raise InputError(f"{folder} is a {role}'s folder; only an operator may submit")
     register = Register.read(folder)
     _check_dealt(register, dataset, protocol, settings)
-    further = protocol.privacy(settings).keyservers - 1
+    holdout = holdout_of(protocol, options, settings, register)
+    further = max(protocol.privacy(settings).keyservers, holdout.keyservers if holdout else 1) - 1
     if further > len(register.more_keyservers):
         raise InputError(
             f"--keyservers: the run needs {further + 1}, and the cluster has "
@@ -87,6 +98,7 @@ def prepare_submission(
         else kind.public_catalogue(side_inputs(protocol, options, inputs)),
         limits=limits_of(options),
         more_keyservers=register.more_keyservers[:further],
+        holdout=holdout,
     )
 
     protocol.check_limits(settings, order.catalogue)
@@ -109,7 +121,8 @@ def prepare_submission(
         without=without,
         inputs=inputs,
         task=task,
-        identity=identity,
+        identity=(*identity, holdout) if holdout else identity,
+        progress=progress,
     )
 
 

@@ -1,7 +1,7 @@
 """A run on a standing cluster, from the operator's folder."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from veilmesh.protocols.core.errors import NotBegun, RunFailed, Unanswered
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.operator import Operator, RunReports
+from veilmesh.sim.deploy.holdout import with_estimates
 from veilmesh.sim.deploy.pending import PendingFile, own_pending
 from veilmesh.sim.deploy.register import usual_settings
 from veilmesh.sim.deploy.submission import Submission, prepare_submission
@@ -52,7 +53,7 @@ def submit(
         register, task, inputs = submission.register, submission.task, submission.inputs
         kind = find_task(protocol)
         pending = stack.enter_context(own_pending(folder, submission.identity))
-        with _kept_only_if_it_can_be_taken_up(pending, protocol.privacy(settings)):
+        with _kept_only_if_it_can_be_taken_up(pending, submission.promises.values()):
             reports = run_to_end(
                 uvloop.new_event_loop, _follow(folder, submission, pending, progress)
             )
@@ -83,7 +84,7 @@ def submit(
         usual = usual_settings(register, protocol)
         recipe = submit_recipe(protocol, dataset, options, settings, cluster, usual)
         result = write_run(
-            scored.summary,
+            with_estimates(scored.summary, protocol, submission.order, reports),
             outputs,
             scored.pictures,
             recipe,
@@ -96,7 +97,9 @@ def submit(
 
 
 @contextmanager
-def _kept_only_if_it_can_be_taken_up(pending: PendingFile, privacy: Privacy) -> Iterator[None]:
+def _kept_only_if_it_can_be_taken_up(
+    pending: PendingFile, promises: Iterable[Privacy]
+) -> Iterator[None]:
     try:
         yield
     except Unanswered as error:
@@ -106,7 +109,7 @@ def _kept_only_if_it_can_be_taken_up(pending: PendingFile, privacy: Privacy) -> 
     except RunFailed as error:
         was_submitted = pending.path.exists()
         pending.forget()
-        if privacy.budget is None or not was_submitted:
+        if not (was_submitted and any(each.budget for each in promises)):
             raise
         if isinstance(error, NotBegun):
             raise RunFailed(f"{error}. Nobody was charged") from None

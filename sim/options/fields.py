@@ -7,7 +7,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from veilmesh.protocols.core.description import check_ranges
 from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.primitives.holdout.settings import DEFAULT_EPSILON
+from veilmesh.protocols.primitives.secure_sum.settings import EPSILONS
 from veilmesh.sim.options.columns import (
     COLUMNS_HELP,
     DATE_ORDER_HELP,
@@ -20,6 +23,7 @@ from veilmesh.sim.options.columns import (
 LONGEST_WAIT_S = 1e6
 MOST_CORES = 4096
 MOST_FOLDS = 100
+HOLDOUT_OPTIONS = ("holdout", "holdout_epsilon", "holdout_cohort")  # of `submit`
 FIXED_BY_PARTNER = {"hosts": 2, "quorum": 1.0, "dropout": 0.0}
 
 Patience = Annotated[
@@ -196,6 +200,35 @@ class SubmitOptions(Options, frozen=True, kw_only=True):
         Path | None,
         Meta(description="The whole table, for an experimenter who has it and wants scores."),
     ] = None
+    holdout: Annotated[
+        float | None,
+        Meta(
+            description="Have each terminal hold out this share of its items, and score itself "
+            "on them. A noised sum gives the means."
+        ),
+    ] = None
+    holdout_epsilon: Annotated[
+        float | None,
+        Meta(
+            description="What that sum costs of each user's budget, on top of the run. "
+            f"Default: {DEFAULT_EPSILON:g}."
+        ),
+    ] = None
+    holdout_cohort: Annotated[
+        int | None,
+        Meta(description="The fewest uploads in that sum. Default: as --min-cohort, or 5."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in HOLDOUT_OPTIONS[1:]:
+            if self.holdout is None and getattr(self, name) is not None:
+                raise InputError(f"{flag(name)} goes with --holdout")
+        check_ranges(self, {"holdout_epsilon": EPSILONS, "holdout_cohort": (1, 1_000_000_000)})
+        if self.holdout is not None and (self.score_with or self.test):
+            raise InputError(
+                "with --holdout the terminals score themselves: leave out --score-with and --test"
+            )
 
 
 def flag(name: str) -> str:

@@ -77,7 +77,7 @@ def sentence(summary: Summary) -> str:
     else:
         cost = f"That is the whole cost, of which --holdout took {scoring.epsilon:.4g}"
     return (
-        f"{text} {cost}, for {scoring.unit}. This part covers the scores alone, and holds while "
+        f"{text} {cost}. That part hides {scoring.unit} in the sum of scores, while "
         f"{_honest(scoring.trusts)}."
     )
 

@@ -1,6 +1,7 @@
 """For each task: which rows a terminal holds out, and how it scores itself and its baselines."""
 
 import math
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
@@ -21,6 +22,7 @@ from veilmesh.protocols.primitives.learning import alone
 from veilmesh.protocols.primitives.learning.geography import Cities
 
 WORST_ERROR = 2 / 3  # of the scale; a user whose RMSE is larger counts as this
+_NEWCOMER = "newcomer-list"
 
 
 class Split(NamedTuple):
@@ -180,15 +182,31 @@ class _TopN(_Lists):
         return alone.Courses(self._catalogue, [items[at] for at in order])
 
     def _names(self) -> list[str]:
-        """Of those that share nothing, the stronger stands alone, to keep the vector short."""
-        return ["own-courses" if len(set(self._catalogue.courses)) > 1 else "random"]
+        """Only the stronger of those that share nothing, to keep the vector short."""
+        unshared = "own-courses" if len(set(self._catalogue.courses)) > 1 else "random"
+        return [unshared] if self._protocol.why_no_model(self._settings) else [unshared, _NEWCOMER]
 
-    def _rankings(self, public: Any, kept: Rows, random: Random) -> dict[str, list[str]]:
-        seen = set(kept["item"])
+    def pack(self, published: object) -> bytes:
+        return encode(published) if _NEWCOMER in self.baselines else b""
+
+    def unpack(self, packed: bytes) -> list[str]:
+        """What the model offers a user with no rows, which is mostly what it found popular."""
+        if _NEWCOMER not in self.baselines or (offered := self._protocol.model) is None:
+            return []
+        model: object = decode(packed, offered.output_type)
+        nothing: Rows = {column.name: [] for column in self._protocol.schema.columns}
+        recommend = pkgutil.resolve_name(offered.recommender)(
+            self._settings, self._catalogue, model
+        )
+        return list(recommend(nothing, len(self._catalogue.items)).items)
+
+    def _rankings(self, public: list[str], kept: Rows, random: Random) -> dict[str, list[str]]:
+        seen, top = set(kept["item"]), self._top
+        rankings = {_NEWCOMER: alone.first_unseen(public, seen, top)}
         if "own-courses" in self.baselines:
-            return {"own-courses": self._courses.rank(self._liked(kept), seen, self._top)}
+            return rankings | {"own-courses": self._courses.rank(self._liked(kept), seen, top)}
         shuffled = _shuffled(self._catalogue.items, random)
-        return {"random": alone.first_unseen(shuffled, seen, self._top)}
+        return rankings | {"random": alone.first_unseen(shuffled, seen, top)}
 
 
 def _shuffled(items: Sequence[str], random: Random) -> Iterator[str]:
