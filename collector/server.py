@@ -80,6 +80,8 @@ class Collector(Node):
         self._operators: list[Link] = []
         self._latest_progress = Progress("")
         self._further: dict[str, str] = {}
+        self._time_limit: asyncio.Timeout | None = None
+        self._abandoned: str | None = None  # why the open run may not go on
         self.relay = Relay(self)
 
     async def start(self) -> None:
@@ -100,6 +102,11 @@ class Collector(Node):
         session = Session(self, self.credentials.open_plan(plan))
         parts = self.store.get((session.plan.id, "node", "parts"), PartSignatures)
         self._begin(plan, parts or PartSignatures(), session)
+
+    def abandon_run(self, why: str) -> None:
+        self._abandoned = why
+        if self._time_limit and not self._time_limit.expired():
+            self._time_limit.reschedule(self.loop.time())
 
     def longest_stall(self, plan: Plan) -> float:
         return plan.deadline  # the operator has none of its own, and would wait out the timeout
@@ -136,6 +143,8 @@ class Collector(Node):
         outcome = self.history.outcome(plan.id)
         if outcome is None and (why_not := self.why_not(plan)):
             outcome = _not_run(f"the collector has no result for this run: {why_not}", began=True)
+        if outcome is None and (why_not := self.why_not_signer(signed)):
+            outcome = _not_run(why_not, began=True)
         if outcome is None and self.session is None:
             try:
                 self._begin(signed, parts, Session(self, plan))
@@ -155,6 +164,7 @@ class Collector(Node):
         readiness = self._readiness = Readiness(session)
         self.store.put((session.plan.id, "node", "parts"), parts)
         self.begin(signed, session)
+        self._abandoned = None
         self._keep_calling(session.plan.further_servers)
         self._show_progress("waiting for the hosts to load their data")
         for link in self._followers():
@@ -210,7 +220,10 @@ class Collector(Node):
         output, failure, tally = encode(None), None, None
         try:
             await self.machine.offload(lambda: session.protocol.role("collector"), 0.0)
-            async with asyncio.timeout(session.plan.expires - self.machine.wall_clock()):
+            if self._abandoned:
+                raise RunFailed(self._abandoned)
+            left = session.plan.expires - self.machine.wall_clock()
+            async with asyncio.timeout(left) as self._time_limit:
                 await readiness.wait(has_begun=party.restore(_STARTED, float) is not None)
                 party.started = party.once(_STARTED, float, self.machine.now)
                 unable = party.once("collector/unable", list[int], readiness.unable)
@@ -222,9 +235,10 @@ class Collector(Node):
                     tally = await tally_scores(party, session.holdout, published)
         except TimeoutError:
             timeout, stage = session.plan.limits.timeout, self._latest_progress.text
-            failure = f"the run passed its timeout of {timeout:g} s ({stage})"
+            failure = self._abandoned or f"the run passed its timeout of {timeout:g} s ({stage})"
         except Exception as error:
             failure = session.explain(error)
+        self._time_limit = None
         outcome = Outcome(
             failure=failure,
             output=output,

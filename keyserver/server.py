@@ -29,7 +29,8 @@ class KeyServer(Follower):
         if isinstance(frame, Enrol) and link.remote.role == "host":
             self._enrol(link, frame.member)
         elif isinstance(frame, RosterQuery) and link.remote.role == "operator":
-            link.send(Roster(list(self._members.values())))
+            revoked = self.gate.revocations.revoked
+            link.send(Roster([each for each in self._members.values() if each.name not in revoked]))
         else:
             return super().on_control(link, frame)
         return True

@@ -7,14 +7,16 @@ from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.runtime.circuits import RELAY, Circuits
 from veilmesh.protocols.runtime.folder import NodeConfig
-from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.gate import Gate
+from veilmesh.protocols.runtime.identity import COURIER, Credentials
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.log import Log
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.quota import HostQuota
-from veilmesh.protocols.runtime.wire.frames import CircuitFrame, Frame
+from veilmesh.protocols.runtime.wire.frames import CircuitFrame, Frame, ListFrame
 from veilmesh.protocols.runtime.wire.plan import RELAYED
 
 T = TypeVar("T")
@@ -54,6 +56,7 @@ class Endpoint(ABC):
         self.name = credentials.identity.name
         self.log = Log(self.name)
         self.loop = asyncio.get_running_loop()
+        self.gate = Gate(self)
         self.stopped = False
         self.handshake_bytes = 0  # both ways, on the last link that it dialled
         self.contacts: dict[str, Contact] = {}
@@ -74,7 +77,11 @@ class Endpoint(ABC):
         """Raise `Invalid` to cut the link."""
 
     def receive(self, link: Link, frame: Frame) -> None:
-        if isinstance(frame, CircuitFrame):
+        if isinstance(frame, ListFrame):
+            self.gate.on_frame(link, frame)
+        elif link.remote.role == COURIER:
+            raise Invalid(f"a {COURIER} may not send {type(frame).__name__}")
+        elif isinstance(frame, CircuitFrame):
             self.on_circuit(link, frame)
         else:
             self.on_frame(link, frame)
@@ -127,6 +134,7 @@ class Endpoint(ABC):
     async def _dial_forever(self, contact: Contact, address: str) -> None:
         back_off = FIRST_BACK_OFF_S
         while True:
+            await self.gate.may_dial(contact.name)
             link = contact.dialled = self.machine.instruments.link(self, dialled=contact.name)
             began = self.loop.time()
             try:
@@ -168,6 +176,7 @@ class Endpoint(ABC):
         if not link.dialled:
             del self._ungreeted[link]
             contact.accepted.append(link)
+        self.gate.link_up(link)
         self.circuits.link_up(link)
         if link.dialled or contact.dialler is None:
             self._use(contact, link)
@@ -182,6 +191,7 @@ class Endpoint(ABC):
         if link not in self.links:
             return
         del self.links[link]
+        self.gate.link_down()
         self._ungreeted.pop(link, None)
         if _is_metered(link):
             self._closed_bytes += link.written - link.unmetered
@@ -278,10 +288,13 @@ class Endpoint(ABC):
     def on_beat(self, beat_bytes: int) -> None:  # noqa: B027
         pass
 
+    def on_revocations(self) -> None:  # noqa: B027
+        """The gate has learned a new list, and has cut the links that it refuses."""
+
     def link_has_room(self, link: Link) -> None:  # noqa: B027
         pass
 
 
 def _is_metered(link: Link) -> bool:
     is_left_out = link.is_health_check or link.is_relayed  # the link that carries it counts it
-    return link.greeted and link.remote.role != "operator" and not is_left_out
+    return link.greeted and link.remote.role not in ("operator", COURIER) and not is_left_out

@@ -1,6 +1,8 @@
 """A process that joins the runs that the collector announces: a host or the key server."""
 
+import asyncio
 from abc import abstractmethod
+from contextlib import suppress
 
 from veilmesh.protocols.core.errors import InputError, Refused
 from veilmesh.protocols.runtime.link import Link
@@ -8,6 +10,8 @@ from veilmesh.protocols.runtime.node import Node
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import REASON_LIMIT, Frame, Go, Idle, Prepare, Ready
 from veilmesh.protocols.runtime.wire.plan import Plan, SignedPlan
+
+CATCH_UP_S = 5.0  # not the plan's to choose, as its signer may be the one who was revoked
 
 
 class Follower(Node):
@@ -46,6 +50,8 @@ class Follower(Node):
             return
         self.end_run()
         try:
+            if link and (why_not := self.why_not_signer(signed)):  # a resumed run is wound up
+                raise Refused(why_not)
             session = self._admitted(signed, plan, is_resumed=link is None)
         except (Refused, InputError) as error:
             self.log.warning("run-declined", run=plan.id, reason=str(error))
@@ -54,7 +60,15 @@ class Follower(Node):
             return
         self._readiness = None
         self.begin(signed, session)
-        session.spawn(self.take_part(session))
+        session.spawn(self._join(session))
+
+    async def _join(self, session: Session) -> None:
+        """A host first asks the key server for revocations, which the collector might withhold."""
+        if self.role == "host":
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CATCH_UP_S):
+                    await self.gate.compare(self.contact("keyserver"))
+        await self.take_part(session)
 
     def _admitted(self, signed: SignedPlan, plan: Plan, *, is_resumed: bool) -> Session:
         if why_not := self.why_not(plan):

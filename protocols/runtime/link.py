@@ -54,6 +54,7 @@ class Link(asyncio.Protocol):
         context = credentials.client_context if dialled else credentials.server_context
         self.dialled = dialled  # the name that must answer, if this end called
         self.greeted = False
+        self.refusal: str | None = None  # why the far end's key is no longer good
         self.quota: HostQuota | None = None  # once it is known to lead to another host
         self.is_health_check = False
         self.is_relayed = False
@@ -65,7 +66,7 @@ class Link(asyncio.Protocol):
         self._tls = _TlsStream(context, server_side=not dialled)
         self._tls_lock = threading.RLock()  # held until what TLS gave has been written
         self._shaking_hands = True
-        self._has_flushed = False
+        self._has_flushed = self._is_dismissed = False
         self._reader = FrameReader()
         self._transport: asyncio.Transport | None = None
         self._sealing_key: X25519PrivateKey | None = None
@@ -87,7 +88,7 @@ class Link(asyncio.Protocol):
             self.abort()
 
     def data_received(self, data: bytes) -> None:
-        if self.closed.is_set():
+        if self.closed.is_set() or self._is_dismissed:
             return
         began = self._endpoint.machine.now()
         try:
@@ -100,6 +101,8 @@ class Link(asyncio.Protocol):
                 if self.closed.is_set():
                     return
                 self._take(frame)
+                if self._is_dismissed:
+                    return
             if self.closed.is_set():
                 return
             if not self.greeted and self._reader.held_bytes > GREETING_LIMIT:
@@ -118,8 +121,9 @@ class Link(asyncio.Protocol):
             self._give_way()
 
     def heard(self) -> None:
-        self.silent_beats = 0
-        self._endpoint.heard_from(self)
+        if not self.refusal:
+            self.silent_beats = 0
+            self._endpoint.heard_from(self)
 
     def _give_way(self) -> None:
         if self._transport is not None and not self._endpoint.machine.modelled:
@@ -139,6 +143,10 @@ class Link(asyncio.Protocol):
                 raise Invalid("it floods the link")
 
     @property
+    def is_identified(self) -> bool:
+        return hasattr(self, "remote")
+
+    @property
     def held_bytes(self) -> int:
         unsent = self._transport.get_write_buffer_size() if self._transport else 0
         return self._reader.held_bytes + unsent
@@ -155,10 +163,12 @@ class Link(asyncio.Protocol):
         self.remote = Identity.of(x509.load_der_x509_certificate(self._tls.certificate))
         if self.dialled and self.remote.name != self.dialled:
             raise Invalid(f"{self.remote.name} answered in place of {self.dialled}")
+        self.refusal = self._endpoint.gate.refuses(self.remote)
         if self.dialled:  # the far end has said nothing else yet
             self._endpoint.handshake_bytes = self.written + self._handshake_read
         credentials = self._endpoint.credentials
-        if self.remote.role == "host" and self.remote.name != credentials.identity.name:
+        is_other = self.remote.name != credentials.identity.name
+        if self.remote.role == "host" and is_other and not self.refusal:  # or it spends the name's
             self.quota = self._endpoint.contact(self.remote.name).quota
             self._reader.parse = parse_from_host
             if self.quota.barred:
@@ -193,6 +203,10 @@ class Link(asyncio.Protocol):
         if self._sealing_key is not None:
             self.remote.verify("key share", hello.key_share, hello.signature)
             self._seal = Seal(self._sealing_key, hello.key_share)
+        if self.refusal:
+            self._is_dismissed = True
+            self._endpoint.gate.dismiss(self, self.refusal)
+            return
         self.greeted = True
         self._endpoint.link_up(self)
 

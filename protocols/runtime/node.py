@@ -17,7 +17,7 @@ from veilmesh.protocols.runtime.answering import Incoming, answer_frame
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.runtime.history import History
-from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.identity import Credentials, Identity
 from veilmesh.protocols.runtime.link import Backlog, Link
 from veilmesh.protocols.runtime.machine import Machine
 from veilmesh.protocols.runtime.session import Session
@@ -41,9 +41,11 @@ from veilmesh.protocols.runtime.wire.frames import (
 from veilmesh.protocols.runtime.wire.parts import open_part
 from veilmesh.protocols.runtime.wire.plan import Limits, Plan, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import ProcessStats
+from veilmesh.protocols.runtime.wire.revocation import SignedList
 from veilmesh.protocols.runtime.wire.status import RunSummary, ServerStatus
 
 _OPEN_RUN = ("node", "", "open run")
+_REVOCATIONS = ("node", "", "revocations")  # so that an older file in the folder undoes nothing
 _BEATS_BETWEEN_METER_SAVES = 5
 _USERS_TO_SLOW_METER_SAVES = 50_000
 _IDLE_STALL_S = Limits().deadline
@@ -63,6 +65,7 @@ class Node(Endpoint):
                 f"{folder} holds the credentials of a {credentials.identity.role}, "
                 f"not of a {self.role}"
             )
+        credentials.load_contexts()
         super().__init__(credentials, machine, self.config.heartbeat)
         self.seed = seed
         self.session: Session | None = None
@@ -128,8 +131,13 @@ class Node(Endpoint):
 
     async def start(self) -> None:
         self._note_beat()
+        self.gate.revocations.add(self.store.get(_REVOCATIONS, list[SignedList]) or [])
+        if self.name in self.gate.revocations.revoked:
+            raise self._retire()
         if (plan := self._open_plan()) is not None:
             self.resume(plan)
+        if self.gate.revocations.digest:
+            self.on_revocations()
         if self.outbound_only:
             self.log.info("calling-out", role=self.role, relay=self.config.collector)
             return
@@ -159,6 +167,38 @@ class Node(Endpoint):
             self.log.warning("halted", reason=str(error))
             self.halted.set_result(error)
             self.stop()
+
+    def _retire(self) -> RunFailed:
+        """It will never finish its open run, whose secrets must not stay behind."""
+        if (signed := self._open_plan()) is not None:
+            self.store.erase(self.credentials.open_plan(signed).id)
+            self.store.put(_OPEN_RUN, None)
+        self.may_write()
+        return RunFailed(
+            f"{self.name} was revoked by the cluster's authority, so every process refuses it. "
+            f"Its ledger stays in {self.folder}"
+        )
+
+    def on_revocations(self) -> None:
+        self.store.put(_REVOCATIONS, self.gate.revocations.lists)
+        self.gate.take_up_key()
+        if self.name in self.gate.revocations.revoked:
+            self.halt(self._retire())
+            return
+        if why := self.gate.own_refusal:
+            self.log.warning("own-key-refused", reason=f"{why}; `veilmesh join` makes the new one")
+        if self.session and (signed := self._open_plan()) and (why := self.why_not_signer(signed)):
+            self.log.warning("run-abandoned", run=self.session.plan.id, reason=why)
+            self.abandon_run(why)
+        elif self.session:
+            self.loop.call_soon(self.session.asker.sweep)
+
+    def abandon_run(self, why: str) -> None:
+        self.end_run()
+
+    def why_not_signer(self, signed: SignedPlan) -> str | None:
+        why = self.gate.refuses(Identity.signer_of(signed))
+        return why and f"the plan's signature is no longer good: {why}"
 
     def may_write(self) -> bool:
         """Nothing leaves before what was stored is on disk, or at all if it cannot be."""
@@ -267,6 +307,9 @@ class Node(Endpoint):
 
     def on_beat(self, beat_bytes: int) -> None:
         self._note_beat()
+        self.gate.watch_folder()
+        if self.stopped:
+            return
         if self.session is None:
             self._metered_bytes += beat_bytes  # an idle cluster's heartbeats belong to no run
             self._tidy()

@@ -130,6 +130,8 @@ class Session:
 
     def why_lost(self, contact: Contact) -> str | None:
         patience = self.plan.limits.patience
+        if contact.name in self.node.gate.revocations.revoked:
+            return f"{contact.name} was revoked"
         if contact.quota.barred:
             return f"{contact.name} was barred for breaking the rules of the link"
         if self.node.is_lost(contact, patience):

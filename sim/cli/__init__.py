@@ -72,6 +72,7 @@ def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
         bench,
         budget,
         compare,
+        credentials,
         demo,
         init,
         protocols,
@@ -88,6 +89,8 @@ def _add_other_commands(app: "typer.Typer", asked: str | None) -> None:
     app.command()(attack.attack)
     app.command()(audit.audit)
     for command in (init.init, roles.keyserver, roles.collector, roles.peer, roles.health):
+        app.command()(command)
+    for command in credentials.COMMANDS:
         app.command()(command)
     app.command()(budget.budget)
     app.command()(status.status)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from veilmesh.protocols.core.errors import Invalid, Unanswered
+from veilmesh.protocols.core.errors import Invalid, RunFailed, Unanswered
 from veilmesh.protocols.runtime.endpoint import Contact, Endpoint
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.runtime.identity import Credentials
@@ -32,7 +32,9 @@ class Caller(Endpoint):
         self, folder: Path, machine: Machine, patience: float, progress: Callable[[str], None]
     ) -> None:
         self.config = read_toml(folder / CONFIG_FILE, NodeConfig)
-        super().__init__(Credentials(folder), machine, self.config.heartbeat)
+        credentials = Credentials(folder)
+        credentials.load_contexts()
+        super().__init__(credentials, machine, self.config.heartbeat)
         self.patience = patience
         self._progress = progress
         self._calls: dict[str, _Call] = {}
@@ -43,11 +45,21 @@ class Caller(Endpoint):
         call = self._calls[name] = _Call(question, expect, self.loop.create_future())
         if contact.link:
             contact.link.send(question)
+        self.on_revocations()
         try:
             reply: F = await call.reply
         finally:
             del self._calls[name]
         return reply
+
+    def on_revocations(self) -> None:
+        for name, call in self._calls.items():
+            if call.reply.done():
+                continue
+            if why := self.gate.own_refusal:
+                call.reply.set_exception(RunFailed(f"{why}, so the cluster refuses it"))
+            elif name in self.gate.revocations.revoked:
+                call.reply.set_exception(Unanswered(f"{name} was revoked"))
 
     def on_connected(self, contact: Contact, link: Link) -> None:
         if call := self._calls.get(contact.name):

@@ -13,6 +13,8 @@ from veilmesh.protocols.runtime.wire.frames import (
     Go,
     Hello,
     Idle,
+    ListQuery,
+    ListReply,
     Prepare,
     Ready,
 )
@@ -45,6 +47,7 @@ def device_bytes(protocol: Protocol[Any], reports: RunReports) -> dict[int, Devi
     servers = len(plan.keyservers) + 1
     greetings = 2 * servers * wire_size(Hello(WIRE_VERSION))
     control = greetings + sum(map(wire_size, (Idle(), Ready(plan.id), Go(plan.id))))
+    control += wire_size(ListQuery(b"")) + wire_size(ListReply(b""))
     found, farewell = {}, wire_size(Idle())
     sizes = _plan_sizes(protocol, alone, reports.certificate)
     for host, plan_size in zip(alone.hosts, sizes, strict=True):

@@ -93,14 +93,15 @@ class RunReports:
 
 class Operator(Caller):
     async def roster(self, expected: Collection[str], wait: float) -> list[Member]:
-        """The enrolled hosts, once all of `expected` are among them or `wait` has passed."""
+        """The enrolled hosts, once each of `expected` is there or revoked, or after `wait`."""
         give_up_at = self.loop.time() + wait
         while True:
             reply = await self.call("keyserver", self.config.keyserver, RosterQuery(), Roster)
-            enrolled = {member.name for member in reply.members}
-            if enrolled.issuperset(expected) or self.loop.time() > give_up_at:
-                return reply.members
-            self._progress(f"waiting for {len(set(expected) - enrolled)} hosts to enrol")
+            revoked = self.gate.revocations.revoked
+            awaited = set(expected) - revoked - {member.name for member in reply.members}
+            if not awaited or self.loop.time() > give_up_at:
+                return [member for member in reply.members if member.name not in revoked]
+            self._progress(f"waiting for {len(awaited)} hosts to enrol")
             await asyncio.sleep(_ROSTER_POLL_S)
 
     def _sign(self, plan: Plan, told_all: Collection[str]) -> Submit:

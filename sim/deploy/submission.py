@@ -174,11 +174,13 @@ async def _members(
     enrolled = {
         member.name: member for member in await operator.roster(expected, operator.patience)
     }
-    if unknown := set(without) - set(register.peers) - set(enrolled):
+    revoked = operator.gate.revocations.revoked
+    if unknown := set(without) - set(register.peers) - set(enrolled) - revoked:
         raise InputError(f"--without: there is no peer {min(unknown)}")
     members = expected | enrolled
     if dataset in register.dealt:  # a peer that has lost its shard is missing too
         for name, peer in expected.items():
             datasets = peer.datasets | members[name].datasets
             members[name] = msgspec.structs.replace(members[name], datasets=datasets)
-    return [member for name, member in members.items() if name not in without]
+    left_out = revoked.union(without)
+    return [member for name, member in members.items() if name not in left_out]

@@ -8,6 +8,7 @@ from veilmesh.protocols.core.records import Message
 from veilmesh.protocols.runtime.wire.parts import PartSignatures
 from veilmesh.protocols.runtime.wire.plan import Member, RunId, SignedPlan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
+from veilmesh.protocols.runtime.wire.revocation import SignedLists
 from veilmesh.protocols.runtime.wire.status import ServerStatus
 
 WIRE_VERSION = 3
@@ -220,9 +221,36 @@ class Rehearse(Frame, frozen=True, tag=42):
     part: bytes = b""
 
 
+# Revocations.
+
+
+class ListFrame(Frame, frozen=True):
+    digest: Annotated[bytes, msgspec.Meta(max_length=32)]  # of the lists that the sender holds
+
+
+class ListQuery(ListFrame, frozen=True, tag=30):
+    """Any process to any other."""
+
+    lists: SignedLists = []
+
+
+class ListReply(ListFrame, frozen=True, tag=31):
+    """It leaves once the query's lists are stored."""
+
+
+class HoldersQuery(ListFrame, frozen=True, tag=32):
+    """The authority's courier to a server: which of the hosts on its links hold these lists?"""
+
+
+class Holders(Frame, frozen=True, tag=33):
+    holding: list[Label]
+    lacking: list[Label]
+
+
 AnyFrame: TypeAlias = (
     Hello | Beat | Chunk | Sealed | Ask | Answer | Enrol | RosterQuery | Roster | Submit | Progress
     | Finished | Prepare | Ready | Go | Idle | StatsQuery | StatsReply | HealthQuery | Health
     | Rest | Open | Carry | Credit | Quiet | Close
     | StatusQuery | StatusReply | Rehearse
+    | ListQuery | ListReply | HoldersQuery | Holders
 )  # fmt: skip
