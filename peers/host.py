@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,11 +11,19 @@ from typing import Literal, TypeVar
 
 from veilmesh.peers.ledger import ExactReleases, Ledger
 from veilmesh.peers.outbound import Outbound
-from veilmesh.peers.outputs import write_outputs
+from veilmesh.peers.outputs import mark_latest, write_outputs
 from veilmesh.peers.policy import IN_FORCE, POLICY_FILE, InForce, Policy, releases_exactly
 from veilmesh.peers.scoring import Scoring
 from veilmesh.peers.shards import split_rows
-from veilmesh.peers.tables import SHARD_SUFFIX, Readable, Source, describe, read_table, remarks
+from veilmesh.peers.tables import (
+    SHARD_SUFFIX,
+    Readable,
+    Source,
+    describe,
+    read_own,
+    read_table,
+    remarks,
+)
 from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.core.description import ORGANISATIONS, WHOLE_USER
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
@@ -244,15 +252,13 @@ class Host(Follower):
         self._failed_to_read.pop(dataset, None)
         try:
             rows = await self.machine.offload(lambda: self._load(session), 0.0)
+            self.check_rows(session, rows)
             if scoring := state.scoring:
                 rows = await self.machine.offload(partial(scoring.hold_out, rows), 0.0)
         except InputError as error:
             with suppress(OSError):
                 self._failed_to_read[dataset] = self._version_of(dataset)
-            # The cause can quote a row, so neither the log nor the collector is given it.
-            with suppress(OSError):
-                write_private(self.folder / PROBLEM_FILE, f"{error}\n".encode())
-            self.log.warning("data-unreadable", cause_is_in=str(self.folder / PROBLEM_FILE))
+            self.explain_problem(error)
             for party in session.parties.values():
                 party.refuse_all(_UNREADABLE)
             self.report_ready(session, _UNREADABLE)
@@ -271,6 +277,15 @@ class Host(Follower):
                 state.roles[terminal] = session.spawn(session.play(party, own_rows))
                 if scoring:
                     scoring.stand_by(party, state.roles[terminal])
+
+    def check_rows(self, session: Session, rows: Mapping[str, Rows]) -> None:
+        """Raise `InputError` if these rows may not be used in this run."""
+
+    def explain_problem(self, error: InputError) -> None:
+        """The cause can quote a row, so neither the log nor the collector is given it."""
+        with suppress(OSError):
+            write_private(self.folder / PROBLEM_FILE, f"{error}\n".encode())
+        self.log.warning("data-unreadable", cause_is_in=str(self.folder / PROBLEM_FILE))
 
     def _version_of(self, dataset: str) -> object:
         """Raises `OSError` unless its file opens."""
@@ -302,10 +317,10 @@ class Host(Follower):
         if protocol.partner:
             (name,) = self._users_in(dataset)
             schema = protocol.schema_of(name)
-            table = self._read(dataset, schema, allow_empty=schema.attributes)
+            table = self._read(dataset, schema, ())
             return {name: typed_features(table) if schema.attributes else table.columns}
-        table = self._read(dataset, protocol.schema, allow_empty=True)
         owners = protocol.owners(session.settings)
+        table = self._read(dataset, protocol.schema, owners)
         if table.undirected and len(owners) == 1:
             table = table.both_ways()
         rows = split_rows(table, owners, self._users_in(dataset))
@@ -313,19 +328,34 @@ class Host(Follower):
             self.log.warning("data-names-none-of-its-users", dataset=dataset)
         return rows
 
-    def _read(self, dataset: str, schema: Schema, *, allow_empty: bool) -> Table:
+    def _read(self, dataset: str, schema: Schema, owners: Sequence[str]) -> Table:
+        """An organisation's table has no `owners`."""
         source = self._data[dataset]
         if not isinstance(source, Source):
             source = Source(source, str(source))
         # Terminals take what they know of items from the run's catalogue.
         source = replace(source, options=replace(source.options, has_catalogue=True))
-        table = read_table(source, schema, allow_empty=allow_empty)
-        if not source.name.endswith(SHARD_SUFFIX):  # like a problem, the account can quote a row
-            text = "\n".join([*describe(table), *remarks(table.notes, table.warnings), ""])
-            with suppress(OSError):
-                write_private(self.folder / UNDERSTOOD_FILE, text.encode(errors="replace"))
-                self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))
+        if owners and len(users := self._users_in(dataset)) == 1:
+            table = read_own(source, schema, owners, users[0])
+        else:
+            table = read_table(source, schema, allow_empty=bool(owners) or schema.attributes)
+        if not source.name.endswith(SHARD_SUFFIX):
+            self.give_account(table)
         return table
+
+    def give_account(self, table: Table) -> None:
+        """Like a problem, it can quote a row."""
+        text = "\n".join([*describe(table), *remarks(table.notes, table.warnings), ""])
+        with suppress(OSError):
+            write_private(self.folder / UNDERSTOOD_FILE, text.encode(errors="replace"))
+            self.log.info("data-read", account_is_in=str(self.folder / UNDERSTOOD_FILE))
+
+    def announce(self, session: Session, run_folder: Path) -> None:
+        """Told that a run's outputs are all written. Without a link, they are still there."""
+        try:
+            mark_latest(run_folder, session.plan.dataset)
+        except OSError as error:
+            self.log.warning("latest-not-switched", run=session.plan.id, reason=str(error))
 
     async def wind_up(self, session: Session) -> tuple[float, float, list[int]]:
         state = self._runs[session]
@@ -344,11 +374,14 @@ class Host(Follower):
         }
         if outputs:
             try:
-                folder = write_outputs(self.folder, session.plan.id, session.plan.protocol, outputs)
+                plan = session.plan
+                folder = write_outputs(self.folder, plan.id, plan.protocol, outputs, plan.dataset)
                 if self._export:
                     self._export(folder, session, outputs)
             except OSError as error:
                 self.halt(RunFailed(f"{self.folder}: cannot write outputs: {error.strerror}"))
+            else:
+                self.announce(session, folder)
         del self._runs[session]
         undelivered = [
             terminal

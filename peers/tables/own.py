@@ -16,7 +16,7 @@ from veilmesh.peers.tables.reader import named_errors, read_table
 from veilmesh.peers.tables.rows import SPACES
 from veilmesh.peers.tables.source import ParseError, RawTable, Source
 from veilmesh.protocols.core.errors import InputError
-from veilmesh.protocols.core.schemas import RATINGS
+from veilmesh.protocols.core.schemas import FEEDBACK, RATINGS
 from veilmesh.protocols.core.tables import Column, Schema, Table
 
 # Columns that say something of an item, and so are not users under an unknown name.
@@ -89,7 +89,9 @@ def _own_spec(source: Source, schema: Schema, owner: str) -> ColumnSpec:
     columns = (replace(first, fallbacks=(*first.fallbacks, *plurals)), *others)
     key = tuple(name for name in schema.key if name != owner)
     given = {name: at for name, at in source.options.given.items() if name != owner}
-    options = replace(source.options, given=given, lacks_owner=True)
+    # Where a log of activity would do too, the rating is optional, but here it is no guess.
+    hints = {"rating": 2} if schema is FEEDBACK and not given else {}
+    options = replace(source.options, given=given, hints=hints, lacks_owner=True)
     return ColumnSpec(replace(schema, columns=columns, key=key), options)
 
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from veilmesh.peers.outputs import OUTPUT_FOLDER
+from veilmesh.peers.outputs import output_files
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE
@@ -72,7 +72,8 @@ def freeze(site: str, name: str) -> None:
 
 def outputs(site: str) -> dict[str, bytes]:
     root = _sites[site].root
-    paths = [*root.glob(f"*/{OUTPUT_FOLDER}/*/*"), *root.glob(f"*/{SNAPSHOT_FILE}")]
+    paths = [path for folder in root.glob("*") for path in output_files(folder)]
+    paths += root.glob(f"*/{SNAPSHOT_FILE}")
     return {str(path.relative_to(root)): path.read_bytes() for path in paths}
 
 

@@ -23,7 +23,7 @@ def test_each_organisation_brings_its_own_file(cluster, tmp_path):
     assert "share" not in " ".join(result["notes"])
     options = {"items": files.items, "partner": files.partner, "vertical_trees": 2, "trees": 2}
     alone = run("mpa-frf", files.train, seed=5, engine="virtual", out=tmp_path / "one", **options)
-    (output,) = cluster.root.glob("*/output/*/recommendations.csv")
+    (output,) = cluster.root.glob("*/output/[0-9a-f]*/recommendations.csv")
     assert output.is_relative_to(cluster.root / "A")
     assert output.read_bytes() == (alone.folder / output.name).read_bytes()
 
@@ -47,4 +47,4 @@ def test_a_partner_that_requires_an_epsilon_pays_once_for_each_question(cluster,
         privacy = cluster.submit(*public, "--epsilon=2")["privacy"]
         assert (privacy["guarantee"], privacy["epsilon"]) == ("row-ldp", 2)
     assert "1 of its lifetime budget is left" in cluster.submit(*public, "--epsilon=1.5", code=3)
-    assert len(list(cluster.root.glob("A/output/*/recommendations.csv"))) == 2
+    assert len(list(cluster.root.glob("A/output/[0-9a-f]*/recommendations.csv"))) == 2

@@ -34,7 +34,7 @@ def test_it_matches_the_launcher_and_stops_at_the_lifetime_budget(cluster, tmp_p
     saved = {"result.json", "report.html", "model.veilmesh"}
     assert {path.name for path in cluster.out.iterdir()} == saved
     assert not any("read from" in caution for caution in Model(cluster.out).cautions)
-    assert len(list(cluster.root.glob("peer-*/output/*/recommendations.csv"))) == 4
+    assert len(list(cluster.root.glob("peer-*/output/[0-9a-f]*/recommendations.csv"))) == 4
     assert "lifetime budget" in cluster.submit(*public, "--scale=1:5", code=3)
 
 

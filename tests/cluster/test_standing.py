@@ -43,7 +43,7 @@ def test_both_protocols_run_and_match_the_launcher(cluster, graph, visits, tmp_p
     assert {path.name for path in cluster.out.iterdir()} == {"result.json", "report.html"}
     kept = []
     for name in PEERS:
-        [path] = (cluster.root / name / "output").glob("*/recommendations.csv")
+        [path] = (cluster.root / name / "output").glob("[0-9a-f]*/recommendations.csv")
         rows = list(csv.reader(path.read_text().splitlines()))[1:]
         assert all(
             f'"{user}"' in (cluster.root / name / "users.toml").read_text() for user, *_ in rows

@@ -28,7 +28,7 @@ def test_it_matches_the_launcher_and_stops_at_the_lifetime_budget(
     alone = run(protocol, made.train, seed=5, engine="virtual", **options)
     assert result["quality"] == alone.quality
     assert (result["terminals"]["finished"], result["privacy"]["epsilon"]) == (40, 30)
-    assert len(list(cluster.root.glob("peer-*/output/*/recommendations.csv"))) == 2
+    assert len(list(cluster.root.glob("peer-*/output/[0-9a-f]*/recommendations.csv"))) == 2
     assert "for each user, and 20 of its lifetime budget" in cluster.submit(*public, code=3)
     if protocol == "dp-places":  # places have a ledger of their own
         assert cluster.submit(*public, "--unit=place")["privacy"]["epsilon"] == 30

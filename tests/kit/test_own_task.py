@@ -170,5 +170,7 @@ def test_a_standing_cluster_places_each_table_and_holds_a_plugin_to_its_policy(r
         assert ["--noise every-server" in why for why in missing.values()] == [True] * 6
         result = cluster.submit("summing", "readings", "--epsilon=0.5", "--noise=every-server")
         assert result["terminals"]["finished"] == 12
-    tables = [pandas.read_csv(path) for path in cluster.root.glob("peer-*/output/*/output.csv")]
+    tables = [
+        pandas.read_csv(path) for path in cluster.root.glob("peer-*/output/[0-9a-f]*/output.csv")
+    ]
     assert [table["user"].nunique() for table in tables] == [6, 6]

@@ -46,7 +46,7 @@ def test_a_standing_cluster_matches_the_launcher_and_needs_leave_for_the_paper(f
     assert "its policy does not allow a plaintext run" in " ".join(refusal.split())
     kept = [
         line
-        for path in cluster.root.glob("peer-*/output/*/recommendations.csv")
+        for path in cluster.root.glob("peer-*/output/[0-9a-f]*/recommendations.csv")
         for line in path.read_text().splitlines()[1:]
     ]
     alone = simulate(files, items=files.items, scale="1:5", friends=files.friends, epochs=2)

@@ -156,7 +156,7 @@ def test_a_standing_cluster_matches_the_launcher(files, tmp_path):
             cluster.start(name, "--seed=5")
         result = cluster.submit("mirec", "train", *public, "--epochs=1", "--refit=1")
     assert result["terminals"]["finished"] == 10
-    paths = cluster.root.glob("peer-*/output/*/recommendations.csv")
+    paths = cluster.root.glob("peer-*/output/[0-9a-f]*/recommendations.csv")
     kept = [line for path in paths for line in path.read_text().splitlines()[1:]]
     alone = run(
         "mirec", files.train, items=files.items, epochs=1, refit=1, seed=5, engine="virtual"
