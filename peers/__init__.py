@@ -10,11 +10,12 @@ from veilmesh.protocols.core.errors import InputError, RunFailed
 
 if TYPE_CHECKING:
     from veilmesh.peers.model import Model
+    from veilmesh.peers.terminal import Output, Terminal
 
-__all__ = ["InputError", "Model", "RunFailed"]
+__all__ = ["InputError", "Model", "Output", "RunFailed", "Terminal"]
 
 # Loaded on first use, so that a process which only reads tables need not pay for them.
-_HOMES = {"Model": "model"}
+_HOMES = {"Model": "model", "Output": "terminal", "Terminal": "terminal"}
 
 
 def __getattr__(name: str) -> object:

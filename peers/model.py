@@ -125,9 +125,11 @@ class Model:
         if not isinstance(top, int) or not TOP[0] <= top <= TOP[1]:
             raise InputError(f"top must be from {TOP[0]} to {TOP[1]:,}, not {top!r}")
         try:
-            output: Recommendations = self._recommender(rows, top)
+            output = self._recommender(rows, top)
         except Refused as error:
             raise InputError(f"{self.protocol} cannot use these rows: {error}") from None
+        if not isinstance(output, Recommendations):
+            raise InputError(f"the recommender of {self.protocol} must return Recommendations")
         return output
 
     @property

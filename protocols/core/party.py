@@ -27,6 +27,9 @@ COLLECTOR = -1
 KEYSERVER = -2  # the first, which keeps the roster; most runs have no other
 KEYSERVERS = (-2, -3, -4, -5, -6)
 
+# The key of the memo with which roles fix their libraries' threads. A host may claim it first.
+THREADS_SET = "threads set"
+
 _LASTING = "lasting answers"  # where a party with no ledger keeps them
 
 T = TypeVar("T")

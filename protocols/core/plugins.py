@@ -4,7 +4,9 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from veilmesh.protocols.core.description import SUM_KEYSERVER, Protocol, Settings
+import msgspec
+
+from veilmesh.protocols.core.description import SUM_KEYSERVER, Protocol, PublicModel, Settings
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.outputs import Items
 from veilmesh.protocols.core.task import Task
@@ -60,6 +62,10 @@ def _problem(name: str, protocol: object) -> str | None:
         return f"its task must be one of {', '.join(_SETTINGS_OF_TASK)}, or a Task, not {task!r}"
     if not issubclass(protocol.settings, Settings):
         return "its settings must be a subclass of Settings"
+    if protocol.model and not isinstance(protocol.model, PublicModel):
+        return "its model must be a PublicModel"
+    if protocol.model:  # a wrong kind would otherwise show only after a run had been paid for
+        msgspec.msgpack.Decoder(protocol.model.output_type)
     defaults = protocol.settings()
     for needed in () if isinstance(task, Task) else _SETTINGS_OF_TASK[task]:
         if not hasattr(defaults, needed):

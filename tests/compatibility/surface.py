@@ -24,11 +24,12 @@ from veilmesh.protocols.core import registry
 from veilmesh.sim import Result, adversaries, cli, generate, run
 from veilmesh.sim.generate import cars
 
-PUBLIC_MODULES = ("sim", "sim.adversaries", "sim.generate", "protocols.kit")
+PUBLIC_MODULES = ("peers", "sim", "sim.adversaries", "sim.generate", "protocols.kit")
 # Of these classes, only the members that the manual names are promised.
 ONLY = {
     "Adversary": ("role", "default_share", "rows", "answer", "say", "did"),
     "Gathered": ("answers", "missing"),
+    "Model": ("recommend", "recommend_each", "predict"),
     "Random": ("uniform", "below", "permutation", "token"),
     "Result": ("output", "outputs", "quality", "traffic", "summary", "report", "folder"),
     "Run": ("users",),

@@ -36,6 +36,7 @@ def _tastes(folder):
 
 
 _BESIDE_THE_GRAPH = {
+    "devices": _ratings,
     "dp-bias": _ratings,
     "secure-sum": _ratings,
     "dp-mf": _ratings,

@@ -13,6 +13,7 @@ from tests.cluster.standing import succeeds, veilmesh
 from tests.support import wide
 from veilmesh.peers import InputError, Model, model_file
 from veilmesh.peers.model_file import MODEL_FILE, MODEL_MAGIC, model_bytes, read_model
+from veilmesh.protocols import kit
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import encode
 from veilmesh.sim import generate, run
@@ -239,3 +240,53 @@ def test_the_command_writes_text_as_text(tmp_path):
     assert "--overwrite" in again.stderr
     assert "any stranger" in succeeds("recommend", folder).stderr
     assert "Caution:   The catalogue" in succeeds("recommend", folder, "--about").stdout
+
+
+class Ranking(kit.Message, frozen=True):
+    items: list[str]
+
+
+async def idle(party, settings, catalogue, rows):
+    await party.serve(kit.on(Ranking, "collector", lambda _: kit.Done()))
+    return kit.Recommendations(items=[])
+
+
+async def rank(party, settings, catalogue):
+    ranking = Ranking(catalogue.items[::-1])
+    await party.broadcast(kit.Step(1, "ranking"), ranking, kit.Done)
+    return ranking if settings.top > 1 else None
+
+
+def recommender(settings, catalogue, model):
+    return lambda rows, top: kit.Recommendations(
+        items=[item for item in model.items if item not in rows["item"]][:top]
+    )
+
+
+class Top(kit.Settings, frozen=True, kw_only=True):
+    top: int = 2
+
+
+PLUG_IN = kit.Protocol(
+    name="backwards",
+    summary="Recommend the end of the catalogue",
+    task="top-n",
+    schema=kit.PAIRS,
+    catalogue=kit.Items,
+    owners=lambda _: ("user",),
+    settings=Top,
+    privacy=lambda _: kit.Privacy(guarantee="none", unit="nothing", leaks=()),
+    terminal=f"{__name__}:idle",
+    collector=f"{__name__}:rank",
+    model=kit.PublicModel(kind=Ranking, recommender=f"{__name__}:recommender"),
+)
+
+
+def test_a_plug_in_can_save_a_model_and_a_wrong_one_does_not_lose_its_run(tmp_path):
+    rows = pandas.DataFrame({"user": [*"uvwx"], "item": [*"abcd"]})
+    options = {"engine": "virtual", "out": tmp_path, "overwrite": True}
+    with registry.registered("backwards", f"{__name__}:PLUG_IN"):
+        run("backwards", rows, **options)
+        assert Model(tmp_path).recommend(["c"]) == ["d", "b"]
+        assert "No model was saved" in run("backwards", rows, top=1, **options).summary.warnings[-1]
+    assert not (tmp_path / MODEL_FILE).exists()

@@ -13,7 +13,7 @@ from veilmesh.protocols.builtin.fesog.profile import profile_of
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.outputs import Items, Profile
-from veilmesh.protocols.core.party import Party, Request, on
+from veilmesh.protocols.core.party import THREADS_SET, Party, Request, on
 from veilmesh.protocols.core.ratings import Predictor, own_ratings
 from veilmesh.protocols.core.records import Done, Record
 from veilmesh.protocols.core.tables import Rows
@@ -27,7 +27,7 @@ from veilmesh.protocols.primitives.secure_sum.terminal import Uploader
 async def terminal(
     party: Party, settings: FesogSettings, catalogue: Items, rows: Rows
 ) -> Profile | None:
-    party.public.memo("one thread", use_one_thread)
+    party.public.memo(THREADS_SET, use_one_thread)
     if settings.method == "paper":
         await PaperTerminal(party, settings, catalogue, rows).serve()
     else:

@@ -13,7 +13,7 @@ from veilmesh.protocols.builtin.mirec.settings import MirecSettings
 from veilmesh.protocols.builtin.mirec.steps import Steps
 from veilmesh.protocols.core.errors import Refused
 from veilmesh.protocols.core.outputs import Interests, Items
-from veilmesh.protocols.core.party import Party, Request, on
+from veilmesh.protocols.core.party import THREADS_SET, Party, Request, on
 from veilmesh.protocols.core.ratings import positions_of, shared_positions
 from veilmesh.protocols.core.records import Done
 from veilmesh.protocols.core.tables import Rows
@@ -28,7 +28,7 @@ _OUTPUT = "output"
 async def terminal(
     party: Party, settings: MirecSettings, catalogue: Items, rows: Rows
 ) -> Interests | None:
-    party.public.memo("one thread", use_one_thread)
+    party.public.memo(THREADS_SET, use_one_thread)
     uploader = await Uploader.join(party, settings)
     await Terminal(party, settings, catalogue, rows, uploader).serve()
     return party.restore(_OUTPUT, Interests)
