@@ -35,38 +35,54 @@ Seed = Annotated[
     int | None,
     typer.Option(min=0, help="Make its randomness repeatable. A seeded process protects no one."),
 ]
+MetricsAt = Annotated[
+    str | None,
+    typer.Option(
+        metavar="[HOST:]PORT",
+        help="Serve Prometheus metrics, on 127.0.0.1 unless HOST is given. Needs an extra.",
+    ),
+]
 
 
-def _serve(name: str, make: Callable[["Machine"], "Node"]) -> None:
+def _serve(name: str, make: Callable[["Machine"], "Node"], metrics_at: str | None) -> None:
     from veilmesh.protocols.runtime.machine import RealMachine
+    from veilmesh.protocols.runtime.metrics import Metrics
     from veilmesh.protocols.runtime.service import serve
     from veilmesh.sim.engines.base import workers_of
     from veilmesh.sim.system.loop import check_room_for_loop
 
     check_room_for_loop()
+    metrics = None if metrics_at is None else Metrics(metrics_at)
+
+    def make_node() -> "Node":
+        node = make(RealMachine(workers_of(name)))
+        if metrics:
+            metrics.watch(node)
+        return node
+
     code = 0
     try:
-        serve(lambda: make(RealMachine(workers_of(name))))
+        serve(make_node)
     except RunFailed as error:
         complain(str(error))
         code = 3
     os._exit(code)  # all is stored; do not wait for arithmetic that nobody will read
 
 
-def keyserver(folder: Folder, seed: Seed = None) -> None:
+def keyserver(folder: Folder, seed: Seed = None, metrics: MetricsAt = None) -> None:
     """Run a key server."""
     os.environ.update(ONE_THREAD)
     from veilmesh.keyserver.server import KeyServer
 
-    _serve("keyserver", lambda machine: KeyServer(folder, machine, seed))
+    _serve("keyserver", lambda machine: KeyServer(folder, machine, seed), metrics)
 
 
-def collector(folder: Folder, seed: Seed = None) -> None:
+def collector(folder: Folder, seed: Seed = None, metrics: MetricsAt = None) -> None:
     """Run the collector."""
     os.environ.update(ONE_THREAD)
     from veilmesh.collector.server import Collector
 
-    _serve("collector", lambda machine: Collector(folder, machine, seed))
+    _serve("collector", lambda machine: Collector(folder, machine, seed), metrics)
 
 
 def peer(
@@ -111,6 +127,7 @@ def peer(
         ),
     ] = False,
     seed: Seed = None,
+    metrics: MetricsAt = None,
 ) -> None:
     """Run a peer: the terminals of one user, or of many. Flags win over its policy.toml."""
     os.environ.update(ONE_THREAD)
@@ -156,6 +173,7 @@ def peer(
             export=_export_table,
             outbound_only=outbound_only,
         ),
+        metrics,
     )
 
 

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from veilmesh.sim.cli.console import RUN_FAILED
-from veilmesh.sim.cli.listing import AsJson, print_json, print_lines, shortened, table
+from veilmesh.sim.cli.listing import (
+    AsJson,
+    failing_plainly,
+    print_json,
+    print_lines,
+    shortened,
+    table,
+)
 
 if TYPE_CHECKING:
     from veilmesh.sim.deploy.status import Peer, Run, Server, Status
@@ -26,7 +33,8 @@ def status(
     """List a cluster's servers, peers and runs. Exit 3 if a server does not answer."""
     from veilmesh.sim.deploy.status import read_status
 
-    found = read_status(operator)
+    with failing_plainly():
+        found = read_status(operator)
     if as_json:
         print_json(found)
     else:
@@ -40,6 +48,8 @@ def _in_words(found: "Status") -> Iterator[str]:
     yield from table(("server", "address", "state"), map(_server, found.servers))
     yield ""
     yield from _peers(found.peers, "keyserver" in up)
+    if others := sorted(set(found.revoked).difference(peer.name for peer in found.peers)):
+        yield f"Also revoked: {', '.join(others)}."
     yield ""
     if found.runs:
         head = ("run", "submitted (UTC)", "protocol", "data set", "users", "state")

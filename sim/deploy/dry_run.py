@@ -19,6 +19,7 @@ from veilmesh.protocols.runtime.wire.plan import Placement, Plan
 from veilmesh.protocols.runtime.wire.status import ServerStatus
 from veilmesh.sim.cluster.inquiry import inquire
 from veilmesh.sim.cluster.operator import Operator
+from veilmesh.sim.deploy.holdout import too_few
 from veilmesh.sim.deploy.pending import pending_file
 from veilmesh.sim.deploy.submission import Submission
 from veilmesh.sim.experiment.estimate import Estimate
@@ -70,6 +71,7 @@ class DryRun(Record, frozen=True, kw_only=True):
     peers: list[PeerAnswer]
     cost: Cost
     notes: list[str]
+    warnings: list[str]  # those that a real submit gives as it starts
 
 
 def dry_run(folder: Path, submission: Submission, wait: float, progress: ShowProgress) -> DryRun:
@@ -85,7 +87,7 @@ async def _rehearse(
         plan = await submission.plan(operator)
         whole = Rehearse(encode(plan))
         servers = {"collector": operator.config.collector}
-        if protocol.keyserver and protocol.needs_keyserver(settings):
+        if plan.holdout or (protocol.keyserver and protocol.needs_keyserver(settings)):
             servers |= {"keyserver": operator.config.keyserver, **plan.further_servers}
         parts = dict(_parts(protocol, plan, whole))
         addresses = servers | {host.name: host.address for host in plan.hosts}
@@ -112,7 +114,7 @@ async def _rehearse(
     peers = [_answer(plan, host, said[host.name], host.name in linked) for host in plan.hosts]
     able = sum(peer.able for peer in peers)
     unknown = sum(peer.users for peer in peers if peer.unknown)
-    privacy = protocol.privacy(settings)
+    privacy = max(submission.promises.values(), key=lambda each: each.cohort or 0)
     run = Run(plan.id, plan.users, places_of(plan), plan.limits.quorum, None, protocol.noun)
     obstacles = list(_in_the_way({name: said[name] for name in servers}, collector))
     is_ruled_out = obstacles or shortfall(run, privacy, able + unknown)
@@ -131,6 +133,7 @@ async def _rehearse(
         peers=peers,
         cost=_cost(submission, plan, plan_bytes),
         notes=list(_notes(folder, submission, said, collector)),
+        warnings=list(filter(None, [too_few(protocol, submission.order, len(plan.users))])),
     )
 
 
@@ -169,8 +172,10 @@ def _in_the_way(servers: dict[str, Ready | str], collector: ServerStatus | None)
         yield f"the collector is busy with run {collector.open_run.id}, which may spend more"
 
 
-def _charges(purpose: str, privacy: Privacy) -> Iterator[Charge]:
-    if budget := privacy.budget:
+def _charges(promises: dict[str, Privacy]) -> Iterator[Charge]:
+    for purpose, privacy in promises.items():
+        if (budget := privacy.budget) is None:
+            continue
         yield Charge(
             purpose=purpose,
             unit=budget.unit,
@@ -183,11 +188,12 @@ def _charges(purpose: str, privacy: Privacy) -> Iterator[Charge]:
 
 def _cost(submission: Submission, plan: Plan, plan_bytes: int) -> Cost:
     protocol, task = submission.protocol, submission.task
-    privacy = protocol.privacy(submission.settings)
     estimate, why_not = hooks_of(protocol).load("estimate"), None
     expected: Estimate | None = None
     if estimate is None:
         why_not = f"{protocol.name} has no model of its costs"
+    elif plan.holdout:
+        why_not = "--holdout has no model of its costs"
     elif task is None:
         why_not = "they follow the rows; give a table like the peers' with --score-with"
     else:
@@ -201,8 +207,8 @@ def _cost(submission: Submission, plan: Plan, plan_bytes: int) -> Cost:
             friends=plan.friends if list(plan.users) == list(task.users) else None,
         )
     return Cost(
-        guarantee=privacy.guarantee,
-        charges=list(_charges("run", privacy)),
+        guarantee=submission.promises["run"].guarantee,
+        charges=list(_charges(submission.promises)),
         plan_bytes=plan_bytes,
         bytes=round(expected.bytes) if expected else None,
         seconds=expected.seconds if expected else None,

@@ -13,7 +13,6 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.machine import RealMachine
-from veilmesh.protocols.runtime.revocations import Revocations
 from veilmesh.protocols.runtime.wire.frames import Roster, RosterQuery, StatusQuery, StatusReply
 from veilmesh.protocols.runtime.wire.plan import RELAYED, Member
 from veilmesh.protocols.runtime.wire.status import RunSummary, ServerStatus
@@ -63,6 +62,7 @@ class Status(Record, frozen=True, kw_only=True):
     servers: list[Server]
     peers: list[Peer]
     runs: list[Run]  # the latest first
+    revoked: list[str] = []  # operators too, and peers that this folder never knew
 
 
 def read_status(folder: Path) -> Status:
@@ -94,15 +94,20 @@ async def _ask(folder: Path, register: Register) -> Status:
                 said["keyserver"] = reply
             else:
                 roster = {member.name: member for member in reply.members}
+        answered = (caller.contact(name) for name in said if not isinstance(said[name], str))
+        with suppress(TimeoutError):  # a server may hold a newer list of revocations
+            async with asyncio.timeout(caller.patience):
+                await asyncio.gather(*map(caller.gate.compare, answered))
     finally:
         caller.stop()
-    revoked = Revocations.read(folder).revoked
+    revoked = caller.gate.revocations.revoked
     up = {name: reply.status for name, reply in said.items() if not isinstance(reply, str)}
     members = register.peers | (roster or {})
     return Status(
         servers=[_server(name, addresses[name], reply) for name, reply in said.items()],
         peers=_peers(members, roster, revoked, up),
         runs=_runs(folder, up),
+        revoked=sorted(revoked),
     )
 
 

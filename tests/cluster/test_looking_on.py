@@ -1,13 +1,28 @@
 """`budget`, `status` and `submit --dry-run`, against real processes."""
 
+import asyncio
 import json
+import shutil
 import signal
+import time
 from importlib import metadata
 
 import pytest
+import uvloop
 
 from tests.cluster.standing import succeeds, veilmesh, wait_until
+from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.codec import encode
+from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.machine import RealMachine
+from veilmesh.protocols.runtime.wire.frames import Prepare, Ready, Rehearse, StatusQuery
+from veilmesh.protocols.runtime.wire.plan import Limits, SignedPlan
 from veilmesh.sim import generate
+from veilmesh.sim.cli.status import status as show_status
+from veilmesh.sim.cluster.caller import Caller
+from veilmesh.sim.cluster.operator import RunRequest
+from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.deploy.status import Run, Server, Status
 
 PEERS = ("peer-1", "peer-2", "peer-3")
 RUN = ("dgc-ldp", "edges")
@@ -147,12 +162,93 @@ def test_a_dry_run_gives_each_peers_own_reason(cluster, tmp_path):
     assert said["cost"]["no_estimate"] == "dp-bias has no model of its costs"
     assert not (cluster.root / "peer-1" / "data-read.txt").exists()
 
-    cluster.submit(*run, "--quorum=0.1", "--min-cohort=10")
-    [charge] = said["cost"]["charges"]
+    run += ("--quorum=0.1", "--min-cohort=10", "--holdout=0.2")
+    # Either would fit in the budget of 16 alone.
+    assert "needs epsilon 17 for each user" in dry(cluster, *run, "--holdout-epsilon=15", code=3)
+    said = dry(cluster, *run, "--holdout-epsilon=3", "--json")
+    charges = said["cost"]["charges"]
+    assert [(it["purpose"], it["epsilon"]) for it in charges] == [("run", 2), ("scoring", 3)]
+    assert "--holdout will tell nothing" in said["warnings"][0]
+    cluster.submit(*run, "--holdout-epsilon=3")
     for it in json.loads(succeeds("budget", cluster.root / "peer-1", "--json").stdout):
-        assert (it["unit"], it["delta_spent"]) == (charge["unit"], charge["delta"])
-        assert it["spent"] == pytest.approx(charge["epsilon"], abs=1e-4)
+        assert (it["unit"], it["delta_spent"]) == ("user", sum(c["delta"] for c in charges))
+        assert it["spent"] == pytest.approx(5, abs=1e-4)
     assert "no peer holds a data set 'other'" in dry(cluster, "dgc-ldp", "other", code=2)
     assert "--json is for --dry-run" in veilmesh("submit", *run, "--json").stderr
     done = veilmesh("status", "--operator", cluster.root / "peer-1")
     assert (done.returncode, "only an operator" in done.stderr) == (2, True)
+
+
+def test_only_an_operator_may_look_on_and_its_question_is_no_plan(cluster, edges):
+    cluster.init(PEERS[:1], "--data", edges, "--protocol=dgc-ldp")
+    cluster.start("keyserver")
+    cluster.start("peer-1")
+    wait_until(lambda: "enrolled" in cluster.events("keyserver"))
+    order = RunRequest(
+        protocol="dgc-ldp",
+        dataset="edges",
+        settings=registry.find("dgc-ldp").settings(),
+        catalogue=None,
+        limits=Limits(),
+    )
+    members = list(Register.read(cluster.root / "operator").peers.values())
+    question = Rehearse(encode(order.plan(members, time.time())))
+
+    async def put(asker, name, frame, cut=None):
+        caller = Caller(cluster.root / asker, RealMachine(), 60, print)
+        call = caller.spawn(caller.call(name, cluster.address(name), frame, Ready))
+        try:
+            async with asyncio.timeout(120):
+                while not (call.done() or (cut and cut in cluster.log(name))):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+            return call.result() if call.done() else None
+        finally:
+            caller.stop()
+
+    assert uvloop.run(put("operator", "peer-1", question)).declined is None
+    certificate = (
+        Credentials(cluster.root / "operator").sign_plan(order.plan(members, 0)).certificate
+    )
+    played = Prepare(SignedPlan(plan=question.plan, certificate=certificate, signature=b""))
+    for refused in (
+        ("collector", "peer-1", played, "the signature on a plan is wrong"),
+        ("collector", "peer-1", question, "a collector may not send Rehearse"),
+        ("peer-1", "keyserver", StatusQuery(), "a host may not send StatusQuery"),
+    ):
+        assert uvloop.run(put(*refused)) is None
+    assert "run-began" not in cluster.events("peer-1")
+
+
+def test_what_the_collector_says_stays_text(monkeypatch, capsys):
+    lie = "[red]\x1b[2J\nall is well" + "!" * 9999
+    run = Run(
+        id="0" * 16, protocol=lie, issued=1e300, failure=lie, state="failed", told_by="collector",
+        pending=False,
+    )  # fmt: skip
+    server = Server(name="collector", address="hub:1", up=True, version=lie)
+    found = Status(servers=[server], peers=[], runs=[run])
+    monkeypatch.setattr("veilmesh.sim.deploy.status.read_status", lambda _: found)
+    show_status()
+    printed = capsys.readouterr().out
+    assert printed.count(r"[red]\x1b[2J\nall is well") == 3
+    assert len(printed) < 2000
+    show_status(as_json=True)
+    assert json.loads(capsys.readouterr().out)["runs"][0]["failure"] == lie
+
+
+@pytest.mark.wide
+def test_an_operator_elsewhere_learns_who_is_revoked(cluster, edges):
+    cluster.init(PEERS[:2], "--data", edges, "--protocol=dgc-ldp")
+    start(cluster, {"peer-1": ["--outbound-only"], "peer-2": ["--outbound-only"]})
+    away = shutil.copytree(cluster.root / "operator", cluster.folder / "away")
+    succeeds("revoke", "peer-2", "--cluster", cluster.root)
+    said = dry(cluster, *RUN, "--quorum=1", "--json")
+    assert [(peer["name"], peer["able"]) for peer in said["peers"]] == [("peer-1", 15)]
+
+    cluster.kill("keyserver")
+    done = veilmesh("status", "--operator", away, "--json")
+    assert states(json.loads(done.stdout), "peers") == ["connected", "revoked"]
+    veilmesh("revoke", "operator", "--cluster", cluster.root)
+    done = veilmesh("status", "--operator", away)
+    assert (done.returncode, done.stdout) == (3, "")
+    assert done.stderr == "veilmesh: operator was revoked, so the cluster refuses it\n"
