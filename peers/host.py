@@ -183,6 +183,10 @@ class Host(Follower):
             self._outbound.beat()
             answer_if_asked(self.folder, self.health)
 
+    def on_new_key(self) -> None:
+        """Enrol again, as whoever held the old key may have changed the entry."""
+        self.keep_dialling("keyserver", self.config.keyserver)
+
     def next_pause(self, failed: Link, pause: float) -> float:
         longer = self._outbound and self._outbound.next_pause(failed, pause)
         return longer or super().next_pause(failed, pause)

@@ -288,6 +288,9 @@ class Endpoint(ABC):
     def on_beat(self, beat_bytes: int) -> None:  # noqa: B027
         pass
 
+    def on_new_key(self) -> None:  # noqa: B027
+        pass
+
     def on_revocations(self) -> None:  # noqa: B027
         """The gate has learned a new list, and has cut the links that it refuses."""
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from abc import abstractmethod
-from contextlib import suppress
 
 from veilmesh.protocols.core.errors import InputError, Refused
 from veilmesh.protocols.runtime.link import Link
@@ -65,9 +64,11 @@ class Follower(Node):
     async def _join(self, session: Session) -> None:
         """A host first asks the key server for revocations, which the collector might withhold."""
         if self.role == "host":
-            with suppress(TimeoutError):
+            try:
                 async with asyncio.timeout(CATCH_UP_S):
                     await self.gate.compare(self.contact("keyserver"))
+            except TimeoutError:
+                self.log.warning("revocations-unchecked", run=session.plan.id)
         await self.take_part(session)
 
     def _admitted(self, signed: SignedPlan, plan: Plan, *, is_resumed: bool) -> Session:

@@ -193,6 +193,7 @@ class Gate:
         for link in list(endpoint.links):
             link.abort()
         self._changed.set()
+        endpoint.on_new_key()
 
     def _has_changed(self, name: str) -> bool:
         try:

@@ -49,6 +49,8 @@ async def _ask(folder: Path) -> str:
     try:
         if role == "operator":
             raise InputError(f"{folder} is an operator's folder; it runs no process")
+        if why := caller.gate.own_refusal:
+            raise RunFailed(f"{why}, so the cluster refuses it")
         # A peer's folder does not say whether it was started with --outbound-only.
         ways = [caller.spawn(_through_folder(folder))] if role == "host" else []
         ways += [caller.spawn(_through_port(caller, address))] if address else []

@@ -4,6 +4,7 @@ The release is taken from git's history and makes the cluster afresh, so no key 
 repository, no certificate expires, and the ports are free ones.
 """
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pytest
 
 from tests import warm
 from tests.against_release import RELEASE, export_release
-from tests.cluster.standing import Standing, succeeds
+from tests.cluster.standing import Standing, succeeds, veilmesh
 from veilmesh.sim import generate
 
 PEERS = ("peer-1", "peer-2")
@@ -61,9 +62,20 @@ def test_it_starts_with_its_ledgers_whole_and_takes_another_run(release, tmp_pat
         # With a quorum of one, a single forgetful ledger would let these runs through.
         for run in ((*pure, "--epsilon=6.5"), (*gaussian, "--epsilon=8")):
             assert "lifetime budget" in cluster.submit(*run, "--quorum=0.01", code=3)
+        # Its certificates state no generation, and its register holds no serial numbers.
+        stolen = shutil.copytree(cluster.root / "operator", tmp_path / "stolen")
+        for name in ("operator", "peer-1", "collector"):
+            succeeds("rotate", name, "--cluster", cluster.root)
+        refused = veilmesh("status", "--operator", stolen)
+        assert "this key of operator was replaced" in refused.stdout + refused.stderr
         assert cluster.submit(*pure, "--epsilon=6")["terminals"]["finished"] == 20
         assert cluster.submit(*gaussian, "--epsilon=1")["terminals"]["finished"] == 12
         assert "lifetime budget" in cluster.submit(*pure, "--epsilon=0.1", "--quorum=0.01", code=3)
         for name in EVERYONE:
             succeeds("health", cluster.root / name)
+        succeeds("revoke", "peer-2", "--cluster", cluster.root)
+        assert cluster.processes["peer-2"].wait(60) == 3
+        assert (
+            cluster.submit(*gaussian, "--epsilon=0.5", "--quorum=1")["terminals"]["enrolled"] == 6
+        )
         assert outputs == {path: path.read_bytes() for path in outputs}

@@ -127,6 +127,42 @@ def test_the_open_run_of_a_refused_operator_ends_everywhere(change):
     assert [node.session for node in nodes.values()] == [None] * 4
 
 
+def test_a_run_whose_operator_was_revoked_while_all_were_off_is_not_resumed():
+    outcomes = []
+
+    async def fault(engine):
+        run, authority = engine.nodes["collector"].session.plan.id, authority_of(engine)
+        authority.refuse(["operator"])
+        for name in list(engine.nodes):
+            await engine.kill(name)
+            authority.revocations.write(engine.root / name)
+        for name in list(engine.nodes):
+            await engine.start(name)
+        await asyncio.sleep(0.01)
+        outcomes.append(engine.nodes["collector"].history.outcome(run).failure)
+        outcomes.extend(node.session for node in engine.nodes.values())
+
+    with pytest.raises(RunFailed, match="operator was revoked"):
+        during(fault)
+    assert outcomes == ["the plan's signature is no longer good: operator was revoked", *[None] * 4]
+
+
+def test_a_revoked_host_keeps_its_ledger_and_nothing_of_its_open_run():
+    async def fault(engine):
+        await asyncio.sleep(15)
+        run = engine.nodes["collector"].session.plan.id
+        revoke(engine, "host-2", told="host-2")
+        (engine.root / "host-2" / REVOCATIONS_FILE).unlink()
+        with pytest.raises(RunFailed, match="host-2 was revoked"):
+            await engine.start("host-2")
+        store = engine.nodes["host-2"].store
+        assert (store.holds("ledger/data/draw"), store.holds(run)) == (True, False)
+        await engine.kill("host-2")
+        revoke(engine, "other", told="collector")
+
+    during(fault)
+
+
 def answers_to_a_withholding_collector(*, is_revoked):
     """The host has missed the revocation, and has no reason to think that it has."""
     kinds = []
