@@ -70,6 +70,7 @@ def read_statement(folder: Path) -> Statement:
     datasets = set(last.datasets if last else ())
     if not is_known:
         datasets.update(data_files(folder / DATA_FOLDER))
+    datasets.update(dataset for _, dataset in entries)
     for dataset in datasets or {key.partition("/")[0] for key in policy.budgets} | {ANY}:
         for user in users.datasets.get(dataset, users.users):
             entries.setdefault((user, dataset), {})

@@ -25,7 +25,7 @@ from veilmesh.sim.system.loop import run_to_end
 _PATIENCE_S = 1.5  # for a server that is silent
 _WAIT_S = 5.0  # for one that is up, and busy
 
-PeerState = Literal["connected", "disconnected", "never enrolled", "revoked", "unknown"]
+PeerState = Literal["connected", "disconnected", "invited", "never enrolled", "revoked", "unknown"]
 
 
 class Server(Record, frozen=True, kw_only=True):
@@ -102,10 +102,15 @@ async def _ask(folder: Path, register: Register) -> Status:
         caller.stop()
     revoked = caller.gate.revocations.revoked
     up = {name: reply.status for name, reply in said.items() if not isinstance(reply, str)}
-    members = register.peers | (roster or {})
+    invited = {
+        name: Member(name=name, address=RELAYED, users=each.users, datasets={})
+        for name, each in register.invited.items()
+        if each.users  # the others are to replace a key
+    }
+    known = register.peers | (roster or {})
     return Status(
         servers=[_server(name, addresses[name], reply) for name, reply in said.items()],
-        peers=_peers(members, roster, revoked, up),
+        peers=_peers(invited | known, roster, invited.keys() - known, revoked, up),
         runs=_runs(folder, up),
         revoked=sorted(revoked),
     )
@@ -127,6 +132,7 @@ def _server(name: str, address: str, reply: StatusReply | str) -> Server:
 def _peers(
     members: dict[str, Member],
     roster: dict[str, Member] | None,
+    invited: Collection[str],
     revoked: Collection[str],
     up: dict[str, ServerStatus],
 ) -> list[Peer]:
@@ -143,6 +149,8 @@ def _peers(
         state: PeerState
         if name in revoked:
             state = "revoked"
+        elif name in invited:
+            state = "invited"
         elif enrolled is False:
             state = "never enrolled"
         else:

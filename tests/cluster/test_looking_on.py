@@ -240,6 +240,7 @@ def test_what_the_collector_says_stays_text(monkeypatch, capsys):
 def test_an_operator_elsewhere_learns_who_is_revoked(cluster, edges):
     cluster.init(PEERS[:2], "--data", edges, "--protocol=dgc-ldp")
     start(cluster, {"peer-1": ["--outbound-only"], "peer-2": ["--outbound-only"]})
+    succeeds("invite", "newcomer", cwd=cluster.folder)
     away = shutil.copytree(cluster.root / "operator", cluster.folder / "away")
     succeeds("revoke", "peer-2", "--cluster", cluster.root)
     said = dry(cluster, *RUN, "--quorum=1", "--json")
@@ -247,7 +248,7 @@ def test_an_operator_elsewhere_learns_who_is_revoked(cluster, edges):
 
     cluster.kill("keyserver")
     done = veilmesh("status", "--operator", away, "--json")
-    assert states(json.loads(done.stdout), "peers") == ["connected", "revoked"]
+    assert states(json.loads(done.stdout), "peers") == ["connected", "revoked", "invited"]
     veilmesh("revoke", "operator", "--cluster", cluster.root)
     done = veilmesh("status", "--operator", away)
     assert (done.returncode, done.stdout) == (3, "")

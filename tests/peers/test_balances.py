@@ -114,7 +114,7 @@ def test_an_older_store_is_read_and_left_as_it_is(peer):
     with closing(sqlite3.connect(peer / STORE_FILE)) as database:
         database.execute("PRAGMA user_version = 1")
     before = contents(peer)
-    assert anns(peer)["d", "arc"] == (3, 7)
+    assert anns(peer) == {("d", "arc"): (3, 7)}
     assert contents(peer) == before
 
 
