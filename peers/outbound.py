@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 LINGER_BEATS = 3  # after any business, before it rests
 LONGEST_PAUSE_S = 900.0  # between calls that nobody answers
 _GROWTH = 0.25  # so it is back within a quarter of the time for which the collector was away
-_KEYSERVER_WEIGHT = 4  # it can wait: a run's start calls it at once
+_KEYSERVER_WEIGHT = 8  # it can wait: a run's start calls it at once
 _BYTES_A_WEIGHT = 400  # a call that is answered and then refused costs more, so it waits longer
 _ASLEEP_S = 5.0  # by which a beat is late
 

@@ -76,6 +76,7 @@ class Privacy:
     trusts: tuple[Trusted, ...] | None = None
     keyservers: int = 1  # the run has this many, each a process that plays the key server's role
     noise: Noise | Literal["nobody"] | None = None  # who adds it to secure sums, if there are any
+    relay_leaks: tuple[str, ...] = ()  # what the traffic between terminals adds, if it is relayed
 
 
 @dataclass(frozen=True, kw_only=True)

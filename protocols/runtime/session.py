@@ -128,6 +128,10 @@ class Session:
             self._called.append(self.node.keep_dialling(process, self._addresses[process]))
         return contact
 
+    def is_relayed(self, party: int) -> bool:
+        """Whether this host's messages to a party go through the relay."""
+        return party >= 0 and self._addresses.get(self._process_of.get(party, "")) == RELAYED
+
     def why_lost(self, contact: Contact) -> str | None:
         patience = self.plan.limits.patience
         if contact.name in self.node.gate.revocations.revoked:

@@ -87,6 +87,12 @@ def latency(
         str | None,
         typer.Option(metavar="processes|virtual", help="Default: processes, with a virtual twin."),
     ] = None,
+    relay: Annotated[
+        bool | None,
+        typer.Option(
+            help="Repeat each run through the relay. Default: if terminals talk to each other."
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(help="Of the runs, the links and the samples.")] = 1,
     config: Config = None,
     out: Annotated[
@@ -109,7 +115,7 @@ def latency(
         profiles = [profile.strip() for profile in links.split(",")]
         figures = measure(
             description, data, options, settings,
-            links=profiles, sizes=numbers, folder=folder, progress=progress,
+            links=profiles, sizes=numbers, folder=folder, progress=progress, relay=relay,
         )  # fmt: skip
         (folder / "latency.json").write_bytes(msgspec.json.format(msgspec.json.encode(figures)))
         plot(figures, folder)

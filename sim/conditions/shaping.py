@@ -138,6 +138,8 @@ class Shaper(LastMile):
     def _arrival(self, leg: Leg, start: float) -> float:
         call, terminal, leaving, size = leg
         other = call.recipient if terminal == call.asker else call.asker
+        if self._session.is_relayed(other):
+            other = COLLECTOR  # each end plays its own hop
         device, slowdown = self._device(terminal)
         packets = -(-size // PACKET_BYTES)
         bits = 8 * (size + packets * HEADER_BYTES) / (1 - device.loss)

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _OF_NETWORKS = (
     "engine", "hosts", "links", "topology", "dropout", "churn", "outage", "adversary", "record",
-    "quorum", "deadline", "patience", "timeout",
+    "quorum", "deadline", "patience", "timeout", "relay",
 )  # fmt: skip
 
 

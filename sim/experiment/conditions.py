@@ -11,7 +11,7 @@ from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.core.tables import Table
-from veilmesh.protocols.runtime.wire.plan import Plan
+from veilmesh.protocols.runtime.wire.plan import RELAYED, Plan
 from veilmesh.sim.conditions.links import find_links
 from veilmesh.sim.conditions.shaping import LinkConditions
 from veilmesh.sim.conditions.topology import Topology, build_topology, social_graph
@@ -83,6 +83,7 @@ class RunConditions:
             slowdown=self.slowdown,
             topology=self.topology_name,
             links=msgspec.to_builtins(link_conditions.links),
+            relay=any(host.address == RELAYED for host in plan.hosts),
             dropout=link_conditions.dropout,
             churn=link_conditions.churn,
             outage=link_conditions.outage if link_conditions.churn else None,

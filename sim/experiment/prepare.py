@@ -90,6 +90,7 @@ def prepare(
         cores=conditions.cores,
         slowdown=conditions.slowdown,
         scheduler=options.scheduler,
+        relay=options.relay,
         adversaries=injections(options.adversary, protocol, settings, options.seed),
     )
     return task, conditions, job

@@ -11,6 +11,7 @@ from veilmesh.protocols.core.errors import RunFailed, listed
 from veilmesh.protocols.core.tables import Table
 from veilmesh.protocols.primitives.secure_sum.settings import NON_FINITE, UNPROVED
 from veilmesh.protocols.runtime.wire.meter import Meter
+from veilmesh.protocols.runtime.wire.plan import RELAYED
 from veilmesh.sim.adversaries.injection import HOSTILE_HOST
 from veilmesh.sim.cluster.devices import device_bytes
 from veilmesh.sim.cluster.operator import RunReports
@@ -203,12 +204,15 @@ def _privacy(name: str, privacy: Privacy, reports: RunReports) -> result.Privacy
         epsilon = float(f"{spent * privacy.budget.reports:.12g}")
         # An entry holds the run's whole delta from its first charge.
         delta = privacy.budget.delta
+    leaks = [*[result.SEED_LEAK] * any(account.seeded for account in stats), *privacy.leaks]
+    if any(host.address == RELAYED for host in reports.plan.hosts):
+        leaks += [*privacy.relay_leaks, result.RELAY_LEAK]
     return result.PrivacySpent(
         guarantee=privacy.guarantee,
         unit=privacy.unit,
         epsilon=epsilon,
         delta=delta,
-        leaks=[*[result.SEED_LEAK] * any(account.seeded for account in stats), *privacy.leaks],
+        leaks=leaks,
         weaknesses=list(privacy.weaknesses),
         claimed_by=registry.author(name),
         trusts=None if privacy.trusts is None else list(privacy.trusts),

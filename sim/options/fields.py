@@ -139,6 +139,9 @@ class RunOptions(Options, frozen=True, kw_only=True):
     links: Annotated[
         str | None, Meta(description="Each terminal's link: lan, wan, mobile or a TOML file.")
     ] = None
+    relay: Annotated[
+        bool, Meta(description="Make every terminal outbound-only: the collector relays to it.")
+    ] = False
     dropout: Annotated[
         float, Meta(description="The share of terminals that vanish for good during the run.")
     ] = 0.0

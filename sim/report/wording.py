@@ -35,6 +35,8 @@ def conditions(summary: Summary) -> str | None:
         return None
     if given.links:
         parts.append(f"{given.links['name']} links")
+    if given.relay:
+        parts.append("peers reached through the relay")
     if given.topology:
         parts.append(f"friends: {given.topology}")
     if given.dropout:

@@ -12,6 +12,10 @@ CENTRAL = "central"  # the engine, and the role, of a run with no network
 CONFIDENCE = 0.95  # of a verdict's interval
 NO_NOISE = "no-noise"  # the baseline that is the protocol's own method, on exact answers
 OURS = "veilmesh"  # as `claimed_by`
+RELAY_LEAK = (
+    "Some peers were reached through the collector's relay. It cannot read what it carries, but "
+    "sees who talks to whom, when, and the size of each message, the operator's calls included."
+)
 SEED_LEAK = (
     "This run was seeded, so it is an experiment and protects no one: "
     "whoever knows the seed can replay its noise, masks and keys."
@@ -162,6 +166,7 @@ class Conditions(msgspec.Struct, frozen=True, kw_only=True):
     dropout: float = 0.0
     churn: float = 0.0
     outage: float | None = None
+    relay: bool = False  # whether any host was outbound-only
 
 
 class Device(msgspec.Struct, frozen=True, kw_only=True):

@@ -20,6 +20,16 @@ _POISON = (
     "reported; a poison that stays in range is not. Masks do not hide an overflowed value from "
     "the key server."
 )
+_RELAYED: dict[str | None, tuple[str, ...]] = {
+    "tour": (
+        "The relay shows the collector the order of each tour, who was skipped and who closed it. "
+        "A token's size does not depend on anyone's visits.",
+    ),
+    "tree": (
+        "The relay shows the collector which friends get each user's parcels. Their size gives the "
+        "number of places that the sender trained on, and so how many it has visited.",
+    ),
+}
 _ALWAYS = (
     "The collector and the key server learn each user's city and who took part; users learn "
     "who else is in their group of friends.",
@@ -85,6 +95,7 @@ def privacy(settings: CdmfSettings) -> Privacy:
         guarantee=guarantee,
         unit="one user's check-ins",
         leaks=tuple(leaks),
+        relay_leaks=_RELAYED.get(settings.route, ()),
         weaknesses=tuple(weaknesses),
         exact_releases=settings.epochs if settings.route in _SHARED else 0,
         trusts=("keyserver", "collector", "peers") if settings.route in _SHARED else ("keyserver",),

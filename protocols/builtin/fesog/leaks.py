@@ -47,6 +47,10 @@ _CENSUS = (
     "The collector learns exactly how many users rated each item, and the mean of users' means. "
     "Everyone learns which items are the most popular."
 )
+_RELAYED = (
+    "The relay shows the collector which friends each user asks. An answer's size shows whether "
+    "the friend has an embedding yet, and so, once it has trained, whether it has any rating."
+)
 _LYING_FRIEND = "A lying friend can shift a user's predictions; the length of its lie is capped."
 
 
@@ -63,5 +67,6 @@ def privacy(settings: FesogSettings) -> Privacy:
     return replace(
         summed,
         leaks=(*worst, *summed.leaks, _CENSUS, *[_LYING_FRIEND] * talks, _TIMING),
+        relay_leaks=(_RELAYED,) * talks,
         trusts=(*(summed.trusts or ()), "peers") if talks else summed.trusts,
     )

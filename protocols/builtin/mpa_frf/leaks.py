@@ -48,6 +48,13 @@ _UNCOVERED = (
     "Epsilon covers the values in a row of B's. It does not cover whether B has that row, or how "
     "long B takes to read it. A's ratings are sent to nobody."
 )
+_RELAYED_SIZES = (
+    "The relay shows the collector how many users each organisation has, and how many they share."
+)
+_RELAYED_TREES = (
+    "Sizes also show it how many shared users are labelled, and about how many nodes and users "
+    "each level of each tree has."
+)
 _LYING_PARTNER = "A dishonest B can send any cells, and so steer the groups. It sees no result."
 
 
@@ -59,6 +66,7 @@ def _with_epsilon(settings: MpaFrfSettings, epsilon: float) -> Privacy:
         guarantee="row-ldp",
         unit="one row of the partner's table",
         leaks=(_INTERSECTION, cells, _UNCOVERED, _REASONS, _LYING_PARTNER, _CATALOGUE),
+        relay_leaks=(_RELAYED_SIZES,),
         budget=Budget(unit="row", allowance=epsilon, lasting=question, payer=ORGANISATIONS[1]),
         trusts=(),
     )
@@ -80,6 +88,7 @@ def privacy(settings: MpaFrfSettings) -> Privacy:
             guarantee="psi",
             unit=_UNIT,
             leaks=(_STATIC, _INTERSECTION, _REASONS, _CATALOGUE),
+            relay_leaks=(_RELAYED_SIZES,),
             weaknesses=("static-groups",),
             exact_releases=1,
             trusts=("partner",),
@@ -97,6 +106,7 @@ def privacy(settings: MpaFrfSettings) -> Privacy:
         guarantee="none" if weaknesses else "paillier",
         unit=_UNIT,
         leaks=tuple(leaks),
+        relay_leaks=(_RELAYED_SIZES, _RELAYED_TREES),
         weaknesses=weaknesses,
         trusts=("partner",),
     )

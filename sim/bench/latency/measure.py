@@ -1,5 +1,6 @@
 """The runs of the latency benchmark."""
 
+import math
 import os
 import re
 import statistics
@@ -19,6 +20,7 @@ from veilmesh.sim.bench import samples
 from veilmesh.sim.bench.latency.analysis import Row, tabulate
 from veilmesh.sim.bench.latency.perfetto import trace_events
 from veilmesh.sim.bench.ping import ping
+from veilmesh.sim.cluster.operator import RunReports
 from veilmesh.sim.conditions.links import Device, Links, find_links
 from veilmesh.sim.conditions.shaping import LinkConditions
 from veilmesh.sim.engines.launcher import Job, launch
@@ -31,6 +33,21 @@ from veilmesh.sim.tasks import find_task
 _DELAYS_MS = (10.0, 60.0)
 
 
+class Costs(msgspec.Struct, frozen=True, kw_only=True):
+    network_s: float
+    device_bytes: float  # the median user's
+    wire_bytes: float
+
+
+class Relayed(msgspec.Struct, frozen=True, kw_only=True):
+    """The same run, with every terminal outbound-only."""
+
+    missing: int
+    costs: Costs
+    over_direct: Costs  # ratios
+    rows: list[Row]
+
+
 class Case(msgspec.Struct, frozen=True, kw_only=True):
     links: str
     terminals: int
@@ -41,6 +58,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True):
     rows: list[Row]
     device: summary.Device  # as in `result.json`, without CPU, which tracing adds to
     notes: list[str]
+    relayed: Relayed | None = None
 
 
 class AddedDelay(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,8 +89,15 @@ def measure(
     sizes: Sequence[int] | None,
     folder: Path,
     progress: Callable[[str], None],
+    relay: bool | None = None,
 ) -> Measurement:
-    """Writes each case's trace into `folder`."""
+    """Writes each case's trace into `folder`.
+
+    With `relay`, each case is repeated through the relay; with None, if its terminals talk.
+    """
+    if relay is None and options.relay:
+        relay = True
+    options = msgspec.structs.replace(options, relay=False)
     if options.engine == "dask":
         raise InputError("bench latency needs one machine's clock: use processes or virtual")
     names = [find_links(profile).name for profile in links]
@@ -101,6 +126,10 @@ def measure(
             if job.engine != "virtual":
                 twin = launch(replace(job, engine="virtual", slowdown=slowdown))[0]
             users = reports.plan.users
+            rows, relayed = tabulate(spans, len(users)), None
+            if any(row.link == "terminal>terminal" for row in rows) if relay is None else relay:
+                progress(f"the same on {name} links, through the relay")
+                relayed = _relayed(job, reports)
             trace = re.sub(r"[^\w.-]", "-", f"trace-{name}-{len(users)}.json")
             (folder / trace).write_bytes(msgspec.json.encode(trace_events(spans, users)))
             cases.append(
@@ -111,7 +140,8 @@ def measure(
                     network_s=reports.outcome.network_s,
                     virtual_network_s=twin.outcome.network_s if twin else None,
                     trace=trace,
-                    rows=tabulate(spans, len(users)),
+                    rows=rows,
+                    relayed=relayed,
                     device=device_costs(protocol, reports, has_processes=False),
                     notes=[*table.notes, *conditions.topology.notes, *reports.outcome.notes],
                 )
@@ -125,6 +155,31 @@ def measure(
         added_delay=added_delay(options.engine),
         slowdown=slowdown,
         cases=cases,
+    )
+
+
+def _relayed(job: Job, direct: RunReports) -> Relayed:
+    spans: list[Span] = []
+    reports = launch(replace(job, relay=True, take_spans=spans.extend))[0]
+    costs, before = _costs(job, reports), _costs(job, direct)
+    return Relayed(
+        missing=len(reports.outcome.absences),
+        costs=costs,
+        over_direct=Costs(
+            network_s=costs.network_s / before.network_s,
+            device_bytes=costs.device_bytes / before.device_bytes,
+            wire_bytes=costs.wire_bytes / before.wire_bytes,
+        ),
+        rows=tabulate(spans, len(reports.plan.users)),
+    )
+
+
+def _costs(job: Job, reports: RunReports) -> Costs:
+    device = device_costs(job.protocol, reports, has_processes=False).bytes
+    return Costs(
+        network_s=reports.outcome.network_s,
+        device_bytes=device.p50 if device else math.nan,
+        wire_bytes=sum(stats.meter.wire_bytes for stats in reports.stats.values()),
     )
 
 

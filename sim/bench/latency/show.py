@@ -66,7 +66,27 @@ def render(measurement: Measurement) -> RenderableType:
             "fitted to other runs, without links."
         )
     listed = [Text(f"[{number}] {note}") for number, note in enumerate(notes, 1)]
-    return Group(*parts, overview, "", *listed, _DEVICE, check)
+    return Group(*parts, overview, "", *_relaying(measurement), *listed, _DEVICE, check)
+
+
+def _relaying(measurement: Measurement) -> list[RenderableType]:
+    table = _table(
+        "Through the relay, and as a multiple of direct links",
+        *("links", "terminals", "missing", "protocol time", "device", "on the wire"),
+        text_columns=1,
+    )
+    for case in measurement.cases:
+        if relayed := case.relayed:
+            costs, ratios = relayed.costs, relayed.over_direct
+            table.add_row(
+                Text(case.links),
+                f"{case.terminals:,}",
+                f"{relayed.missing:,}",
+                f"{units.duration(costs.network_s)}, {ratios.network_s:.2f}x",
+                f"{units.size(costs.device_bytes)}, {ratios.device_bytes:.2f}x",
+                f"{units.size(costs.wire_bytes)}, {ratios.wire_bytes:.2f}x",
+            )
+    return [table, ""] if table.row_count else []
 
 
 def _rounds(case: Case) -> Table:

@@ -67,6 +67,9 @@ def test_the_command_writes_figures_plots_and_traces(tmp_path):
     assert cases == [("wan", 6), ("$x^.toml", 6), ("wan", 12), ("$x^.toml", 12)]
     for case in figures["cases"]:
         assert json.loads((tmp_path / "out" / case["trace"]).read_text())["traceEvents"]
+    relayed = figures["cases"][-1]["relayed"]  # its walk has two hops for each one
+    assert relayed["costs"]["network_s"] > 1.1 * figures["cases"][-1]["network_s"]
+    assert min(relayed["over_direct"]["network_s"], relayed["over_direct"]["wire_bytes"]) > 1.1
     for plot in ("latency.png", "rounds.png"):
         assert (tmp_path / "out" / plot).read_bytes().startswith(b"\x89PNG")
     again = veilmesh(*command, cwd=tmp_path)
@@ -84,6 +87,7 @@ def test_the_table_has_a_devices_bytes_and_each_runs_notes(tmp_path):
     printed = " ".join(done.stdout.split())
     assert f"[1] {unshared}" in printed
     assert "lan [1] 3 0" in printed
+    assert f"{enough['relayed']['over_direct']['wire_bytes']:.2f}x" in printed
     for case in (few, enough):
         whole, setup = (case["device"][name]["p50"] for name in ("bytes", "setup_bytes"))
         assert whole > setup + sum(row["bytes_per_terminal"] for row in case["rows"]) / 2
