@@ -86,6 +86,13 @@ class OneUser(Neighbours):
         return {0: _ratings(0, [5, 1] * (len(_ITEMS) // 2))}, {0: _ratings(0, [])}
 
 
+class OneAdmirer(OneUser):
+    """Top ratings, which every baseline foresees and the lowest guess misses, against none."""
+
+    def pair(self, asked: Mapping[int, Sequence[Asked]]) -> tuple[Inputs, Inputs]:
+        return {0: _ratings(0, [5] * len(_ITEMS))}, {0: _ratings(0, [])}
+
+
 class OneRow(Neighbours):
     """The partner's only row goes from the first cell to the last. The observer plays A."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from veilmesh.protocols.builtin.clustering.queries import Grouping, Queries
 from veilmesh.protocols.builtin.clustering.settings import ClusteringSettings
 from veilmesh.protocols.builtin.mpa_frf import remote
 from veilmesh.protocols.builtin.mpa_frf.settings import MpaFrfSettings
-from veilmesh.protocols.core.description import RoleCode
+from veilmesh.protocols.core.description import Protocol, RoleCode
 from veilmesh.protocols.core.errors import InputError, Refused
 from veilmesh.protocols.core.party import KEYSERVER, Party, Step
 from veilmesh.protocols.core.records import Done
@@ -20,12 +21,14 @@ from veilmesh.sim.audit.faults import COUNTED, FLOATING, HALVED, TRUNCATED, UNBO
 from veilmesh.sim.audit.neighbours import (
     SHARED_USER,
     Neighbours,
+    OneAdmirer,
     OneArc,
     OneRating,
     OneRow,
     OneUser,
     Visits,
 )
+from veilmesh.sim.audit.scoring import SCORING
 
 EPSILON = 1.0
 
@@ -39,6 +42,7 @@ class Subject:
     settings: Mapping[str, object] = field(default_factory=dict)
     collector: RoleCode | None = None  # in place of the protocol's own
     controls: Mapping[str, int] = field(default_factory=dict)  # faults, each with its trials
+    stand_in: Protocol[Any] | None = None  # plays in place of the whole protocol
 
 
 async def _ask_edges(party: Party, settings: ClusteringSettings, catalogue: None) -> None:
@@ -113,6 +117,15 @@ SUBJECTS = (
     ),
     Subject("dp-mf --perturb gradient", "dp-mf", OneRating(8), 10_000, {"perturb": "gradient"}),
     Subject("dp-bias", "dp-bias", OneUser(8), 2000, _ALONE, controls={HALVED: 100}),
+    Subject(
+        "submit --holdout",
+        "dp-bias",
+        OneAdmirer(8),
+        2000,
+        {**_ALONE, "share": 0.5},
+        controls={HALVED: 100},
+        stand_in=SCORING,
+    ),
     Subject(
         "dp-cooccurrence", "dp-cooccurrence", OneUser(200), 500, _ALONE, controls={HALVED: 100}
     ),

@@ -47,7 +47,7 @@ def observe(subject: Subject, trials: int, random: Random) -> Views:
 
 
 async def _observe(subject: Subject, trials: int, random: Random) -> Views:
-    protocol, neighbours = registry.find(subject.protocol), subject.neighbours
+    protocol, neighbours = subject.stand_in or registry.find(subject.protocol), subject.neighbours
     settings = protocol.settings(epsilon=EPSILON, **subject.settings)
     budget = protocol.privacy(settings).budget
     collector = subject.collector or protocol.role("collector")
