@@ -1,6 +1,6 @@
 """How `submit --holdout`'s noised figures compare with exact ones.
 
-    python docs/results/holdout.py PROTOCOL TABLE [SETTING=VALUE ...]
+    python -m docs.results.holdout PROTOCOL TABLE [SETTING=VALUE ...]
 
 The protocol and its scoring run once, seeded, on the virtual engine. Each user's scores are then
 worked out in the clear, and pilots are simulated by drawing users and noise afresh.
@@ -86,10 +86,15 @@ def main(name: str, path: str, *given: str) -> None:
         [name, *scorer.baselines], exact, shown, [None, *verdicts], strict=True
     ):
         against = f"{gap.ci_low:+.3f} to {gap.ci_high:+.3f}, {gap.verdict}" if gap else ""
-        print(f"  {who}: {truth:.3f}; {each.value:.3f} ({each.low:.3f} to {each.high:.3f})", against)
+        print(
+            f"  {who}: {truth:.3f}; {each.value:.3f} ({each.low:.3f} to {each.high:.3f})", against
+        )
 
     vectors = np.array([tally.vector_of(each, reaches) for each in scores])
-    truths, rng = np.array([*exact, *(exact[0] - each for each in exact[1:])]), np.random.default_rng(0)
+    truths, rng = (
+        np.array([*exact, *(exact[0] - each for each in exact[1:])]),
+        np.random.default_rng(0),
+    )
     print("users, epsilon: told; width of the score's interval; least coverage; share better")
     for size, epsilon in [(100, 1), (100, 4), (200, 1), (500, 1), (500, 4), (len(users), 1)]:
         sigma = terms_of(Holdout(share=SHARE, epsilon=epsilon), scorer, size).sigma

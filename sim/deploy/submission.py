@@ -15,7 +15,7 @@ from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK, FRIENDS
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.wire.plan import Member, Plan
 from veilmesh.sim.cluster.operator import Operator, RunRequest
-from veilmesh.sim.deploy.holdout import holdout_of, too_few
+from veilmesh.sim.deploy.holdout import holdout_of
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.experiment.conditions import RunConditions
 from veilmesh.sim.experiment.inputs import Inputs
@@ -38,7 +38,6 @@ class Submission:
     inputs: Inputs
     task: Task | None  # if the run is to be scored from the whole table
     identity: object  # the same for a submit that takes this one up
-    progress: ShowProgress
 
     @property
     def promises(self) -> dict[str, Privacy]:
@@ -59,8 +58,6 @@ class Submission:
         )
         if task and (strangers := set(plan.users) - set(task.users)):
             raise InputError(f"{task.table.source} lacks the enrolled user {min(strangers)}")
-        if warning := too_few(self.protocol, order, len(plan.users)):
-            self.progress(Notice(warning))
         return plan
 
 
@@ -122,7 +119,6 @@ def prepare_submission(
         inputs=inputs,
         task=task,
         identity=(*identity, holdout) if holdout else identity,
-        progress=progress,
     )
 
 

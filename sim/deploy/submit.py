@@ -13,7 +13,7 @@ from veilmesh.protocols.core.errors import NotBegun, RunFailed, Unanswered
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.operator import Operator, RunReports
-from veilmesh.sim.deploy.holdout import with_estimates
+from veilmesh.sim.deploy.holdout import too_few, with_estimates
 from veilmesh.sim.deploy.pending import PendingFile, own_pending
 from veilmesh.sim.deploy.register import usual_settings
 from veilmesh.sim.deploy.submission import Submission, prepare_submission
@@ -23,7 +23,7 @@ from veilmesh.sim.experiment.result import Result
 from veilmesh.sim.options.fields import SubmitOptions
 from veilmesh.sim.results.folder import reserve_output
 from veilmesh.sim.system.loop import run_to_end
-from veilmesh.sim.system.progress import ShowProgress
+from veilmesh.sim.system.progress import Notice, ShowProgress
 from veilmesh.sim.tasks import find_task
 
 
@@ -126,6 +126,8 @@ async def _follow(
             progress(f"taking up run {plan.id}, which was submitted earlier")
         else:
             plan = await submission.plan(operator)
+            if warning := too_few(submission.protocol, submission.order, len(plan.users)):
+                progress(Notice(warning))
             pending.save(plan)
         try:
             return await operator.conduct(plan)

@@ -31,10 +31,10 @@ def is_told(summary: Summary) -> bool:
 def sentence(summary: Summary) -> str:
     if not summary.quality:
         return "Quality was not scored: the sum of the terminals’ scores failed."
-    if not is_told(summary):
+    if not (told := rows(summary)):
         return "No score is shown: with so few users, the noise is all that it would show."
-    name, value = next(iter(summary.quality.items()))
-    sense = " (lower is better)" * lower_is_better(name)
+    name, (value, span, _) = next(iter(summary.quality)), told[0].cells
+    sense = "; lower is better" * lower_is_better(name)
     clauses = [
         f"{words} {units.in_words(names)}"
         for side, words in _SIDES.items()
@@ -42,7 +42,7 @@ def sentence(summary: Summary) -> str:
     ]
     return (
         f"By a noised estimate, {summary.protocol} scores {units.metric(name)} "
-        f"{units.score(value)}{sense}. It {'; it '.join(clauses)}."
+        f"{value} ({span}{sense}). It {'; it '.join(clauses)}."
     )
 
 

@@ -31,7 +31,7 @@ class Holdout(SumSettings, frozen=True, kw_only=True):
         servers = "all the key servers" if self.keyservers > 1 else "the key server"
         leak = (
             f"If the collector and {servers} collude, they can read each user's scores on their "
-            "held-out rows, with no noise. A terminal can lie about its own, within their bounds. "
+            "held-out rows, with no noise. A terminal can lie about its own, within the clip. "
             "Epsilon does not cover the time that it takes to score them."
         )
         return replace(sum_privacy(self), leaks=(leak,))

@@ -53,6 +53,7 @@ def test_a_short_audit_sees_the_fact_and_stays_under_the_claim(subject):
         ("dgc-ldp --one-end, asking both", faults.UNBOOKED, 1),
         ("dp-mf --perturb input", faults.HALVED, 1),
         ("dp-cooccurrence", faults.HALVED, 1.5),
+        ("submit --holdout", faults.HALVED, 1),
         ("mpa-frf --epsilon", faults.HALVED, 1),
         ("dp-places --unit place", faults.COUNTED, 1.5),
     ],
@@ -72,7 +73,8 @@ def test_the_audit_of_dp_transitions_reaches_its_pairs():
 @pytest.mark.wide
 def test_the_command_exits_1_when_a_bound_passes_its_claim():
     done = audit("dp-bias", "--trials=100", "--json")
-    [row] = json.loads(done.stdout)
+    row, scoring = json.loads(done.stdout)
+    assert (scoring["mechanism"], scoring["holds"]) == ("submit --holdout", True)
     assert (done.exit_code, row["mechanism"], row["trials"]) == (0, "dp-bias", 100)
     assert row["holds"]
     assert 0.8 < row["lower_bound"] < row["claimed_epsilon"]

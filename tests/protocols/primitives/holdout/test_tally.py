@@ -50,7 +50,9 @@ def _trials(kind, users, sigma, reach=1.0):
 
 
 @pytest.mark.parametrize("kind", ["coins", "rare hits", "always", "errors"])
-@pytest.mark.parametrize(("users", "sigma"), [(25, 1e-3), (170, SIGMA), (500, SIGMA), (5000, SIGMA)])
+@pytest.mark.parametrize(
+    ("users", "sigma"), [(25, 1e-3), (170, SIGMA), (500, SIGMA), (5000, SIGMA)]
+)
 def test_intervals_cover_sampling_and_noise(kind, users, sigma):
     found, truth = _trials(kind, users, sigma, reach=0.25 if kind == "errors" else 1.0)
     assert len(found) > 0.8 * TRIALS
