@@ -13,7 +13,6 @@ from veilmesh.peers.tables.cells import is_number
 from veilmesh.peers.tables.headers import ColumnSpec, kind_of
 from veilmesh.peers.tables.opening import load, open_table
 from veilmesh.peers.tables.reader import named_errors, read_table
-from veilmesh.peers.tables.rows import SPACES
 from veilmesh.peers.tables.source import ParseError, RawTable, Source
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import FEEDBACK, RATINGS
@@ -24,7 +23,7 @@ _DESCRIPTIONS = Column(
     "title",
     synonyms=(
         *("genre", "genres", "year", "category", "course", "tag", "tags", "url", "price"),
-        *("review", "comment", "comments", "note", "notes", "description"),
+        *("review", "comment", "comments", "note", "notes", "remark", "remarks", "description"),
     ),
 )
 _HIGHEST_USUAL_RATING = 10
@@ -36,7 +35,8 @@ def read_own(
 ) -> Table:
     """`read_table`, except that rows with no column for the first of `owners` are `user`'s.
 
-    That column is then missing from `Table.taken`. `known` items may settle a doubt.
+    That column is then missing from `Table.taken`. `known` items may settle a doubt. A
+    newcomer has no id, so their `user` is empty.
     """
     owner, options = owners[0], source.options
     with named_errors(source.name):
@@ -50,7 +50,7 @@ def read_own(
     try:
         shared = read_table(source, schema, allow_empty=True)
     except InputError as error:
-        has_users = _has_users(source, schema, owner, known)
+        has_users = _has_users(source, schema, owner, user, known)
         if has_users is None:
             raise InputError(f"{error}. Or, {advice}") from None
         if has_users:
@@ -59,10 +59,10 @@ def read_own(
 
     if not shared or _is_named(_column(schema, owner), [shared.taken[owner]]):
         return shared
-    has_users = _has_users(source, schema, owner, known)
+    has_users = _has_users(source, schema, owner, user, known)
     is_of_use = schema.name != RATINGS.name or len(shared.columns) > 2
     is_listed = is_of_use and any(user in shared.columns[name] for name in owners)
-    if has_users or (is_listed and has_users is None):
+    if (has_users and not user) or (is_listed and has_users is not False):
         return shared
     if has_users is False and not is_listed:
         try:
@@ -89,21 +89,24 @@ def _own_spec(source: Source, schema: Schema, owner: str) -> ColumnSpec:
     columns = (replace(first, fallbacks=(*first.fallbacks, *plurals)), *others)
     key = tuple(name for name in schema.key if name != owner)
     given = {name: at for name, at in source.options.given.items() if name != owner}
-    # Where a log of activity would do too, the rating is optional, but here it is no guess.
-    hints = {"rating": 2} if schema is FEEDBACK and not given else {}
-    options = replace(source.options, given=given, hints=hints, lacks_owner=True)
+    options = replace(source.options, given=given, lacks_owner=True)
     return ColumnSpec(replace(schema, columns=columns, key=key), options)
 
 
 def _as_own(source: Source, schema: Schema, owner: str, user: str) -> Table:
     spec = _own_spec(source, schema, owner)
     table = read_table(replace(source, options=spec.options), spec.schema, allow_empty=True)
+    if schema is FEEDBACK and table.taken.get("rating") == 2:  # optional here, but no guess
+        options = replace(spec.options, hints={"rating": 2})
+        table = read_table(replace(source, options=options), spec.schema, allow_empty=True)
     note = f"{source} has no {owner} column, so all its rows were taken as one user's."
     columns = {owner: [user] * len(table), **table.columns}
     return replace(table, columns=columns, notes=(note, *table.notes))
 
 
-def _has_users(source: Source, schema: Schema, owner: str, known: Container[str]) -> bool | None:
+def _has_users(
+    source: Source, schema: Schema, owner: str, user: str, known: Container[str]
+) -> bool | None:
     """None if the table does not show it."""
     spec = _own_spec(source, schema, owner)
     if source.options.has_catalogue:
@@ -118,15 +121,26 @@ def _has_users(source: Source, schema: Schema, owner: str, known: Container[str]
     if raw.has_header:
         return _by_header(raw, _column(schema, owner), spec)
     if len(raw.names) == 1:
-        return False
+        return None if _may_be_spaced_columns(raw, known) else False
+    if 2 * raw.sample(0).count(user) > len(raw.sample(0)):
+        return True
     if (shown := _by_cells(raw, spec)) is not None:
         return shown
     first, second = (any(cell in known for cell in raw.sample(at)) for at in (0, 1))
     return second if first != second else None
 
 
+def _may_be_spaced_columns(raw: RawTable, known: Container[str]) -> bool:
+    lines = raw.sample(0)
+    spaced = [words for line in lines if len(words := line.split()) > 1]
+    if raw.unit != "line" or any(line in known for line in lines if " " in line):
+        return False
+    return 2 * len(spaced) >= len(lines) or any(all(map(is_number, words)) for words in spaced)
+
+
 def _by_header(raw: RawTable, owner: Column, spec: ColumnSpec) -> bool | None:
-    if _is_named(owner, raw.names):
+    # A header between spaces is one name to a reader that expects a list.
+    if _is_named(owner, raw.names if len(raw.names) > 1 else str(raw.names[0]).split()):
         return True
     meant = (*spec.schema.columns, _DESCRIPTIONS)
     unknown = [
@@ -147,7 +161,7 @@ def _by_cells(raw: RawTable, spec: ColumnSpec) -> bool | None:
     if kind in ("time", "blank"):
         return False
     if kind == "text":
-        return None if raw.separator == SPACES else True  # it may be a list of names
+        return True
     repeats = 2 * len(set(first)) <= len(first)  # as users do, and one user's items seldom
     numbers = [float(cell.replace(",", ".")) for cell in second if _is_plain_number(cell)]
     if kind == "unix":
@@ -162,11 +176,11 @@ def _by_cells(raw: RawTable, spec: ColumnSpec) -> bool | None:
     later = {kind_of(raw.sample(at)) for at in range(2, len(raw.names))}
     if repeats or not later <= {"time", "unix", "blank"} or any(c.in_catalogue for c in measures):
         return True
-    is_scale = all(abs(number) <= _HIGHEST_USUAL_RATING for number in numbers)
+    high = sum(abs(number) > _HIGHEST_USUAL_RATING for number in numbers)
     if spec.schema.name == RATINGS.name:  # users and items alone would be of no use
-        return False if is_scale else None
+        return False if 4 * high < len(numbers) else None
     is_each_once = len(set(first)) == len(first)
-    return False if is_scale and is_each_once and len(set(second)) < len(second) else None
+    return False if not high and is_each_once and len(set(second)) < len(second) else None
 
 
 def _is_plain_number(cell: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from veilmesh.peers.tables import limits
-from veilmesh.peers.tables.cells import SPREADSHEET_ERROR, is_number
+from veilmesh.peers.tables.cells import SPREADSHEET_ERROR, is_date, is_number
 from veilmesh.peers.tables.headers import ColumnSpec, counts_rows, is_numbering
 from veilmesh.peers.tables.rows import (
     COMMENT_MARKS,
@@ -77,11 +77,20 @@ def sniff_dialect(text: str, spec: ColumnSpec) -> Dialect | None:
         if (comment := samples[0].comment) and not is_comment(comment[1]):
             raise comment_or_row(comment)
         return None
+    if spec.options.lacks_owner and len(spec.required) == 1:  # a list, whose ids may have spaces
+        samples = [s for s in samples if s.separator != SPACES or _has_measures(s)]
     sample = _likeliest(samples, spec, problems)
+    if spec.options.lacks_owner and all(filled_width(row[2]) == 1 for row in sample.rows):
+        return Dialect(sample.separator, sample.rows[0], named=False)  # each looks like a title
     titles = 0
     while titles < len(sample.rows) - 1 and _is_title(sample.rows[titles], sample):
         titles += 1
     return Dialect(sample.separator, sample.rows[titles], named=False, titles=titles)
+
+
+def _has_measures(sample: _Sample) -> bool:
+    seconds = [cell for _, _, cells in sample.rows for cell in cells[1:2]]
+    return 2 * sum(is_number(cell) or is_date(cell) for cell in seconds) > len(sample.rows)
 
 
 def comment_or_row(row: Row) -> ParseError:
@@ -264,7 +273,7 @@ def starts_with_header(first: Row, columns: Sequence[Sequence[str]], spec: Colum
         return True
     if any(cell and _looks_like_a_value(cell, column) for cell, column in pairs):
         return False
-    if spec.options.lacks_owner and len(cells) == 1:  # at worst, one more unknown id in a list
+    if spec.options.lacks_owner and filled_width(cells) == 1:  # at worst, one more unknown id
         return False
     raise ParseError(
         line,

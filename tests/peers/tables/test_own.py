@@ -41,13 +41,16 @@ LISTED = {"item": ["a", "b", "c"]}
         (RATINGS, "me,4\n7,3\n", {"item": ["me", "7"], "rating": [4, 3]}),
         (RATINGS, "item,rating\n", {"item": [], "rating": []}),
         (FEEDBACK, "a,4\nb,5\nc,4\n", RATED),
-        (FEEDBACK, "me,4\n", {"item": ["me"], "rating": [4]}),
+        (FEEDBACK, "me,4\n7,3\n", {"item": ["me", "7"], "rating": [4, 3]}),
         (FEEDBACK, "item,views\na,2\n", {"item": ["a"], "views": [2]}),
         (UNORDERED, "item\na\nb\nc\n", LISTED),
         (UNORDERED, "Items\na\nb\nc\n", LISTED),
         (UNORDERED, "a\nb\nc\n", LISTED),
         (UNORDERED, "alien\nbrazil\n", {"item": ["alien", "brazil"]}),
         (UNORDERED, "item\nThe Matrix\nToy Story\n", {"item": ["The Matrix", "Toy Story"]}),
+        (UNORDERED, "Alien\nToy Story\nUp\n", {"item": ["Alien", "Toy Story", "Up"]}),
+        (UNORDERED, ["The Matrix", "Toy Story"], {"item": ["The Matrix", "Toy Story"]}),
+        (EDGES, "ann,\nbob,\ncy,\n", {"target": ["ann", "bob", "cy"]}),
         (UNORDERED, "007\n", {"item": ["007"]}),
         (UNORDERED, "a,4\nb,5\nc,4\n", LISTED),
         (SEQUENCES, "a,2024-01-01\n", {"item": ["a"], "time": [1704067200]}),
@@ -83,6 +86,7 @@ def test_rows_with_no_user_column_are_the_users_own(read, schema, content, expec
         (RATINGS, "who,title,rating\nann,a,4\nbob,b,5\n"),
         (RATINGS, "1,3,4\n2,3,5\n3,4,1\n"),
         (RATINGS, pandas.DataFrame(RATED, index=["ann", "bob", "cy"])),
+        (FEEDBACK, "me,4\n"),
         (FEEDBACK, "ann,a\nbob,b\n"),
         (UNORDERED, "1,10\n2,20\n3,30\n"),
         (UNORDERED, "1,1\n1,2\n2,1\n2,2\n"),
@@ -91,6 +95,8 @@ def test_rows_with_no_user_column_are_the_users_own(read, schema, content, expec
         (SEQUENCES, "1,3,881250949\n1,4,881250950\n"),
         (CHECKINS, "1,2\n3,2\n4,2\n"),
         (EDGES, "1 2\n3 2\n4 2\n"),
+        (EDGES, "ann bob\nbob cy\nann cy\n"),
+        (UNORDERED, "u1 i1\nu2 i2\n"),
         (EDGES, "ann,bob\nbob,cy\n"),
         (EDGES, "source,target\n"),
     ],
@@ -115,6 +121,23 @@ def test_a_table_that_may_have_users_is_read_as_it_always_was(read, schema, cont
 def test_a_bad_table_is_not_rescued_by_reading_it_another_way(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content, RATINGS)
+
+
+@pytest.mark.parametrize("content", ["u1 u2\nu2 u3\nu4\n", "1 2 3\n2\n3\n"])
+def test_ragged_lines_are_not_taken_for_a_list_of_friends(read, content):
+    with pytest.raises(InputError, match="--columns source="):
+        read(content, EDGES)
+
+
+def test_a_header_between_spaces_still_names_the_user(read):
+    with pytest.raises(InputError):
+        read("user item rating\n1 280\n", SEQUENCES)
+
+
+def test_a_list_of_names_with_spaces_is_settled_by_the_catalogue_or_the_owner(read):
+    for settled in ({"known": {"The Matrix"}}, {"given": {"user": ""}}):
+        table = read("The Matrix\nToy Story 2\n", UNORDERED, **settled)
+        assert table.columns["item"] == ["The Matrix", "Toy Story 2"]
 
 
 def test_a_doubt_is_told_and_can_be_settled(read):
