@@ -45,7 +45,6 @@ from veilmesh.protocols.runtime.wire.revocation import SignedList
 from veilmesh.protocols.runtime.wire.status import RunSummary, ServerStatus
 
 _OPEN_RUN = ("node", "", "open run")
-_REVOCATIONS = ("node", "", "revocations")  # so that an older file in the folder undoes nothing
 _BEATS_BETWEEN_METER_SAVES = 5
 _USERS_TO_SLOW_METER_SAVES = 50_000
 _IDLE_STALL_S = Limits().deadline
@@ -76,6 +75,9 @@ class Node(Endpoint):
         self._metered_cpu = 0.0
         self._beats = 0
         self._is_tidy = True
+        # Stored too, so that an older file undoes nothing; by authority, as a ledger may move.
+        authority = self.gate.revocations.authority.public_bytes_raw().hex()
+        self._revocations = ("node", authority, "revocations")
         self._run_stall = 0.0  # the longest that the latest run allows
         try:
             self.store = Store(folder, durable=machine.durable, on_change=self.flush_soon)
@@ -131,7 +133,7 @@ class Node(Endpoint):
 
     async def start(self) -> None:
         self._note_beat()
-        self.gate.revocations.add(self.store.get(_REVOCATIONS, list[SignedList]) or [])
+        self.gate.revocations.add(self.store.get(self._revocations, list[SignedList]) or [])
         if self.name in self.gate.revocations.revoked:
             raise self._retire()
         if (plan := self._open_plan()) is not None:
@@ -180,7 +182,7 @@ class Node(Endpoint):
         )
 
     def on_revocations(self) -> None:
-        self.store.put(_REVOCATIONS, self.gate.revocations.lists)
+        self.store.put(self._revocations, self.gate.revocations.lists)
         self.gate.take_up_key()
         if self.name in self.gate.revocations.revoked:
             self.halt(self._retire())

@@ -1,5 +1,6 @@
 """The authority's commands and a device's, on folders with no process running."""
 
+import asyncio
 import os
 import shutil
 from pathlib import Path
@@ -9,11 +10,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec.structs import replace
 
 from tests.cluster.standing import Standing
+from veilmesh.peers.host import Host
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.runtime.folder import NodeConfig, read_toml
 from veilmesh.protocols.runtime.identity import Credentials
+from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.protocols.runtime.revocations import REVOCATIONS_FILE, Revocations
 from veilmesh.protocols.runtime.wire.plan import users_digest
 from veilmesh.sim.cli import credentials as cli
@@ -302,6 +305,22 @@ def test_an_invitation_does_not_outlive_a_later_rotation_or_a_revocation():
     cli.revoke("cyd")
     with pytest.raises(InputError, match="was revoked"):
         certify(Path("cyd.request"))
+
+
+def test_a_store_that_holds_a_list_can_be_carried_into_another_cluster():
+    async def revoked_in(folder):
+        host = Host(folder, RealMachine(), outbound_only=True)
+        await host.start()
+        host.shut_down()
+        return host.gate.revocations.revoked
+
+    cli.revoke("cyd")
+    assert asyncio.run(revoked_in(ROOT / "bob")) == {"cyd"}
+    old, register = ROOT.rename("old"), Register.read(Path("old/authority"))
+    Provisioner(ROOT, register.keyserver, register.collector).apply({})
+    init("bob")
+    shutil.copy(old / "bob" / "state.db", ROOT / "bob")
+    assert asyncio.run(revoked_in(ROOT / "bob")) == set()
 
 
 class Crash(BaseException):
