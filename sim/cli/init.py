@@ -72,6 +72,10 @@ def init(
             help="Add a peer. Repeatable. With --data the default is three, on this machine.",
         ),
     ] = None,
+    outbound_only: Annotated[
+        bool,
+        typer.Option("--outbound-only", help="Peers that are named with no address only call out."),
+    ] = False,
     user: Annotated[
         list[str] | None,
         typer.Option(
@@ -115,6 +119,7 @@ def init(
 ) -> None:
     """Make a certificate authority and a folder for each process, or add to them."""
     from veilmesh.peers.policy import DEFAULT_BUDGET
+    from veilmesh.protocols.runtime.wire.plan import RELAYED
     from veilmesh.sim.cluster.roles import role_of_process
     from veilmesh.sim.deploy.provision import Provisioner
     from veilmesh.sim.deploy.register import usual_settings
@@ -134,6 +139,8 @@ def init(
     }
     if (data is None) != (protocol is None) or (not data and (dataset or any(given.values()))):
         raise InputError("--data and --protocol go together, and the flags about --data need them")
+    if outbound_only and not (peer or data):
+        raise InputError("--outbound-only is about the peers that --peer or --data adds")
     if user and (data or len(peer or ()) != 1):
         raise InputError("--user needs exactly one --peer, and no --data")
     first, *further = keyserver or [""]
@@ -145,7 +152,7 @@ def init(
     for entry in peer or [f"peer-{n + 1}" for n in range(_DEFAULT_PEERS if data else 0)]:
         name, _, address = entry.partition("=")
         own_name = [] if data or name in cluster.register.peers else [name]
-        cluster.add_peer(name, address or None, user or own_name)
+        cluster.add_peer(name, address or (RELAYED if outbound_only else None), user or own_name)
     if data and protocol:
         description = registry.find(protocol)
         options, settings = resolve(description, RunOptions, given)
@@ -182,7 +189,8 @@ def init(
     for name in written:
         path = printable(shlex.quote(str(folder / name)))
         if member := cluster.register.peers.get(name):
-            print(f"  veilmesh peer {path}  # {member.address}, users: {len(member.users):,}")
+            place = member.address or "outbound-only"
+            print(f"  veilmesh peer {path}  # {place}, users: {len(member.users):,}")
         elif name in cluster.register.servers:
             print(f"  veilmesh {role_of_process(name)} {path}  # {cluster.register.servers[name]}")
     if not (operators := operator or cluster.operators()):

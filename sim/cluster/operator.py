@@ -19,7 +19,7 @@ from veilmesh.protocols.runtime.wire.frames import (
     StatsReply,
     Submit,
 )
-from veilmesh.protocols.runtime.wire.plan import Limits, Member, Placement, Plan
+from veilmesh.protocols.runtime.wire.plan import RELAYED, Limits, Member, Placement, Plan
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
 from veilmesh.sim.cluster.caller import Caller
 from veilmesh.sim.cluster.folders import in_roster_order
@@ -91,6 +91,12 @@ class RunReports:
     certificate: bytes  # the operator's, which every host was sent
 
 
+@dataclass(frozen=True)
+class Charges:
+    were_made: bool
+    hidden: list[str]  # silent hosts behind the relay, which may be what silenced them
+
+
 class Operator(Caller):
     async def roster(self, expected: Collection[str], wait: float) -> list[Member]:
         """The enrolled hosts, once each of `expected` is there or revoked, or after `wait`."""
@@ -145,17 +151,26 @@ class Operator(Caller):
         found = {name: each for name, each in zip(calls, stats, strict=True) if each}
         return RunReports(plan, outcome, found, submit.plan.certificate)
 
-    async def has_charged(self, plan: Plan) -> bool:
+    async def charges(self, plan: Plan) -> Charges:
         """The word of the hosts that answer. Those that are asked will not begin the run later."""
         wait = _LAST_CALL_BEATS * self.heartbeat
-        calls = (self._stats(host.name, host.address, wait, plan) for host in plan.hosts)
-        answers = filter(None, await asyncio.gather(*calls))
-        return any(stats.most_spent or stats.scoring_spent for stats in answers)
+        calls = (self._account(host.name, host.address, wait, plan) for host in plan.hosts)
+        replies = await asyncio.gather(*calls)
+        accounts = [reply.stats for reply in replies if reply and reply.stats]
+        silent = (host for host, reply in zip(plan.hosts, replies, strict=True) if reply is None)
+        return Charges(
+            were_made=any(stats.most_spent or stats.scoring_spent for stats in accounts),
+            hidden=[host.name for host in silent if host.address == RELAYED],
+        )
 
     async def _stats(self, name: str, address: str, wait: float, plan: Plan) -> ProcessStats | None:
+        reply = await self._account(name, address, wait, plan)
+        return reply.stats if reply else None
+
+    async def _account(self, name: str, address: str, wait: float, plan: Plan) -> StatsReply | None:
         try:
             async with asyncio.timeout(wait):
                 query = StatsQuery(plan.id, plan.issued)
-                return (await self.call(name, address, query, StatsReply)).stats
+                return await self.call(name, address, query, StatsReply)
         except (Unanswered, TimeoutError):
             return None

@@ -18,7 +18,7 @@ from veilmesh.protocols.core.tables import Schema, Table
 from veilmesh.protocols.runtime.folder import NodeConfig, read_toml, sync_folder
 from veilmesh.protocols.runtime.identity import CERTIFICATE_FILE
 from veilmesh.protocols.runtime.machine import split_address
-from veilmesh.protocols.runtime.wire.plan import Member
+from veilmesh.protocols.runtime.wire.plan import RELAYED, Member
 from veilmesh.sim.cluster.folders import (
     AUTHORITY_FOLDER,
     Issuer,
@@ -123,7 +123,7 @@ class Provisioner:
         return address
 
     def add_peer(self, name: str, address: str | None, users: Sequence[str] = ()) -> None:
-        """Without an address, a new peer gets the next free port on this machine."""
+        """With None, a new peer gets the next free port here; with `RELAYED`, no address."""
         if check_name(name, "the peer name").lower() in (*_RESERVED, *self.register.servers):
             raise InputError(f"a peer cannot be called {name}")
         peers = self.register.peers
@@ -135,7 +135,7 @@ class Provisioner:
         if name in peers:
             _check_unmoved(name, peers[name].address, address)
         else:
-            address = self._unused(address, _PEER_PORT)
+            address = RELAYED if address == RELAYED else self._unused(address, _PEER_PORT)
             peers[name] = Member(name=name, address=address, users=[], datasets={})
         holder = self.register.holders()
         for user in users:
@@ -277,4 +277,5 @@ class Provisioner:
 
 def _check_unmoved(name: str, recorded: str, given: str | None) -> None:
     if given not in (None, recorded):
-        raise InputError(f"{name} was set up at {recorded}; to move it, edit node.toml instead")
+        place = f"at {recorded}" if recorded else "as outbound-only"
+        raise InputError(f"{name} was set up {place}; to move it, edit node.toml instead")

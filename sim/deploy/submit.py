@@ -9,7 +9,7 @@ from typing import Any
 import uvloop
 
 from veilmesh.protocols.core.description import Privacy, Protocol
-from veilmesh.protocols.core.errors import NotBegun, RunFailed, Unanswered
+from veilmesh.protocols.core.errors import NotBegun, RunFailed, Unanswered, listed
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.sim.cluster.delivery import collect_outputs
 from veilmesh.sim.cluster.operator import Operator, RunReports
@@ -25,6 +25,14 @@ from veilmesh.sim.results.folder import reserve_output
 from veilmesh.sim.system.loop import run_to_end
 from veilmesh.sim.system.progress import Notice, ShowProgress
 from veilmesh.sim.tasks import find_task
+
+
+class _Unconfirmed(RunFailed):
+    """The collector says that a run never began, and its relay brought no word from some hosts."""
+
+    def __init__(self, reason: str, hidden: list[str]) -> None:
+        super().__init__(reason)
+        self.hidden = hidden
 
 
 def submit(
@@ -111,6 +119,11 @@ def _kept_only_if_it_can_be_taken_up(
         pending.forget()
         if not (was_submitted and any(each.budget for each in promises)):
             raise
+        if isinstance(error, _Unconfirmed):
+            raise RunFailed(
+                f"{error}. The peers that answered were not charged. For {listed(error.hidden)}, "
+                "which did not answer through the relay, there is only the collector's word"
+            ) from None
         if isinstance(error, NotBegun):
             raise RunFailed(f"{error}. Nobody was charged") from None
         raise RunFailed(f"{error}. What terminals have answered stays charged") from None
@@ -133,8 +146,10 @@ async def _follow(
             return await operator.conduct(plan)
         except NotBegun as error:
             # The collector may lie, or have lost its store since the run was first submitted.
-            if earlier or await operator.has_charged(plan):
+            if earlier or (charges := await operator.charges(plan)).were_made:
                 raise RunFailed(str(error)) from None
+            if charges.hidden:
+                raise _Unconfirmed(str(error), charges.hidden) from None
             raise
     finally:
         operator.stop()

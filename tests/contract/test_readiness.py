@@ -114,7 +114,7 @@ def test_the_hosts_tell_the_operator_whether_a_run_has_charged(monkeypatch, unab
         try:
             return await conduct(operator, plan, *rest)
         finally:
-            told.append(await operator.has_charged(plan))
+            told.append((await operator.charges(plan)).were_made)
 
     monkeypatch.setattr(Operator, "conduct", then_asking)
     with suppress(NotBegun):
