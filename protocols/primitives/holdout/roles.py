@@ -47,9 +47,10 @@ def on_scores(
     reaches = list(scorer.baselines.values())
 
     async def answer(request: Request[ScoresQuery]) -> Upload:
-        public = party.public.memo(request.digest, lambda: scorer.unpack(request.message.public))
         uploader = await Uploader.join(party, holdout)
         uploader.admit(request, tally.length(len(reaches)))
+        # Only now, so that a collector cannot fill the host with models that it never uses.
+        public = party.public.memo(request.digest, lambda: scorer.unpack(request.message.public))
         output = await finish()
 
         def vector() -> list[float]:
