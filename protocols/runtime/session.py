@@ -20,6 +20,7 @@ from veilmesh.protocols.runtime.endpoint import Contact
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.party import NodeParty, SharedState
+from veilmesh.protocols.runtime.probes.last_mile import LastMile
 from veilmesh.protocols.runtime.probes.recorder import Recorder
 from veilmesh.protocols.runtime.probes.snapshots import SNAPSHOT_FILE, Snapshot
 from veilmesh.protocols.runtime.probes.trace import TRACE_FILE, Tracer
@@ -75,12 +76,12 @@ class Session:
 
         self.parties: dict[int, NodeParty] = {}
         self.scoring: dict[int, NodeParty] = {}  # who takes the scoring's requests for each party
-        self.public = SharedState(node.store, plan.id)
+        self.public: SharedState = SharedState(node.store, plan.id)
         machine = node.machine
         self.tracer = Tracer(machine) if machine.traces else None
         self.snapshots: list[Snapshot] = []
         self.recorder = Recorder(self, machine.transcripts) if machine.transcripts else None
-        self.last_mile = machine.last_mile(self) if machine.last_mile else None
+        self.last_mile: LastMile | None = machine.last_mile(self) if machine.last_mile else None
         self.asker = Asker(self)
         self.answerer = Answerer(self)
         self.go = asyncio.Event()
