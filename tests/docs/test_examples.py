@@ -27,7 +27,7 @@ ELSEWHERE = re.compile(
 )
 # Minutes each, so `make docs-test` runs them.
 SLOW = re.compile(r"veilmesh (attack|bench|(audit|compare)(?! popular))|.*\bDATA/")
-TESTED_APART = ("credentials", "deployment", "examples", "python", "tutorial")
+TESTED_APART = ("credentials", "deployment", "examples", "pilot", "python", "tutorial")
 PLUGINS = ("examples", "tutorial")  # their commands name protocols that must be installed
 STANDING_PORTS = (7401, 7402, 7411, 7412, 7413)
 
