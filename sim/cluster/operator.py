@@ -149,7 +149,23 @@ class Operator(Caller):
             *(self._stats(name, *call, plan) for name, call in calls.items())
         )
         found = {name: each for name, each in zip(calls, stats, strict=True) if each}
+        if silent := [host for host in plan.hosts if host.name not in found]:
+            found |= await self._stats_of_moved(silent, plan)
         return RunReports(plan, outcome, found, submit.plan.certificate)
+
+    async def _stats_of_moved(self, hosts: list[Placement], plan: Plan) -> dict[str, ProcessStats]:
+        """A host may have come back since the plan was made, elsewhere or as outbound-only."""
+        wait, planned = _LAST_CALL_BEATS * self.heartbeat, {h.name: h.address for h in hosts}
+        try:
+            async with asyncio.timeout(wait):
+                members = await self.roster((), 0)
+        except (Unanswered, TimeoutError):
+            return {}
+        moved = [each for each in members if planned.get(each.name, each.address) != each.address]
+        for member in moved:
+            self.hang_up(self.contact(member.name))
+        stats = await asyncio.gather(*(self._stats(m.name, m.address, wait, plan) for m in moved))
+        return {member.name: each for member, each in zip(moved, stats, strict=True) if each}
 
     async def charges(self, plan: Plan) -> Charges:
         """The word of the hosts that answer. Those that are asked will not begin the run later."""

@@ -3,10 +3,14 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 
+from tests.support import wide
 from veilmesh.protocols.core.errors import Unanswered
 from veilmesh.protocols.core.party import KEYSERVER
+from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.runtime.wire.frames import Hello
+from veilmesh.sim.cluster.folders import write_toml
 
 DAY_S, MOST_A_DAY = 86_400, 200_000
 WALK = [0, 1, 1, KEYSERVER]
@@ -51,7 +55,9 @@ def refuse_every_greeting(collector):
     collector.link_up = lambda link: (greet(link), link.quota and link.send(Hello(0)))
 
 
-@pytest.mark.parametrize("trouble", ["none", "keyserver", "collector", "both", "refused"])
+@pytest.mark.parametrize(
+    "trouble", ["none", "both", *map(wide, ["keyserver", "collector", "refused"])]
+)
 def test_an_idle_day_moves_under_200_kb(play, trouble):
     """The heartbeat only sets how often the peer looks at its clock, so a long one will do."""
 
@@ -162,6 +168,21 @@ def test_a_walk_survives_a_move_in_mid_run(play):
         assert await run == WALK
 
     play(story)
+
+
+def test_the_operator_finds_a_peer_that_came_back_outbound_only(play):
+    async def story(cluster):
+        run = asyncio.ensure_future(cluster.run("draw", pause=5.0))
+        await asyncio.sleep(1)
+        await cluster.engine.kill("bob")
+        path = cluster.engine.root / "bob" / CONFIG_FILE
+        write_toml(path, replace(read_toml(path, NodeConfig), outbound_only=True))
+        await cluster.engine.start("bob")
+        await run
+        assert cluster.reports.plan.hosts[1].address == "bob:0"
+        assert "bob" in cluster.reports.stats
+
+    play(story, listening=["bob"])
 
 
 def test_a_long_back_off_ends_when_the_peer_wakes(play):
