@@ -17,6 +17,7 @@ from veilmesh.protocols.runtime.wire.framing import WINDOW_BYTES
 
 OPENS_A_BEAT = 8  # from one process to one host, which pays a handshake for each
 CHORES_A_HOST = 32  # frames that carry nothing, in a beat, for each host in the run
+_SMALLEST_RECORD = 23  # of TLS; an honest end seldom sends less
 _BUSY_BYTES = 32 << 20  # unread by a host; each new circuit to it could add a window
 
 
@@ -38,6 +39,7 @@ class _Trunk:
     ends: dict[int, _End] = field(default_factory=dict)
     called: dict[str, _End] = field(default_factory=dict)  # one circuit to each host
     blocked: dict[_End, None] = field(default_factory=dict)  # senders that wait for its room
+    strays: int = 0  # bytes that may be on their way in circuits that others have closed
     numbers: "count[int]" = field(default_factory=lambda: count(1, 2))
 
 
@@ -53,8 +55,14 @@ class Relay:
             raise Invalid(f"a {link.remote.role} may not send {type(frame).__name__}")
         trunk = self._trunks.get(link)
         end = trunk.ends.get(frame.circuit) if trunk else None
-        if end and isinstance(frame, Carry):
-            self._carry(end, frame.data)
+        if trunk and isinstance(frame, Carry):
+            size = len(frame.data)
+            if end:
+                self._carry(end, frame.data)
+            else:
+                trunk.strays = max(trunk.strays - size, 0)
+            if size < _SMALLEST_RECORD or not (end or trunk.strays):
+                self._count_chore(link)
             return
         self._count_chore(link)
         if isinstance(frame, Open):
@@ -136,6 +144,8 @@ class Relay:
             trunk.blocked.pop(each.other, None)
             if trunk.called.get(name := each.other.link.remote.name) is each:
                 del trunk.called[name]
+        trunk = self._trunks[end.other.link]
+        trunk.strays = min(trunk.strays + WINDOW_BYTES, _BUSY_BYTES)
         end.other.send(Close(end.other.number, reason))
 
     def _close_both(self, end: _End, reason: str) -> None:

@@ -214,7 +214,8 @@ class Sockets:
     async def dial(self, host: str, port: int, link: asyncio.Protocol) -> None:
         failure = OSError("the name has no address")
         for family, *_, address in await self.loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
-            self._called[host, port] = (family, address)
+            if self.source_address(host, port) is None:  # or each try would look like a move
+                self._called[host, port] = (family, address)
             try:
                 with ExitStack() as unless_connected:
                     sock = unless_connected.enter_context(socket.socket(family))
@@ -224,6 +225,7 @@ class Sockets:
             except OSError as error:
                 failure = error
             else:
+                self._called[host, port] = (family, address)
                 return Connection(self, sock, link).open()
         raise failure
 

@@ -168,7 +168,8 @@ def test_a_host_may_call_only_a_host_of_its_run_and_not_too_often(play):
         [Open(100, "bob", False), Credit(100, 1)],
         [Open(100, "bob", False), Quiet(100, False)],
         [Open(100, "bob", False), Carry(100, bytes(WINDOW_BYTES + 1))],
-        [Carry(100, b"x")] * 2000,
+        [Carry(100, bytes(30))] * 2000,
+        [Open(100, "bob", False), *[Carry(100, b"\x16")] * 2000],
     ],
 )
 def test_a_host_that_breaks_the_relays_rules_is_cut_off(play, frames):
@@ -180,6 +181,21 @@ def test_a_host_that_breaks_the_relays_rules_is_cut_off(play, frames):
         assert await cluster.running == WALK
 
     play(story, **THREE)
+
+
+def test_closing_a_circuit_does_not_turn_what_is_on_its_way_into_a_flood(play):
+    async def story(cluster):
+        await in_a_run(cluster)
+        ann, bob = cluster.nodes["ann"], cluster.nodes["bob"]
+        contact = ann.keep_dialling("bob", RELAYED)
+        await asyncio.sleep(1)
+        (number,) = bob.circuits.open
+        ann.hang_up(contact)
+        await asyncio.sleep(0.1)
+        await heard_by(bob, *[Carry(number, bytes(30))] * 2000)
+        assert cluster.nodes["collector"].contact("bob").quota.offences == 0
+
+    play(story)
 
 
 def test_a_host_that_floods_a_circuit_is_barred_at_its_far_end_as_on_any_link(play):
