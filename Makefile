@@ -95,7 +95,7 @@ fuzz: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz messages -runs=1100
 
 namespace-test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m long tests/sim/engines/test_dask.py
+	$(BIN)/pytest -m long tests/sim/engines/test_dask.py tests/relay/test_namespaces.py
 
 lies-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/sim/attacks/test_hostile_roles.py

@@ -14,6 +14,7 @@ from veilmesh.sim.cluster.roles import server_names
 SEED = 1  # of the roles, so that one clean run serves all of a case's schedules
 PATIENCE_S, DEADLINE_S = 10, 20
 TIMEOUT_S = 20_000  # so far past every deadline that only a wait without one gets there
+FIRST_RELAYED = 1_000_000  # from this seed on, every host is outbound-only
 
 _FAILED_COMMITS = ("fail a commit", "fail a kept commit")
 _OPERATORS_VERBS = ("kill", "kill", "submit the same", "submit another")
@@ -68,6 +69,7 @@ class Schedule:
         menu = _MILD if mild else _HARSH
         spells, shares = menu["spells"], menu["adversaries"]
         options = {"hosts": hosts, "quorum": dice.choice([0.3, 0.3, 0.5, 0.5, 0.8])}
+        options["relay"] = seed >= FIRST_RELAYED
         options["outage"] = dice.choice(spells[1:])
         for name, (chance, values) in menu["conditions"].items():
             if dice.random() < chance:

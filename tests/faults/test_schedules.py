@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults.cases import CASES
 from tests.faults.referee import ARITHMETIC, CLEAN, STOPPED, TWIN, Referee
-from tests.faults.schedule import Blow, Schedule
+from tests.faults.schedule import FIRST_RELAYED, Blow, Schedule
 from veilmesh.peers import outputs
 from veilmesh.peers.ledger import Ledger
 from veilmesh.protocols.builtin.cdmf.terminal.closing import Closing
@@ -38,6 +38,12 @@ def test_every_protocol_has_a_case():
 @pytest.mark.parametrize("seed", range(len(CASES)))
 def test_a_sample(referee, seed):
     referee.judge(Schedule.draw(seed))  # it asserts
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("case", ["cdmf tour", "cdmf tree", "fesog", "mpa-frf"])
+def test_a_sample_through_the_relay(referee, case):
+    referee.judge(Schedule.draw(FIRST_RELAYED + len(case), case))  # it asserts
 
 
 # Seeds that once failed, each with the case that it then picked.
