@@ -376,10 +376,14 @@ class Host(Follower):
             for terminal, role in state.roles.items()
             if role.done() and role.result() is not None
         }
+        if scoring := state.scoring:
+            outputs = {user: scoring.for_user(user, output) for user, output in outputs.items()}
         if outputs:
             try:
-                plan = session.plan
-                folder = write_outputs(self.folder, plan.id, plan.protocol, outputs, plan.dataset)
+                plan, share = session.plan, session.holdout.share if session.holdout else None
+                folder = write_outputs(
+                    self.folder, plan.id, plan.protocol, outputs, plan.dataset, holdout=share
+                )
                 if self._export:
                     self._export(folder, session, outputs)
             except OSError as error:
@@ -397,4 +401,4 @@ class Host(Follower):
             )
         ]
         spent = state.ledger.most_spent if state.ledger else 0.0
-        return spent, state.scoring.ledger.most_spent if state.scoring else 0.0, undelivered
+        return spent, scoring.ledger.most_spent if scoring else 0.0, undelivered

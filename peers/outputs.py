@@ -23,17 +23,26 @@ class Delivered(msgspec.Struct, Generic[T], frozen=True, kw_only=True):
     run: str
     protocol: str
     dataset: str = ""  # the first release left it out
+    holdout: float | None = None  # the share of each user's items that the run did not learn from
     users: dict[str, T]
 
 
 def write_outputs(
-    folder: Path, run: str, protocol: str, outputs: dict[str, object], dataset: str = ""
+    folder: Path,
+    run: str,
+    protocol: str,
+    outputs: dict[str, object],
+    dataset: str = "",
+    *,
+    holdout: float | None = None,
 ) -> Path:
     """Returns the run's own folder."""
     run_folder = folder / OUTPUT_FOLDER / run
     for level in (run_folder.parent, run_folder):
         level.mkdir(mode=0o700, exist_ok=True)
-    delivered = Delivered(run=run, protocol=protocol, dataset=dataset, users=outputs)
+    delivered = Delivered(
+        run=run, protocol=protocol, dataset=dataset, holdout=holdout, users=outputs
+    )
     write_private(run_folder / _OUTPUT_FILE, msgspec.json.encode(delivered))
     for level in (run_folder, run_folder.parent, folder):
         sync_folder(level)

@@ -3,11 +3,14 @@
 import asyncio
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import SUM_KEYSERVER
 from veilmesh.protocols.core.errors import Refused
+from veilmesh.protocols.core.outputs import Recommendations
 from veilmesh.protocols.core.tables import Rows
 from veilmesh.protocols.primitives.holdout.roles import on_scores
 from veilmesh.protocols.primitives.holdout.scorers import Scorer, Split, scorer_for
@@ -44,6 +47,7 @@ class Scoring:
         assert privacy.budget
         self._session, self._holdout = session, holdout
         self._splits: dict[int, Split] = {}
+        self._withheld: dict[str, set[str]] = {}  # each user's items that their role never met
         self.ledger = Ledger(
             session.node.store,
             plan.dataset,
@@ -66,7 +70,15 @@ class Scoring:
             random = ScoringParty(session, terminal).random("split")
             split = self._scorer.split(rows[user], self._holdout.share, random)
             self._splits[terminal], kept[user] = split, split.kept
+            self._withheld[user] = set(rows[user]["item"]).difference(split.kept["item"])
         return kept
+
+    def for_user(self, user: str, output: object) -> object:
+        """A role's output less its hits, which are items that the user already has."""
+        if not isinstance(output, Recommendations):
+            return output
+        withheld = self._withheld[user]
+        return replace(output, items=[item for item in output.items if item not in withheld])
 
     def stand_by(self, party: NodeParty, role: asyncio.Task[object]) -> None:
         """Be ready to score a role that has been spawned, and has yet to take its first step."""

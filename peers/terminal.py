@@ -29,6 +29,7 @@ class Output:
     protocol: str
     dataset: str
     users: dict[str, Any]  # each one's own output, as in outputs.json
+    holdout: float | None = None  # the share of each user's items that the run did not learn from
 
     @property
     def items(self) -> list[str]:
@@ -137,7 +138,13 @@ class Terminal:
 
 
 def _output(found: Delivered[Any]) -> Output:
-    return Output(run=found.run, protocol=found.protocol, dataset=found.dataset, users=found.users)
+    return Output(
+        run=found.run,
+        protocol=found.protocol,
+        dataset=found.dataset,
+        users=found.users,
+        holdout=found.holdout,
+    )
 
 
 def _checked(dataset: str) -> str:

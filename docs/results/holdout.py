@@ -3,17 +3,19 @@
     python -m docs.results.holdout PROTOCOL TABLE [SETTING=VALUE ...]
 
 The protocol and its scoring run once, seeded, on the virtual engine. Each user's scores are then
-worked out in the clear, and pilots are simulated by drawing users and noise afresh.
+worked out in the clear, from a plain run on the kept rows, whose lists still have their hits.
+Pilots are simulated by drawing users and noise afresh.
 """
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from veilmesh.peers.shards import split_rows
+from veilmesh.peers.shards import rows_by_owner
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode
@@ -47,26 +49,29 @@ def main(name: str, path: str, *given: str) -> None:
     _, settings = resolve(protocol, RunOptions, dict(each.split("=") for each in given))
     table = read_table(Path(path), protocol.schema)
     task = find_task(protocol)(table, SideInputs(), settings, SEED, hooks_of(protocol))
-    reports, delivered = launch(
-        Job(
-            protocol=protocol,
-            settings=settings,
-            table=task.table,
-            users=task.users,
-            catalogue=task.catalogue,
-            delivered=task.delivered,
-            holdout=holdout,
-            engine="virtual",
-            seed=SEED,
-        )
+    job = Job(
+        protocol=protocol,
+        settings=settings,
+        table=task.table,
+        users=task.users,
+        catalogue=task.catalogue,
+        delivered=task.delivered,
+        engine="virtual",
+        seed=SEED,
     )
+    reports, _ = launch(replace(job, holdout=holdout))
     users, scorer = reports.plan.users, scorer_for(protocol, settings, task.catalogue)
     published: Any = protocol.model and decode(reports.outcome.output, protocol.model.output_type)
     public, run = scorer.unpack(scorer.pack(published)), Run("", users, {}, 1, None)
-    scores, errors = [], []
-    for at, (user, rows) in enumerate(split_rows(task.table, ["user"], users).items()):
+    drawn = []
+    for at, (user, own) in enumerate(rows_by_owner(task.table, ["user"], users).items()):
+        rows = {**task.table.take(own).columns, "row": own}
         random = run.random(seed_secret(SEED), at, STEP_NAME, 0)
-        split = scorer.split(rows, SHARE, random.child("split"))
+        drawn.append((user, random, scorer.split(rows, SHARE, random.child("split"))))
+    kept = sorted(row for *_, split in drawn for row in split.kept["row"])
+    _, delivered = launch(replace(job, table=task.table.take(kept)))
+    scores, errors = [], []
+    for user, random, split in drawn:
         scores.append(scorer.scores(delivered[user], public, split, random.child("baselines")))
         if scorer.squared and split.held["item"]:
             places = np.array([*map(task.catalogue.items.index, split.held["item"])])

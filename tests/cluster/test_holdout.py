@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.cluster.standing import succeeds, wait_until
+from veilmesh.peers.terminal import Terminal
 from veilmesh.sim import generate
 
 PEERS = ("peer-1", "peer-2")
@@ -42,6 +43,7 @@ def test_a_pilot_learns_its_quality_pays_once_and_is_told_when_it_cannot(cluster
     assert "--holdout 0.25 --holdout-epsilon 50" in result["recipe"]["command"]
     assert "noised estimate" in " ".join(cluster.log(cluster.out.name).split())
     assert "noised estimates" in (cluster.out / "report.html").read_text()
+    assert Terminal(cluster.root / PEERS[0]).latest().holdout == 0.25
 
     refusal = cluster.submit("dp-bias", *public, "--epsilon=19.5", code=3)
     assert "needs epsilon 20.5 for each user, and 20 of its lifetime budget" in refusal

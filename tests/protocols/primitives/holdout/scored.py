@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tests.harness import play
 from veilmesh.peers.shards import split_rows
@@ -74,6 +75,14 @@ class Town:
         table = self.task.table
         pairs = enumerate(zip(table.columns["user"], table.columns["item"], strict=True))
         return table.take([row for row, (user, item) in pairs if item in kept[user]])
+
+    def unowned(self, delivered):
+        """The same outputs, without any item that their user has a row of."""
+        rows = split_rows(self.task.table, ["user"], self.task.users)
+        return {
+            user: replace(own, items=[item for item in own.items if item not in rows[user]["item"]])
+            for user, own in delivered.items()
+        }
 
 
 def squared_errors(town, played):

@@ -50,7 +50,7 @@ def test_ratings_match_the_twin_and_training_never_meets_a_held_out_row(request,
     kept = town.kept_table()
     assert 0.6 < len(kept) / len(town.task.table) < 0.9
     plain = town.play(None, kept)
-    assert plain.delivered == played.delivered
+    assert town.unowned(plain.delivered) == played.delivered
     assert plain.reports.outcome.output == played.reports.outcome.output
     assert plain.meter.work == played.meter.work
 
@@ -76,7 +76,8 @@ def test_lists_match_the_twin(tmp_path, name, settings, metric, method):
             return np.mean([bool(truth[user] & set(lists[user][:5])) for user in truth])
         return ranking_metrics(lists, truth, 10)[metric]
 
-    own = exact({user: output.items for user, output in played.delivered.items()})
+    plain = town.play(None, town.kept_table()).delivered
+    own = exact({user: output.items for user, output in plain.items()})
     assert own > 0.05
     assert means.own.value == pytest.approx(own, abs=5e-4)
     if name == "dp-places":
@@ -85,7 +86,7 @@ def test_lists_match_the_twin(tmp_path, name, settings, metric, method):
         for baseline, mean in zip(town.scorer.baselines, means.baselines, strict=True):
             lists = {user: near[user][baseline] for user in truth}
             assert mean.value == pytest.approx(exact(lists), abs=5e-4)
-    assert town.play(None, town.kept_table()).delivered == played.delivered
+    assert plain != town.unowned(plain) == played.delivered
 
 
 @pytest.mark.wide
