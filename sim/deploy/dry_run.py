@@ -71,7 +71,7 @@ class DryRun(Record, frozen=True, kw_only=True):
     peers: list[PeerAnswer]
     cost: Cost
     notes: list[str]
-    warnings: list[str]  # those that a real submit gives as it starts
+    warnings: list[str]
 
 
 def dry_run(folder: Path, submission: Submission, wait: float, progress: ShowProgress) -> DryRun:
@@ -133,7 +133,7 @@ async def _rehearse(
         peers=peers,
         cost=_cost(submission, plan, plan_bytes),
         notes=list(_notes(folder, submission, said, collector)),
-        warnings=list(filter(None, [too_few(protocol, submission.order, len(plan.users))])),
+        warnings=list(filter(None, [too_few(protocol, submission.order, able + unknown)])),
     )
 
 

@@ -16,6 +16,7 @@ from veilmesh.protocols.runtime.wire.reports import Tally
 from veilmesh.sim.cluster.operator import RunReports, RunRequest
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.options.fields import SubmitOptions
+from veilmesh.sim.report.guarantee import is_hollow
 from veilmesh.sim.results import summary as result
 from veilmesh.sim.results.summary import Interval, Summary, Verdict, lower_is_better
 
@@ -44,22 +45,27 @@ def holdout_of(
     return Holdout(share=options.holdout, **chosen)
 
 
+def _sigma(holdout: Holdout, scorer: Scorer, users: int) -> float:
+    return terms_of(holdout, scorer, max(users, holdout.min_cohort)).sigma
+
+
 def _fewest(holdout: Holdout, scorer: Scorer, users: int) -> int:
-    sigma = terms_of(holdout, scorer, max(users, holdout.min_cohort)).sigma
-    return tally.fewest_users(sigma, len(scorer.baselines))
+    return tally.fewest_users(_sigma(holdout, scorer, users), len(scorer.baselines))
 
 
 def _remedy(holdout: Holdout, scorer: Scorer, users: int) -> str:
     """The least epsilon, of those that double the run's, at which that many users would do."""
     epsilon = holdout.epsilon
-    while users and (epsilon := 2 * epsilon) <= EPSILONS[1]:
-        if _fewest(replace(holdout, epsilon=epsilon), scorer, users) <= users:
-            return f" For {users:,}, it would take a --holdout-epsilon of about {epsilon:g}."
-    return ""
+    while (epsilon := 2 * epsilon) <= EPSILONS[1]:
+        sigma = _sigma(replace(holdout, epsilon=epsilon), scorer, users)
+        if tally.enough_users(sigma, len(scorer.baselines)) <= users:
+            but = ", which promises next to nothing" * is_hollow(epsilon)
+            return f"For {users:,}, it would take a --holdout-epsilon of about {epsilon:g}{but}."
+    return "No epsilon would do for so few."
 
 
 def too_few(protocol: Protocol[Any], order: RunRequest, users: int) -> str | None:
-    """A warning from public figures alone, so that it can come before anything is spent."""
+    """A warning that can come before anything is spent. `users` is the most who can take part."""
     if (holdout := order.holdout) is None:
         return None
     scorer = scorer_for(protocol, order.settings, order.catalogue)
@@ -68,7 +74,7 @@ def too_few(protocol: Protocol[Any], order: RunRequest, users: int) -> str | Non
     return (
         f"Warning: --holdout will tell nothing of this run's quality, and still costs each user "
         f"epsilon {holdout.epsilon:g}. At that epsilon it needs {fewest:,} users with held-out "
-        f"rows, and the run has {users:,} in all.{_remedy(holdout, scorer, users)}"
+        f"rows, and at most {users:,} can take part. {_remedy(holdout, scorer, users)}"
     )
 
 

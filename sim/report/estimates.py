@@ -14,7 +14,7 @@ _SPLITS = {
 }
 _OF_ERRORS = (
     " Each user counts once, where veilmesh run counts each rating once. A user’s error, and "
-    "their gap to each baseline, are capped."
+    "their gap to each baseline, are capped, so a large gap is shown smaller than it is."
 )
 
 

@@ -76,6 +76,8 @@ def sentence(summary: Summary) -> str:
         cost = f"Besides that, --holdout cost epsilon {scoring.epsilon:.4g}"
     else:
         cost = f"That is the whole cost, of which --holdout took {scoring.epsilon:.4g}"
+    if is_hollow(scoring.epsilon):
+        return f"{text} {cost}. At that epsilon, the sum of scores is promised next to no privacy."
     return (
         f"{text} {cost}. That part hides {scoring.unit} in the sum of scores, while "
         f"{_honest(scoring.trusts)}."

@@ -158,8 +158,9 @@ def _estimated(summary: Summary, best: dict[glossary.Kind, Rival]) -> str:
         return "finished, but nothing can be told of its quality: too few users were scored"
     floor, other = best["unshared"], best.get("other")
     text = f"{_ESTIMATED[floor.lead]} {_called(summary, floor)}"
-    if other and other.lead < 0:
-        text += f", {'and' if floor.lead < 0 else 'but'} is worse than {other.name}"
+    # Without this, a model that only knows what is popular would pass for a good one.
+    if other and (other.lead < 0 or other.lead < floor.lead):
+        text += f", {'and' if floor.lead < 0 else 'but'} {_ESTIMATED[other.lead]} {other.name}"
     return f"{text}, by a noised estimate"
 
 

@@ -169,6 +169,7 @@ def test_a_dry_run_gives_each_peers_own_reason(cluster, tmp_path):
     charges = said["cost"]["charges"]
     assert [(it["purpose"], it["epsilon"]) for it in charges] == [("run", 2), ("scoring", 3)]
     assert "--holdout will tell nothing" in said["warnings"][0]
+    assert "at most 10 can take part" in said["warnings"][0]
     cluster.submit(*run, "--holdout-epsilon=3")
     for it in json.loads(succeeds("budget", cluster.root / "peer-1", "--json").stdout):
         assert (it["unit"], it["delta_spent"]) == ("user", sum(c["delta"] for c in charges))

@@ -50,6 +50,11 @@ def fewest_users(sigma: float, baselines: int) -> int:
     return max(math.ceil(_Z * sigma * _diameter(baselines) / _MOST_NOISE), _FEWEST)
 
 
+def enough_users(sigma: float, baselines: int) -> int:
+    """With this many, the noised count is all but sure to reach `fewest_users`."""
+    return fewest_users(sigma, baselines) + math.ceil(_Z * sigma * _diameter(baselines) / _COUNT)
+
+
 class Estimate(NamedTuple):
     value: float
     low: float

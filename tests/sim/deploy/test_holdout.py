@@ -136,12 +136,14 @@ def test_the_result_states_the_whole_cost_and_the_further_trust(town, reports):
         assert "at epsilon 1002" in text
         assert "The scores of --holdout are the exception" in text
         assert "Each user counts once" in text
+        assert "the sum of scores is promised next to no privacy" in text
 
 
 @pytest.mark.parametrize(
     ("scores", "verdicts", "words", "tone"),
     [
-        ([0.04, 0.25, 0.25, 0.04], "better better level", "is better than sharing no", "level"),
+        ([0.04, 0.25, 0.25, 0.04], "better better level", "but cannot be told apart from", "level"),
+        ([0.04, 0.25, 0.25, 0.49], "better better better", "no data at all, by a noised", "level"),
         ([0.04, 0.25, 0.04, 0.49], "better level better", "cannot be told apart from", "level"),
         ([0.25, 0.04, 0.25, 0.25], "worse level level", "is worse than sharing no", "useless"),
     ],
@@ -170,6 +172,19 @@ def test_with_too_few_users_no_score_is_shown(town, reports):
         assert "0.533" not in text
     assert "it needs 164 users" in too_few(town.protocol, order_of(town, usual), 163)
     assert too_few(town.protocol, order_of(town, usual), 164) is None
+
+
+@pytest.mark.parametrize(
+    ("users", "remedy"),
+    [
+        (0, "No epsilon would do"),
+        (10, "No epsilon would do"),  # the noised count falls short of 10 every other time
+        (20, "about 16, which promises next to nothing."),
+        (90, "about 4."),  # at 2 it needs 82 or so, and would often count fewer
+    ],
+)
+def test_the_epsilon_that_is_offered_would_do(town, users, remedy):
+    assert remedy in too_few(town.protocol, order_of(town, Holdout(share=0.25)), users)
 
 
 @pytest.mark.parametrize(
