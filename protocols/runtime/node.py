@@ -50,6 +50,11 @@ _USERS_TO_SLOW_METER_SAVES = 50_000
 _IDLE_STALL_S = Limits().deadline
 
 
+def _read_plan(signed: SignedPlan) -> Plan:
+    """Whoever signed it."""
+    return open_part(signed) if signed.part else decode(signed.plan, Plan)
+
+
 class Node(Endpoint):
     role: ClassVar[str]
     outbound_only = False
@@ -137,7 +142,7 @@ class Node(Endpoint):
         if self.name in self.gate.revocations.revoked:
             raise self._retire()
         if (plan := self._open_plan()) is not None:
-            self.resume(plan)
+            self._resume_if_own(plan)
         if self.gate.revocations.digest:
             self.on_revocations()
         if self.outbound_only:
@@ -146,6 +151,24 @@ class Node(Endpoint):
         accept = partial(self.machine.instruments.link, self)
         self._stop_listening = await self.machine.listen(self.config.listen, accept)
         self.log.info("listening", role=self.role, address=self.config.listen)
+
+    def _resume_if_own(self, signed: SignedPlan) -> None:
+        """A store that was carried to another name or cluster may hold a run of the old one."""
+        try:
+            hosts = self.credentials.open_plan(signed).hosts
+            if self.role == "host" and all(host.name != self.name for host in hosts):
+                raise Invalid("the plan does not include it")
+        except Invalid as error:
+            self.log.warning("run-abandoned", run=_read_plan(signed).id, reason=str(error))
+            self._discard_open_run()
+        else:
+            self.resume(signed)
+
+    def _discard_open_run(self) -> None:
+        """It will never finish, and its secrets must not stay behind. Its charges do."""
+        if (signed := self._open_plan()) is not None:
+            self.store.erase(_read_plan(signed).id)
+            self.store.put(_OPEN_RUN, None)
 
     def stop(self) -> None:
         if not self.stopped:
@@ -171,10 +194,7 @@ class Node(Endpoint):
             self.stop()
 
     def _retire(self) -> RunFailed:
-        """It will never finish its open run, whose secrets must not stay behind."""
-        if (signed := self._open_plan()) is not None:
-            self.store.erase(self.credentials.open_plan(signed).id)
-            self.store.put(_OPEN_RUN, None)
+        self._discard_open_run()
         self.may_write()
         return RunFailed(
             f"{self.name} was revoked by the cluster's authority, so every process refuses it. "
@@ -408,7 +428,7 @@ class Node(Endpoint):
 
     def _answer_rehearsal(self, frame: Rehearse) -> Ready:
         unsigned = SignedPlan(plan=frame.plan, part=frame.part, certificate=b"", signature=b"")
-        plan = open_part(unsigned) if frame.part else decode(frame.plan, Plan)
+        plan = _read_plan(unsigned)
         self.log.info("dry-run", protocol=plan.protocol, dataset=plan.dataset)
         try:
             return self.rehearse(unsigned, plan)

@@ -163,6 +163,25 @@ def test_a_revoked_host_keeps_its_ledger_and_nothing_of_its_open_run():
     during(fault)
 
 
+@pytest.mark.parametrize("is_same_cluster", [True, False])
+def test_a_store_with_an_open_run_can_be_carried_to_another_name(is_same_cluster):
+    async def fault(engine):
+        await asyncio.sleep(15)
+        run, users = engine.nodes["collector"].session.plan.id, engine.nodes["host-2"]._users.users
+        await engine.kill("host-2")
+        revoke(engine, "host-2", told="collector")
+        (other := engine.root / "other").mkdir()
+        authority = authority_of(engine) if is_same_cluster else Authority.create(other)
+        authority.issue(engine.root / "host-2", "heir", "host", users)
+        await engine.start("host-2")
+        await asyncio.sleep(1)
+        heir = engine.nodes["host-2"]
+        assert (heir.name, heir.session) == ("heir", None)
+        assert (heir.store.holds("ledger/data/draw"), heir.store.holds(run)) == (True, False)
+
+    during(fault)
+
+
 def answers_to_a_withholding_collector(*, is_revoked):
     """The host has missed the revocation, and has no reason to think that it has."""
     kinds = []
