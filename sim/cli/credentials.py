@@ -61,9 +61,12 @@ def _office(cluster: Path) -> Iterator["Office"]:
 def _terms(users: list[str], policy: "Policy") -> str:
     others = "refuses" if policy.require_epsilon else "also accepts"
     allows = f" It allows {', '.join(policy.allow)}." * bool(policy.allow)
+    # `invite` writes no exceptions, but the device's owner need not take that on trust.
+    exceptions = "".join(f", but {each:g} for {what}" for what, each in policy.budgets.items())
     return (
-        f"It serves {listed(users)}, with a lifetime budget of epsilon {policy.budget:g} each, and "
-        f"{others} runs that have no epsilon.{allows}"
+        f"It serves {listed(users)}. For each user, data set and unit, the lifetime budget is "
+        f"epsilon {policy.budget:g}{exceptions}, with delta {policy.delta:g}. It {others} runs "
+        f"that have no epsilon.{allows}"
     )
 
 
@@ -218,7 +221,9 @@ def revoke(
     if name is not None:
         peer = office.register.peers.get(name)
         effect = (
-            f"Runs go on without {listed(peer.users)}" if peer else "Its open run, if any, ends"
+            f"New runs leave out {listed(peer.users)}; one under way keeps its quorum"
+            if peer
+            else "Its open run, if any, ends"
         )
         _say(f"Revoked {name}. {effect}.", f"{way_back(office.role_of(name))}.")
     _report(delivery, cluster)

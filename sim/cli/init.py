@@ -149,10 +149,13 @@ def init(
     changes |= cluster.demands() if noise else {}
     for name in operator or ():
         cluster.add_operator(name)
-    for entry in peer or [f"peer-{n + 1}" for n in range(_DEFAULT_PEERS if data else 0)]:
+    unplaced = RELAYED if outbound_only else None
+    if data and not peer:
+        cluster.add_usual_peers({f"peer-{n + 1}": unplaced for n in range(_DEFAULT_PEERS)})
+    for entry in peer or ():
         name, _, address = entry.partition("=")
         own_name = [] if data or name in cluster.register.peers else [name]
-        cluster.add_peer(name, address or (RELAYED if outbound_only else None), user or own_name)
+        cluster.add_peer(name, address or unplaced, user or own_name)
     if data and protocol:
         description = registry.find(protocol)
         options, settings = resolve(description, RunOptions, given)

@@ -34,8 +34,7 @@ def initialise(
         None, further[: keyservers - 1], "every-server" if is_strict else "keyserver"
     )
     demands = cluster.demands() | {"min_keyservers": keyservers if is_strict else 1}
-    for name, address in peers.items():
-        cluster.add_peer(name, address)
+    names = cluster.add_usual_peers(peers)
     for experiment, tables in work:
         protocol, settings = experiment.protocol, experiment.settings
         # Read the files for scoring too, so that a bad one stops `up` before any role starts.
@@ -61,13 +60,15 @@ def initialise(
         raise InputError(f"{error.filename or root}: {error.strerror}") from None
     for experiment, _ in work:
         dataset = experiment.dataset
-        held = {name: cluster.register.peers[name].datasets.get(dataset, []) for name in peers}
+        held = {name: cluster.register.peers[name].datasets.get(dataset, []) for name in names}
         if experiment.protocol.partner:
-            where = (f"{user}'s table to {name}" for name in peers for user in held[name])
+            where = (f"{user}'s table to {name}" for name in names for user in held[name])
             print(f"Dealt {dataset}: {' and '.join(where)}.")
         else:
             users = sum(map(len, held.values()))
-            print(f"Dealt {dataset}: {users:,} users among {len(peers)} peers.")
+            print(f"Dealt {dataset}: {users:,} users among {len(names)} peers.")
+    if left_out := len(set(cluster.left_out)):
+        print(f"Left out {left_out:,} users, whose peers are revoked or were invited.")
 
 
 def _forget_runs_on_other_data(operator: Path, experiment: Experiment, tables: Tables) -> None:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core import registry
-from veilmesh.protocols.core.errors import InputError, RunFailed, listed
-from veilmesh.protocols.runtime.folder import NodeConfig, locked, sync_folder
+from veilmesh.protocols.core.errors import InputError, listed
+from veilmesh.protocols.runtime.folder import NodeConfig, sync_folder
 from veilmesh.protocols.runtime.identity import CERTIFICATE_FILE, Identity, read_certificate
 from veilmesh.protocols.runtime.wire.plan import RELAYED, Member, users_digest
 from veilmesh.sim.cluster.folders import AUTHORITY_FOLDER, in_roster_order
@@ -21,7 +21,13 @@ from veilmesh.sim.cluster.keys import install_certificate, make_next_key
 from veilmesh.sim.cluster.roles import role_of_process
 from veilmesh.sim.deploy.courier import visit
 from veilmesh.sim.deploy.papers import Certified, Invitation, Renewal, Request, write_paper
-from veilmesh.sim.deploy.records import check_new_name, folders_beside, open_authority
+from veilmesh.sim.deploy.records import (
+    check_new_name,
+    check_register_is_latest,
+    folders_beside,
+    hold_authority,
+    open_authority,
+)
 from veilmesh.sim.deploy.register import REGISTER_FILE, Invited, Register
 
 
@@ -42,14 +48,11 @@ class Delivery:
 
 @contextmanager
 def open_office(root: Path) -> Iterator["Office"]:
-    folder = root / AUTHORITY_FOLDER
-    if not (folder / REGISTER_FILE).exists():
+    if not (root / AUTHORITY_FOLDER / REGISTER_FILE).exists():
         raise InputError(
             f"{root} holds no cluster's authority; give --cluster the folder that `init` made"
         )
-    with locked(folder) as handle:
-        if handle is None:
-            raise RunFailed(f"another command is using {folder}")
+    with hold_authority(root):
         yield Office(root)
 
 
@@ -76,6 +79,7 @@ class Office:
         self, name: str, users: Sequence[str], policy_changes: Mapping[str, Any], out: Path
     ) -> Invitation:
         """It takes the place of any unanswered invitation of that name."""
+        check_register_is_latest(self._root, self._known)  # before the invitation is written
         register = self.register
         if name not in register.peers:
             register.invited.pop(name, None)
@@ -240,6 +244,7 @@ class Office:
         return filed
 
     def _save_register(self) -> None:
+        check_register_is_latest(self._root, self._known)
         for folder in self.register.write_copies(self._root):
             sync_folder(folder)
 

@@ -11,7 +11,7 @@ from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.description import ORGANISATIONS, Noise, Protocol
-from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.errors import InputError, RunFailed
 from veilmesh.protocols.core.party import KEYSERVER_NAMES
 from veilmesh.protocols.core.schemas import ACTIVITY, FEEDBACK
 from veilmesh.protocols.core.tables import Schema, Table
@@ -28,7 +28,14 @@ from veilmesh.sim.cluster.folders import (
     write_toml,
 )
 from veilmesh.sim.cluster.roles import role_of_process
-from veilmesh.sim.deploy.records import check_name, check_new_name, check_unrevoked, open_authority
+from veilmesh.sim.deploy.records import (
+    check_name,
+    check_new_name,
+    check_register_is_latest,
+    check_unrevoked,
+    hold_authority,
+    open_authority,
+)
 from veilmesh.sim.deploy.register import REGISTER_FILE, Dealt, Register
 from veilmesh.sim.tasks import SideInputs, find_task
 from veilmesh.sim.tasks.base import Task
@@ -57,6 +64,7 @@ class Provisioner:
             )
         for address in (self.register.keyserver, self.register.collector):
             split_address(address)
+        self._register_as_read = msgspec.json.encode(self.register)
         self._authority = open_authority(root) if self._founded else None
         self._known = self._authority.revocations if self._authority else None
         self._revoked = self._known.revoked if self._known else frozenset()
@@ -148,6 +156,13 @@ class Provisioner:
                 raise InputError(f"the user {user} already has a terminal on {holder[user]}")
         self._assign(name, users, {})
 
+    def add_usual_peers(self, addresses: Mapping[str, str | None]) -> list[str]:
+        """Those that nobody named, so any that is out of reach is passed over. Returns the rest."""
+        names = [name for name in addresses if not self._is_out_of_reach(name)]
+        for name in names:
+            self.add_peer(name, addresses[name])
+        return names
+
     def _assign(self, name: str, users: Sequence[str], datasets: dict[str, list[str]]) -> None:
         check_unrevoked(name, self._known)
         if name in self._issued and not (self._root / name / CERTIFICATE_FILE).exists():
@@ -193,6 +208,8 @@ class Provisioner:
             else:
                 placement.setdefault(holder[user], []).append(user)
         for user in in_roster_order([user for user in task.users if user not in holder]):
+            if not among:
+                raise InputError(f"no peer is left to take the user {user}; add one with --peer")
             placement[min(among, key=lambda name: len(placement[name]))].append(user)
         for name, users in placement.items():
             self._assign(name, users, {dataset: users})
@@ -225,6 +242,18 @@ class Provisioner:
 
     def apply(self, policy_changes: Mapping[str, Any]) -> list[str]:
         """Returns the folders that were written."""
+        if self._known is None:
+            return self._write(policy_changes)
+        # Held only now, so that reading a large table does not hold up a revocation.
+        with hold_authority(self._root):
+            register = msgspec.json.encode(Register.read(self._root / AUTHORITY_FOLDER))
+            digest = open_authority(self._root).revocations.digest
+            if (register, digest) != (self._register_as_read, self._known.digest):
+                raise RunFailed(f"another command has changed {self._root}; run this one again")
+            check_register_is_latest(self._root, self._known)
+            return self._write(policy_changes)
+
+    def _write(self, policy_changes: Mapping[str, Any]) -> list[str]:
         register = self.register
         config = NodeConfig(keyserver=register.keyserver, collector=register.collector)
         if self._authority:

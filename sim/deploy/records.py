@@ -1,17 +1,19 @@
 """What a cluster's folder says of the names and keys that its authority has issued."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from veilmesh.protocols.core.errors import InputError
+from veilmesh.protocols.core.errors import InputError, RunFailed, listed
 from veilmesh.protocols.core.party import KEYSERVER_NAMES
+from veilmesh.protocols.runtime.folder import locked
 from veilmesh.protocols.runtime.identity import AUTHORITY_FILE
 from veilmesh.protocols.runtime.revocations import Revocations
 from veilmesh.protocols.runtime.wire.plan import NAME_PATTERN
 from veilmesh.sim.cluster.authority import Authority
 from veilmesh.sim.cluster.folders import AUTHORITY_FOLDER
-from veilmesh.sim.deploy.register import Register
+from veilmesh.sim.deploy.register import REGISTER_FILE, Register
 
 
 def folders_beside(root: Path) -> list[Path]:
@@ -31,6 +33,34 @@ def open_authority(root: Path) -> Authority:
         with suppress(InputError):  # the next list replaces a damaged file
             authority.revocations.add_file(folder)
     return authority
+
+
+@contextmanager
+def hold_authority(root: Path) -> Iterator[None]:
+    """Each command writes the whole register and list, so two at once would lose a change."""
+    with locked(root / AUTHORITY_FOLDER) as handle:
+        if handle is None:
+            raise RunFailed(f"another command is using {root / AUTHORITY_FOLDER}")
+        yield
+
+
+def check_register_is_latest(root: Path, known: Revocations) -> None:
+    """One from a backup would issue users again, and overwrite the copy that knows of them.
+
+    That copy is not simply adopted, as an operator could have written anything in it.
+    """
+    own = Register.read(root / AUTHORITY_FOLDER)
+    for folder in folders_beside(root):
+        try:
+            later = Register.read(folder).peers.keys() - own.peers.keys()
+        except InputError:
+            continue
+        if later and folder.name not in known.revoked:
+            raise InputError(
+                f"{folder / REGISTER_FILE} has {listed(sorted(later))}, and the authority's has "
+                f"not. If {root / AUTHORITY_FOLDER} is from a backup, copy that file into it; "
+                "if the file is wrong, remove it"
+            )
 
 
 def check_name(name: str, what: str) -> str:

@@ -14,12 +14,13 @@ from veilmesh.peers.host import Host
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.builtin.clustering import DGC_LDP
 from veilmesh.protocols.core.errors import InputError, RunFailed
-from veilmesh.protocols.runtime.folder import NodeConfig, read_toml
+from veilmesh.protocols.runtime.folder import NodeConfig, locked, read_toml
 from veilmesh.protocols.runtime.identity import Credentials
 from veilmesh.protocols.runtime.machine import RealMachine
 from veilmesh.protocols.runtime.revocations import REVOCATIONS_FILE, Revocations
 from veilmesh.protocols.runtime.wire.plan import users_digest
 from veilmesh.sim.cli import credentials as cli
+from veilmesh.sim.cli.init import init as init_command
 from veilmesh.sim.cluster.authority import Authority
 from veilmesh.sim.deploy.papers import Certified, Request, read_paper, write_paper
 from veilmesh.sim.deploy.provision import Provisioner
@@ -365,6 +366,68 @@ def test_a_restored_authority_undoes_nothing():
     known = Revocations.read(ROOT / "authority")
     assert (known.sequence, known.revoked, len(known.lists)) == (3, {"bob"}, 1)
     assert known.why_refused(second)
+
+
+def test_a_restored_authority_gives_no_second_budget_and_spoils_no_later_register():
+    cli.invite("ann")
+    shutil.copytree(ROOT / "authority", "backup")
+    admit()
+    cli.join(INVITATION, Path("again"), Path("again.request"))
+    shutil.rmtree(ROOT / "authority")
+    shutil.copytree("backup", ROOT / "authority")
+    before = contents(Path())
+    for command in (
+        lambda: certify(Path("again.request")),
+        lambda: cli.invite("ann"),
+        lambda: cli.revoke("ann"),  # it would say that ann has no certificate
+        lambda: init("dan"),
+    ):
+        with pytest.raises(InputError, match=r"operator/register\.json has ann.*from a backup"):
+            command()
+    assert contents(Path()) == before
+    cli.revoke("bob")
+    shutil.copy(ROOT / "operator" / "register.json", ROOT / "authority")
+    cli.revoke("ann")
+    assert why_refused(Credentials(ANN).identity)
+
+
+@pytest.mark.parametrize("other", [lambda: cli.invite("ann"), lambda: cli.rotate("bob")])
+def test_init_does_not_undo_a_command_that_ran_meanwhile(other):
+    cluster = Provisioner(ROOT, None, None)
+    cluster.add_peer("bob", None, ["ann"])
+    with locked(ROOT / "authority"), pytest.raises(RunFailed, match="another command is using"):
+        cluster.apply({})
+    other()
+    before = contents(ROOT)
+    with pytest.raises(RunFailed, match="another command has changed"):
+        cluster.apply({})
+    assert contents(ROOT) == before
+
+
+def test_init_deals_among_the_usual_peers_that_are_left(capsys):
+    def deal(rows):
+        Path("edges.csv").write_text(f"source,target\n{rows}")
+        init_command(ROOT, data=Path("edges.csv"), protocol="dgc-ldp")
+        return Register.read(ROOT / "authority").holders()
+
+    assert deal("a,b\nb,c\n")["c"] == "peer-3"
+    cli.revoke("peer-3")
+    holders = deal("a,b\nb,c\nc,d\n")
+    assert (holders["c"], holders["d"]) == ("peer-3", "peer-1")
+    assert "The rows of c were not dealt" in capsys.readouterr().out
+    cli.revoke("peer-1")
+    cli.revoke("peer-2")
+    with pytest.raises(InputError, match="no peer is left to take the user e"):
+        deal("a,e\n")
+
+
+def test_join_shows_every_budget_of_an_invitation(capsys):
+    cli.invite("ann", budget=1)
+    paper = read_paper(INVITATION)[0]
+    policy = replace(paper.policy, budgets={"friends": 900}, delta=1)
+    write_paper(INVITATION, replace(paper, policy=policy))
+    cli.join(INVITATION)
+    assert "epsilon 1, but 900 for friends, with delta 1." in capsys.readouterr().out
 
 
 def test_lists_that_disagree_are_both_obeyed_in_either_order():

@@ -8,6 +8,7 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import EDGES, PARTNER
 from veilmesh.sim.compose.choices import flags_as_variables, read_choices
 from veilmesh.sim.compose.initialise import initialise
+from veilmesh.sim.deploy.records import open_authority
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.generate import cars
 
@@ -29,6 +30,21 @@ def test_an_interrupted_run_is_kept_until_the_data_changes(tmp_path):
     assert pending.exists()
     init("a,c\nb,c\nc,a\n")
     assert not pending.exists()
+
+
+def test_a_revoked_peer_is_passed_over_and_its_users_go_to_nobody(tmp_path, capsys):
+    root, data = tmp_path / "cluster", tmp_path / "edges.csv"
+    data.write_text("source,target\na,b\nb,c\nc,a\n")
+    (experiment,) = read_choices(variables(protocol="dgc-ldp", data=data.name)).experiments
+    places = {"keyserver": "127.0.0.1:7401", "collector": "127.0.0.1:7402"}
+    peers = {"p": "127.0.0.1:7411", "q": "127.0.0.1:7412"}
+    initialise(root, [(experiment, {"data": data})], **places, peers=peers, budget=8)
+    authority = open_authority(root)
+    authority.refuse(["p"])
+    authority.revocations.write(root / "authority")
+    initialise(root, [(experiment, {"data": data})], **places, peers=peers, budget=8)
+    assert Register.read(root / "operator").peers["q"].users == ["b"]
+    assert "Left out 2 users" in capsys.readouterr().out
 
 
 def test_the_variables_say_how_the_data_is_read(tmp_path):
