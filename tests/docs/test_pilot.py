@@ -79,7 +79,7 @@ def test_the_pilot_goes_as_the_guide_says(tmp_path):
 
     anns = [line.split(",") for line in reader.said("cat")[0].splitlines()[1:]]
     assert [row[0] for row in anns] in (["ann"] * 9, ["ann"] * 10)
-    assert not {"i1", "i7", "i12", "i30", "i41"} & {row[1] for row in anns}
+    assert not {"i1", "i7", "i12", "i30", "i41"} & {item for _, _, item in anns}
     budgets = reader.said("veilmesh budget")
     assert [bool(re.search(r"ann +films +user +3 +5 ", text)) for text in budgets] == [True] * 2
     bobs = [line.split(",")[1] for line in reader.said("veilmesh recommend")[0].splitlines()[1:]]
