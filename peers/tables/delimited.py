@@ -136,7 +136,8 @@ def _collect(text: str, dialect: Dialect, spec: ColumnSpec) -> RawTable:
                 total = None
                 word = next(filter(None, cells))
                 if TOTAL.fullmatch(word) and word not in flat:
-                    if _is_total(cells, flat[cells.index(word) :: width], spec):
+                    is_own_sum = spec.options.lacks_owner and _sums_up(cells, flat, width)
+                    if is_own_sum or _is_total(cells, flat[cells.index(word) :: width], spec):
                         dropped["row of totals"] += 1
                         continue
                     warnings.append(
@@ -223,6 +224,20 @@ def _is_total(cells: list[str], above: list[str], spec: ColumnSpec) -> bool:
     """Whether a last line that starts with such a word cannot be a row like the others."""
     too_few = sum(map(bool, cells[: len(spec.required)])) < len(spec.required)
     return too_few or (len(above) > 1 and all(map(str.isdigit, above[1:])))
+
+
+def _sums_up(cells: list[str], flat: list[str], width: int) -> bool:
+    """Whether a cell is its column's sum or mean. One user's total lacks no cell of a row."""
+    for at, cell in enumerate(cells[:width]):
+        try:
+            shown, *above = (float(each.replace(",", ".")) for each in (cell, *flat[at::width]))
+        except ValueError:
+            continue
+        decimals = len(cell.replace(",", ".").partition(".")[2])
+        rounding = 0.51 * 10.0 ** -max(decimals, 1)
+        if len(above) > 1 and any(abs(shown - sum(above) / n) < rounding for n in (1, len(above))):
+            return True
+    return False
 
 
 def _misfit(count: int, width: int, dialect: Dialect, needed: int, cut_off: bool) -> str | None:

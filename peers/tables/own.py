@@ -126,8 +126,8 @@ def _has_users(
         return True
     if (shown := _by_cells(raw, spec)) is not None:
         return shown
-    first, second = (any(cell in known for cell in raw.sample(at)) for at in (0, 1))
-    return second if first != second else None
+    first, *later = (any(cell in known for cell in raw.sample(at)) for at in range(len(raw.names)))
+    return any(later) if first != any(later) else None
 
 
 def _may_be_spaced_columns(raw: RawTable, known: Container[str]) -> bool:
@@ -155,32 +155,46 @@ def _by_header(raw: RawTable, owner: Column, spec: ColumnSpec) -> bool | None:
 
 
 def _by_cells(raw: RawTable, spec: ColumnSpec) -> bool | None:
-    """With no header, it turns on whether the second column can hold items."""
-    first, second = raw.sample(0), [cell for cell in raw.sample(1) if cell]
-    kind = kind_of(second)
-    if kind in ("time", "blank"):
-        return False
-    if kind == "text":
-        return True
+    """With no header, it turns on whether any column but the first can hold ids."""
+    first = raw.sample(0)
     repeats = 2 * len(set(first)) <= len(first)  # as users do, and one user's items seldom
-    numbers = [float(cell.replace(",", ".")) for cell in second if _is_plain_number(cell)]
-    if kind == "unix":
-        seconds = (number / 1000 if number > 1e11 else number for number in numbers)
-        are_times = all(_UNIX_YEARS[0] < each < _UNIX_YEARS[1] for each in seconds)
-        return False if are_times and not repeats else None
-    measures = [column for column in spec.schema.columns if column.kind == "number"]
-    if not measures:
-        return True
-    if not all(number.is_integer() for number in numbers):
-        return False
-    later = {kind_of(raw.sample(at)) for at in range(2, len(raw.names))}
-    if repeats or not later <= {"time", "unix", "blank"} or any(c.in_catalogue for c in measures):
-        return True
+    later = [[cell for cell in raw.sample(at) if cell] for at in range(1, len(raw.names))]
+    kinds = [kind_of(cells) for cells in later]
+    if "text" in kinds:
+        return True if kinds[0] == "text" else None
+    unix, numbers = (
+        [_numbers(cells) for cells, its in zip(later, kinds, strict=True) if its == kind]
+        for kind in ("unix", "number")
+    )
+    seconds = (each / 1000 if each > 1e11 else each for column in unix for each in column)
+    are_times = all(_UNIX_YEARS[0] < each < _UNIX_YEARS[1] for each in seconds)
+    if numbers and (shown := _by_numbers(numbers, first, repeats, spec.schema)) is not False:
+        return shown if kinds[0] == "number" else None
+    if not are_times or len(unix) + kinds.count("time") > 1 or (kinds[0] == "unix" and repeats):
+        return None
+    return False
+
+
+def _by_numbers(
+    columns: list[list[float]], first: Sequence[str], repeats: bool, schema: Schema
+) -> bool | None:
+    """One user's table has one such column for a rating, or two for a place."""
+    measures = [column for column in schema.columns if column.kind == "number"]
+    numbers, is_placed = columns[0], any(column.in_catalogue for column in measures)
+    are_whole = all(number.is_integer() for number in numbers)
+    if not measures or len(columns) != 1 + is_placed or (repeats and not is_placed):
+        return True if are_whole or not measures else None
+    if is_placed or not are_whole:
+        return are_whole
     high = sum(abs(number) > _HIGHEST_USUAL_RATING for number in numbers)
-    if spec.schema.name == RATINGS.name:  # users and items alone would be of no use
+    if schema.name == RATINGS.name:  # users and items alone would be of no use
         return False if 4 * high < len(numbers) else None
     is_each_once = len(set(first)) == len(first)
-    return False if not high and is_each_once and len(set(second)) < len(second) else None
+    return False if not high and is_each_once and len(set(numbers)) < len(numbers) else None
+
+
+def _numbers(cells: Sequence[str]) -> list[float]:
+    return [float(cell.replace(",", ".")) for cell in cells if _is_plain_number(cell)]
 
 
 def _is_plain_number(cell: str) -> bool:

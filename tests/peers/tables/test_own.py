@@ -1,6 +1,7 @@
 """One user's table, with no column that names them."""
 
 from collections import namedtuple
+from contextlib import suppress
 
 import pandas
 import pytest
@@ -127,6 +128,43 @@ def test_a_bad_table_is_not_rescued_by_reading_it_another_way(read, content, cau
 def test_ragged_lines_are_not_taken_for_a_list_of_friends(read, content):
     with pytest.raises(InputError, match="--columns source="):
         read(content, EDGES)
+
+
+@pytest.mark.parametrize("user", ["me", "7"])
+@pytest.mark.parametrize(
+    ("schema", "content"),
+    [
+        # As Gowalla and Brightkite are published.
+        (CHECKINS, "7\t2010-10-19T23:55:27Z\t30.2\t-97.7\t22847\n8\t2010-10-18\t30.3\t-97.8\t42\n"),
+        (CHECKINS, "7,30.25,-97.75,51\n8,30.5,-97.5,52\n"),
+        (SEQUENCES, "7,2024-01-01,a\n8,2024-01-02,b\n"),
+        (SEQUENCES, "7,1704067200,51\n8,1704067300,52\n"),
+        (SEQUENCES, "a,2024-01-01,ann\nb,2024-01-02,bob\n"),
+        (RATINGS, "a,4.5,ann\nb,3,bob\n"),
+        (RATINGS, "7,4.5,51\n8,3,52\n"),
+        (UNORDERED, "7,,a\n8,,b\n"),
+        (UNORDERED, "7,1.1\n7,1.2\n8,1.1\n8,2.1\n"),
+    ],
+)
+def test_other_users_rows_are_not_ones_own_whatever_the_order_of_columns(
+    read, schema, content, user
+):
+    with suppress(InputError):
+        assert schema.columns[0].name in read(content, schema, user).taken
+
+
+@pytest.mark.parametrize("last", ["Total,13", "Average,4.33", "Mean,4.3"])
+@pytest.mark.parametrize("header", ["item,rating\n", ""])
+def test_a_last_line_that_sums_up_the_ratings_is_no_item(read, header, last):
+    table = read(f"{header}a,4\nb,5\nc,4\n{last}\n", RATINGS)
+    assert table.columns == {"user": ["me"] * 3, **RATED}
+    assert table.dropped == {"row of totals": 1}
+
+
+def test_an_item_may_be_called_total(read):
+    table = read("item,rating\na,4\nb,5\nTotal,2\n", RATINGS)
+    assert table.columns["item"] == ["a", "b", "Total"]
+    assert "not as a total" in table.warnings[0]
 
 
 def test_a_header_between_spaces_still_names_the_user(read):
