@@ -85,12 +85,14 @@ class GuestHost(Host):
     def _read(self, dataset: str, schema: Schema, owners: Sequence[str]) -> Table:
         table = super()._read(dataset, schema, owners)
         named = {user for owner in owners for user in table.columns[owner]}
-        # A file may be shared by many peers, but an application means its rows for this one.
+        # It still takes part: that can turn on the rows' values, and the operator sees a refusal.
         if named and named.isdisjoint(users := self._users_in(dataset)):
-            raise InputError(
-                f"{table.source}: no row is of {listed(users)}. If all are one user's, name the "
-                f"columns, as a list of dicts does, and leave out {owners[0]}"
+            error = InputError(
+                f"{table.source}: no row is of {listed(users)}, so the terminal takes part with "
+                "none. If all are one user's, name the columns, as a list of dicts does, and "
+                f"leave out {owners[0]}"
             )
+            self.loop.call_soon_threadsafe(self._tell, error)
         return table
 
     def give_account(self, table: Table) -> None:

@@ -129,6 +129,29 @@ def test_a_run_keeps_the_rows_that_it_began_with(cluster, pilot, is_changed):
 
 
 @pytest.mark.wide
+def test_the_operator_cannot_tell_whether_rows_were_taken_for_the_users_own(cluster, pilot):
+    items = pilot(*USERS)[:2]
+    # Only ratings that repeat show that the second column holds no items.
+    rows = {user: [("i1", 5), ("i2", 4 if user == "ann" else 5)] for user in USERS}
+
+    async def main():
+        async with AsyncExitStack() as stack:
+            ann, bob, *_ = [
+                await stack.enter_async_context(Terminal(cluster.root / user, {"films": own}))
+                for user, own in rows.items()
+            ]
+            result = await asyncio.to_thread(cluster.submit, "dp-cooccurrence", "films", *items)
+            assert result["terminals"]["finished"] == len(USERS)
+            assert not {"i1", "i2"} & {*(await bob.next_output()).items}
+            with pytest.raises(InputError, match="no row is of ann"):
+                await ann.next_output()
+            assert await ann.next_output() == ann.latest()
+        assert os.listdir(cluster.root / "ann/output/latest") == ["outputs.json"]
+
+    in_plain_asyncio(main)
+
+
+@pytest.mark.wide
 def test_torch_keeps_the_applications_threads(cluster, pilot):
     torch = pytest.importorskip("torch")
     public, threads = pilot(*USERS), torch.get_num_threads()
