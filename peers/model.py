@@ -136,6 +136,16 @@ class Model:
     def predicts(self) -> bool:
         return self._predictor is not None
 
+    @property
+    def order_note(self) -> str | None:
+        """Why a list's predictions do not fall from first to last."""
+        by = self._described.model and self._described.model.ranks_by
+        return (
+            f"The list is not in order of prediction: {self.protocol} ranks by {by}."
+            if by
+            else None
+        )
+
     def ratings(self, output: Recommendations, items: Iterable[str]) -> list[float] | None:
         if self._predictor is None or not isinstance(output, Profile):
             return None

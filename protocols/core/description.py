@@ -89,6 +89,7 @@ class PublicModel:
 
     kind: type | str  # of the collector's output, or its "module:name". Nothing else is saved
     recommender: str  # "module:name"
+    ranks_by: str | None = None  # if it predicts ratings, and orders its lists by something else
 
     @property
     def output_type(self) -> type:

@@ -73,6 +73,8 @@ def recommend(
     users, notes, warnings = loaded.read(Source(rows or snapshot(()), str(rows), options))
     if not any(any(own.values()) for own in users.values()):
         notes.append("With no rows to go on, this is the list for any stranger.")
+    if loaded.order_note:
+        notes.append(loaded.order_note)
     for line in remarks(notes, warnings):
         print(printable(line), file=sys.stderr)
 

@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.cluster.standing import succeeds, veilmesh
-from tests.support import wide
+from tests.support import ROOT, wide
 from veilmesh.peers import InputError, Model, model_file
 from veilmesh.peers.model_file import MODEL_FILE, MODEL_MAGIC, model_bytes, read_model
 from veilmesh.protocols import kit
@@ -30,6 +30,7 @@ MAKERS = {
     "dp-places": generate.checkins,
 }
 MARK = "person-"
+STORED = ROOT / "tests/formats/v1/models"
 
 
 def trained(folder, protocol, users=24, **options):
@@ -240,6 +241,22 @@ def test_the_command_writes_text_as_text(tmp_path):
     assert "--overwrite" in again.stderr
     assert "any stranger" in succeeds("recommend", folder).stderr
     assert "Caution:   The catalogue" in succeeds("recommend", folder, "--about").stdout
+
+
+def test_the_command_says_why_predictions_are_out_of_order():
+    done = succeeds("recommend", STORED / "dp-bias.veilmesh")
+    predictions = [float(row["prediction"]) for row in csv.DictReader(io.StringIO(done.stdout))]
+    assert predictions != sorted(predictions, reverse=True)
+    assert "dp-bias ranks by popularity" in done.stderr
+
+
+@pytest.mark.wide
+def test_fesog_refuses_a_file_whose_two_parts_differ_in_rank(tmp_path):
+    pytest.importorskip("torch")
+    path = tmp_path / "bad"
+    path.write_bytes(_changed(read_model(STORED / "fesog.veilmesh"), "model", factors=b""))
+    with pytest.raises(InputError, match="another rank"):
+        Model(path)
 
 
 class Ranking(kit.Message, frozen=True):

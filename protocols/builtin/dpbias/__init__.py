@@ -31,5 +31,6 @@ DP_BIAS = Protocol(
     model=PublicModel(
         kind="veilmesh.protocols.builtin.dpbias.sums:BiasModel",
         recommender="veilmesh.protocols.builtin.dpbias.terminal:Recommender",
+        ranks_by="popularity, since its highest predictions are for rare items that few would pick",
     ),
 )

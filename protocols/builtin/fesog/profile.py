@@ -6,6 +6,7 @@ from veilmesh.protocols.builtin.fesog.maths.learning import Fit, Graph
 from veilmesh.protocols.builtin.fesog.maths.model import Model, Scale
 from veilmesh.protocols.builtin.fesog.messages import SocialModel
 from veilmesh.protocols.builtin.fesog.settings import FesogSettings
+from veilmesh.protocols.core.errors import Invalid
 from veilmesh.protocols.core.outputs import Items, Profile
 from veilmesh.protocols.core.ratings import Positions, Predictor, positions_of, ratings_in
 from veilmesh.protocols.core.tables import Rows
@@ -34,7 +35,9 @@ class Recommender:
     def __init__(self, settings: FesogSettings, catalogue: Items, model: SocialModel) -> None:
         self._settings, self._catalogue, self._index = settings, catalogue, positions_of(catalogue)
         self._model = Model.unpack(model.whole, settings.factors, len(catalogue.items))
-        self._predictor = Predictor(self._model.exported(catalogue), catalogue)
+        self._predictor = Predictor(model, catalogue)
+        if self._predictor.factors.shape[1] != settings.factors:
+            raise Invalid("the model has another rank than the run")
 
     def __call__(self, rows: Rows, top: int) -> Profile:
         settings, scale = self._settings, Scale(self._catalogue)
