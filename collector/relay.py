@@ -39,6 +39,8 @@ class _Trunk:
     ends: dict[int, _End] = field(default_factory=dict)
     called: dict[str, _End] = field(default_factory=dict)  # one circuit to each host
     blocked: dict[_End, None] = field(default_factory=dict)  # senders that wait for its room
+    # By sender: what closed circuits left in its backlog. Or each new one would add a window.
+    owed: Counter[str] = field(default_factory=Counter)
     strays: int = 0  # bytes that may be on their way in circuits that others have closed
     numbers: "count[int]" = field(default_factory=lambda: count(1, 2))
 
@@ -109,9 +111,13 @@ class Relay:
             return "that they are not in a run together"
         pair = (caller.remote.name, callee.remote.name)
         self._opens[pair] += 1
-        if self._opens[pair] > OPENS_A_BEAT or callee.held_bytes > _BUSY_BYTES:
-            return "that it is busy"
-        return None
+        trunk = self._trunks.get(callee)
+        is_busy = (
+            self._opens[pair] > OPENS_A_BEAT
+            or callee.held_bytes > _BUSY_BYTES
+            or (trunk and trunk.owed[caller.remote.name] >= WINDOW_BYTES)
+        )
+        return "that it is busy" if is_busy else None
 
     def _carry(self, sender: _End, data: bytes) -> None:
         sender.uncredited += len(data)
@@ -131,7 +137,8 @@ class Relay:
             sender.uncredited = 0
 
     def link_has_room(self, link: Link) -> None:
-        if (trunk := self._trunks.get(link)) and trunk.blocked:
+        if trunk := self._trunks.get(link):
+            trunk.owed.clear()
             blocked, trunk.blocked = trunk.blocked, {}
             for sender in blocked:
                 self._credit(sender)
@@ -144,6 +151,8 @@ class Relay:
             trunk.blocked.pop(each.other, None)
             if trunk.called.get(name := each.other.link.remote.name) is each:
                 del trunk.called[name]
+            if not each.link.has_room:
+                trunk.owed[name] += each.other.uncredited
         trunk = self._trunks[end.other.link]
         trunk.strays = min(trunk.strays + WINDOW_BYTES, _BUSY_BYTES)
         end.other.send(Close(end.other.number, reason))

@@ -236,6 +236,26 @@ def test_a_host_that_does_not_read_costs_the_relay_a_window_and_stalls_nobody_el
     play(story, **THREE)
 
 
+def test_opening_a_circuit_again_buys_no_new_window_until_the_receiver_has_room(play):
+    async def story(cluster):
+        await in_a_run(cluster)
+        ann, collector = cluster.nodes["ann"], cluster.nodes["collector"]
+        cluster.trunk("bob")._transport.pause_reading()
+        to_bob = collector.contact("bob").link
+        for number in range(100, 160, 2):
+            await heard_by(ann, Open(number, "bob", False), Carry(number, bytes(WINDOW_BYTES)))
+            await asyncio.sleep(0.1)
+        assert to_bob.held_bytes < link.HIGH_WATER + 3 * WINDOW_BYTES
+        assert await heard_by(cluster.nodes["cyd"], Open(100, "bob", False)) == []
+        to_bob._transport._backlog = 0  # as if it had read it all
+        to_bob.resume_writing()
+        await asyncio.sleep(1)
+        replies = await heard_by(ann, Open(200, "bob", False))
+        assert 200 not in [each.circuit for each in replies]
+
+    play(story, **THREE)
+
+
 @pytest.mark.parametrize("fate", ["kill", "freeze"])
 def test_a_relayed_peer_that_is_lost_is_given_up_after_about_the_patience(play, fate):
     async def story(cluster):
