@@ -5,11 +5,18 @@ import contextlib
 
 from veilmesh.collector.rounds import name_absent
 from veilmesh.protocols.core.description import Privacy
-from veilmesh.protocols.core.errors import RunFailed
+from veilmesh.protocols.core.errors import RunFailed, listed
 from veilmesh.protocols.core.party import KEYSERVERS, Run
 from veilmesh.protocols.runtime.session import Session
 from veilmesh.protocols.runtime.wire.frames import Ready
+from veilmesh.protocols.runtime.wire.plan import RELAYED
 from veilmesh.protocols.runtime.wire.reports import Absence
+
+_IF_SWITCHED_ON = (
+    "If they are switched on, a router may have forgotten their idle links, which --patience 260 "
+    "waits out at the usual keepalive. After an outage of the collector they take up to 15 minutes "
+    "to call again, and `veilmesh status` shows who is back"
+)
 
 
 def shortfall(run: Run, privacy: Privacy, able: int) -> str | None:
@@ -72,6 +79,22 @@ class Readiness:
 
     def unable(self) -> list[int]:
         return sorted(self._absences()) if self._costs else []
+
+    def advice(self) -> str | None:
+        """On hosts that may be well, and yet have had no link on which to hear of the run."""
+        session, node = self._session, self._session.node
+        unheard = [
+            name
+            for name, host in session.hosts.items()
+            if host.address == RELAYED
+            and name not in self._declined
+            and name not in node.gate.revocations.revoked
+            and node.is_lost(node.contact(name), session.plan.limits.patience)
+        ]
+        if not unheard:
+            return None
+        who = f"Outbound-only peers that never answered in this run: {listed(unheard)}"
+        return f"{who}. {_IF_SWITCHED_ON}"
 
     def _why_silent(self, process: str) -> str:
         return self._session.why_lost(self._session.node.contact(process)) or "too slow"

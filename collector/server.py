@@ -239,6 +239,9 @@ class Collector(Node):
         except Exception as error:
             failure = session.explain(error)
         self._time_limit = None
+        if advice := readiness.advice():
+            party.note(f"{advice}.")
+            failure = failure and f"{failure}. {advice}"
         outcome = Outcome(
             failure=failure,
             output=output,

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import wide
-from veilmesh.protocols.core.errors import Unanswered
+from veilmesh.protocols.core.errors import RunFailed, Unanswered
 from veilmesh.protocols.core.party import KEYSERVER
 from veilmesh.protocols.runtime.folder import CONFIG_FILE, NodeConfig, read_toml
 from veilmesh.protocols.runtime.wire.frames import Hello
@@ -154,6 +154,25 @@ def test_a_run_with_enough_patience_waits_out_a_flow_that_a_nat_forgot(play):
         assert await cluster.run(patience=260) == WALK
 
     play(story)
+
+
+def test_a_run_that_misses_an_idle_peer_says_what_to_do(play):
+    async def story(cluster):
+        await cluster.engine.kill("dan")  # it listens, so the advice is not for it
+        await cluster.run("draw")
+        assert cluster.reports.outcome.notes == []
+        await asyncio.sleep(10)
+        cluster.forget_flows("bob")
+        await cluster.run("draw")
+        (note,) = cluster.reports.outcome.notes
+        assert "never answered in this run: bob. " in note
+        assert "--patience 260" in note
+        assert "`veilmesh status`" in note
+        await cluster.engine.kill("cyd")
+        with pytest.raises(RunFailed, match=r"in this run: bob, cyd.*--patience 260"):
+            await cluster.run("draw")
+
+    play(story, hosts=("ann", "bob", "cyd", "dan"), listening=["dan"])
 
 
 def test_a_walk_survives_a_move_in_mid_run(play):
