@@ -1,6 +1,7 @@
 """What the fuzzer feeds. A target takes any bytes, and any error that escapes it is a bug."""
 
 import contextlib
+from dataclasses import replace
 from functools import cached_property
 
 import msgpack
@@ -11,10 +12,15 @@ from tests.fuzz.garbled import Garbled
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode, encode, unpack_ids
 from veilmesh.protocols.core.errors import Invalid
+from veilmesh.protocols.primitives.holdout.settings import Holdout
 from veilmesh.protocols.runtime.link import Link
+from veilmesh.protocols.runtime.session import holdout_in
+from veilmesh.protocols.runtime.wire import frames as wire
 from veilmesh.protocols.runtime.wire.frames import Ask, Chunk, Prepare, Submit
 from veilmesh.protocols.runtime.wire.framing import FrameReader, parse, to_stream
 from veilmesh.protocols.runtime.wire.plan import Plan
+from veilmesh.protocols.runtime.wire.revocation import RevocationList, SignedList
+from veilmesh.protocols.runtime.wire.status import RunSummary, ServerStatus
 from veilmesh.sim.engines.launcher import launch
 
 TARGETS = ("frames", "streams", "plans", "messages")
@@ -62,6 +68,8 @@ class Targets:
                 protocol.privacy(settings := decode(plan.settings, protocol.settings))
                 protocol.questions(settings)
                 decode(plan.catalogue, protocol.catalogue)
+            if holdout := holdout_in(plan):
+                assert holdout.privacy.budget
 
     def plans_seeds(self):
         plan = msgpack.unpackb(self._traffic.plan)
@@ -72,6 +80,7 @@ class Targets:
                     "protocol": job.protocol.name,
                     "settings": encode(job.settings),
                     "catalogue": encode(job.catalogue),
+                    "holdout": encode(Holdout(share=0.2)),
                 }
             )
             for job in map(self._job, _QUICK_CASES)
@@ -97,11 +106,11 @@ class Targets:
 
     @cached_property
     def _traffic(self):
-        return _Traffic(self._job("cdmf tour"))
+        return _Traffic(replace(self._job("cdmf tour"), relay=True))
 
 
 class _Traffic:
-    """A real run's last frame of each type, its plan, and the last recipient's credentials."""
+    """A relayed run's last frame of each type, its plan, and the last recipient's credentials."""
 
     def __init__(self, job):
         self.frames, self._holders, send = {}, {}, Link.send
@@ -117,6 +126,22 @@ class _Traffic:
             patch.setattr(Link, "send", keeping)
             launch(job)
         self.plan, self.credentials = self.frames[Submit].plan.plan, self._holders[self._prepared]
+        self.frames = self.frames | {type(frame): frame for frame in self._samples()}
+
+    def _samples(self):
+        """Frames that a short, quiet run does not pass to `Link.send`."""
+        plan, part, digest = decode(self.plan, Plan), self.frames[Prepare].plan, bytes(16)
+        run = RunSummary.of(plan.id, plan, self.frames[wire.Finished].outcome)
+        body = encode(RevocationList(sequence=2, revoked=["ann"], floors={"bob": 1}))
+        status = ServerStatus(version="1", connected=["ann"], open_run=run, kept=[run])
+        return [
+            wire.Beat(), wire.HealthQuery(), wire.Health(["collector"], ["data"]),
+            wire.Rest(235), wire.Credit(1, 1 << 16), wire.Quiet(1, True), wire.Close(1, "why"),
+            wire.StatusQuery(), wire.StatusReply(status), wire.Rehearse(part.plan, part.part),
+            wire.Sealed(bytes(8), bytes(32)),
+            wire.HoldersQuery(digest), wire.Holders(["ann"], ["bob"]),
+            wire.ListQuery(digest, [SignedList(body=body, signature=bytes(64))]),
+        ]  # fmt: skip
 
 
 def _read(pieces):
