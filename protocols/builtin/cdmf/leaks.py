@@ -7,7 +7,8 @@ _TREE = (
     "Recipients of a gradient see which places the sender trained on. Visited places recur every "
     "epoch and sampled ones do not, and the recipient's own scores tell them apart after one.",
     "The collector picks who enrols and who counts as absent, and so can narrow down which "
-    "friends receive a user's gradient.",
+    "friends receive a user's gradient. It is told who could not hand a parcel on. If it knows "
+    "which friend was out of reach, that shows one hop of a walk, and who carried it.",
 )
 _TREE_ORACLE = (
     "Opening scores is a decryption oracle: a dishonest terminal can have a friend's gradient "

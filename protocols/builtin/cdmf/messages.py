@@ -58,7 +58,7 @@ class Hand(Message, frozen=True):
 
 
 class Handed(Message, frozen=True):
-    arrived: bool  # every parcel did; it names no friend, as the walk's path is not the collector's
+    arrived: bool  # every parcel did; it names no friend, though the collector may infer which
 
 
 class Recommend(Message, frozen=True):

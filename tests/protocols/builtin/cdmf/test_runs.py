@@ -184,6 +184,7 @@ def test_bad_settings_are_named(bad):
     [
         ({}, (), "cohort of at least 5", "which places the sender"),
         ({"walk": "tree"}, ("tree-walk",), "which places the sender", "cohort"),
+        ({"walk": "tree"}, ("tree-walk",), "who could not hand a parcel on", "cohort"),
         ({"min_cohort": 4}, ("small-cohort",), "cohort of at least 4", "Nothing is encrypted"),
         ({"sharing": "local"}, (), "each user's city", "oracle"),
         ({"key": "standard"}, (), "oracle", "hidden-subgroup"),
