@@ -55,7 +55,7 @@ async def prying(party, settings, catalogue):
     return model
 
 
-PRYING = variant(DP_BIAS, "prying", f"{__name__}:PRYING", collector=f"{__name__}:prying")
+PRYING = variant(DP_BIAS, "nosy", f"{__name__}:PRYING", collector=f"{__name__}:prying")
 
 
 def test_a_collector_gets_one_stored_answer_at_the_signed_price(tmp_path):
