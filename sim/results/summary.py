@@ -93,7 +93,7 @@ class Interval(msgspec.Struct, frozen=True, kw_only=True):
 class Holdout(msgspec.Struct, frozen=True, kw_only=True):
     """The terminals scored themselves, so the result's scores are noised estimates."""
 
-    noised: Literal[True] = True
+    noised: bool = True
     share: float
     split: str  # lot, coin or time
     needed: int  # the fewest scored users from whom anything can be told
