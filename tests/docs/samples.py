@@ -19,6 +19,12 @@ def _places(folder):
     shutil.copy(made.train, folder / "checkins.csv")
 
 
+def _own_benchmark(folder):
+    generate.checkins(folder, users=50, places=30, visits=4)
+    (folder / "mine.toml").write_text("delay_ms = 50\n")
+    (folder / "run.toml").write_text("epochs = 1\n")
+
+
 def _ratings(folder):
     made = generate.ratings(folder, users=30)
     shutil.copy(made.friends, folder / "trust.csv")
@@ -36,6 +42,7 @@ def _tastes(folder):
 
 
 _BESIDE_THE_GRAPH = {
+    "benchmarks": _own_benchmark,
     "devices": _ratings,
     "dp-bias": _ratings,
     "secure-sum": _ratings,
