@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Three workers keep two cores busy, as many tests wait for a deadline.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal --quiet --durations 10
+IN_PARALLEL := --numprocesses 3 --dist worksteal --quiet --durations 10
+PYTEST := $(BIN)/pytest $(IN_PARALLEL)
 
 # Tests start hundreds of processes. Only what they import is compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
@@ -111,14 +112,14 @@ lowest-test: $(BIN)/uv
 		--extra dask --extra torch pyproject.toml > build/lowest/pins.txt
 	$(BIN)/uv pip install --quiet --python build/lowest --constraint build/lowest/pins.txt \
 		--editable '.[dev,torch]'
-	build/lowest/bin/pytest --quiet $(TESTS)
+	build/lowest/bin/pytest $(IN_PARALLEL) $(TESTS)
 
 newest-test: $(BIN)/uv
 	rm -rf build/newest
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/newest --channel conda-forge python
 	$(BIN)/uv pip install --quiet --python build/newest/bin/python --editable '.[dev,torch]'
 	build/newest/bin/python --version
-	build/newest/bin/pytest --quiet -k 'not dp_accounting' $(TESTS)
+	build/newest/bin/pytest $(IN_PARALLEL) -k 'not dp_accounting' $(TESTS)
 
 $(BIN)/uv: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
