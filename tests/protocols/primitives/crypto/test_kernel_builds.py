@@ -92,9 +92,7 @@ def test_the_sanitizers_find_nothing(name, tmp_path):
 
 
 @pytest.mark.wide
-def test_the_ifma_build_gives_the_same_bytes_on_a_processor_without_it(emulated):
-    if "ifma" in kernel.available():
-        pytest.skip("the real one is tested")
+def test_the_ifma_source_gives_the_same_bytes_with_its_instructions_in_plain_c(emulated):
     compare_with_gmpy2(emulated, "ifma and not (threads or standard-3072 or standard-4096)")
 
 
