@@ -12,7 +12,7 @@ KERNEL := protocols/primitives/crypto/kernel
 SOURCES := pyproject.toml $(wildcard $(KERNEL)/*.[ch])
 
 LONG := docs-test install-test cluster-test kill-test audit-test partner-test fault-test fuzz \
-	soak-test busy-test namespace-test lies-test leakage-test lowest-test newest-test
+	scoring-test soak-test busy-test namespace-test lies-test leakage-test lowest-test newest-test
 TARGETS ?= lint cold-test $(LONG)
 
 .PHONY: install kernel demo test lint suite wide-test cold-test release-check clean $(LONG)
@@ -81,6 +81,9 @@ partner-test: $(VENV)/.installed-dev
 
 fault-test: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.faults $(if $(SEEDS),--seeds $(SEEDS))
+
+scoring-test: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long tests/faults/test_scoring.py
 
 soak-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long -s tests/cluster/test_soak.py
