@@ -4,6 +4,7 @@ There is one function a protocol, each with the signature of `cdmf.estimate`.
 """
 
 import math
+import ssl
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -31,8 +32,10 @@ _COLLECTOR_ANSWER_S = 1e-5
 
 _ANSWER_BYTES = 60
 _CLEARANCE_BYTES = 130
-_HOST_BYTES = 6_200  # its handshakes, and what all parts of the plan have in common
-_SERVERS_BYTES = 4_000
+# From 3.5 on, each of OpenSSL's handshakes also carries an ML-KEM-768 key and its ciphertext.
+_POST_QUANTUM_BYTES = (1_184 + 1_088) * (ssl.OPENSSL_VERSION_INFO >= (3, 5))
+_HOST_BYTES = 6_200 + 2 * _POST_QUANTUM_BYTES  # its handshakes, and what all plans' parts share
+_SERVERS_BYTES = 4_000 + _POST_QUANTUM_BYTES
 _INDEX_BYTES = 3.75  # for each user, to each host
 _ID_COPIES = 4  # two in its enrolment, one in its host's part of the plan, one for the key server
 _NUMBER_BYTES = 10  # a user's number in both plans, and the lengths of those ids
