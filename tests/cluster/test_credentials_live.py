@@ -33,6 +33,7 @@ def finished(cluster, *arguments):
     return cluster.submit(*RUN, *arguments)["terminals"]["finished"]
 
 
+@pytest.mark.wide
 def test_rotating_and_revoking_need_no_restart(cluster, edges):
     start(cluster, edges, ["bob", "cyd", "dan"])
     assert finished(cluster, "--epsilon=4") == 3

@@ -141,6 +141,7 @@ def _veilmesh_commands():
                 yield page, shlex.split(found[1])
 
 
+@pytest.mark.wide
 def test_every_command_and_flag_that_is_shown_exists():
     shown = [(page, words) for page, words in _veilmesh_commands() if page not in PLUGINS]
     assert len(shown) > 40

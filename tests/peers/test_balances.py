@@ -86,6 +86,7 @@ def test_what_is_left_is_what_the_ledger_lets_a_run_take(peer):
                 check(*more)
 
 
+@pytest.mark.wide
 def test_the_limits_are_those_it_started_with_until_it_stops(peer):
     with opened(peer) as store:
         store.put(IN_FORCE, InForce(policy=Policy(protocols=[], budget=math.inf), datasets=["d"]))

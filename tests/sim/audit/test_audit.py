@@ -35,6 +35,7 @@ def test_every_protocol_that_takes_an_epsilon_is_audited():
 
 
 @pytest.mark.parametrize("subject", QUICK, ids=lambda subject: subject.name)
+@pytest.mark.wide
 def test_a_short_audit_sees_the_fact_and_stays_under_the_claim(subject):
     if subject.name == "dp-mf --perturb gradient":  # five releases hide it from so few trials
         subject = replace(subject, settings={"perturb": "gradient", "epochs": 2})

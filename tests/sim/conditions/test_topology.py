@@ -98,6 +98,7 @@ def walk(town, topology, **settings):
 
 @pytest.mark.parametrize("kind", ["tour", "tree"])
 @pytest.mark.parametrize("shape", SHAPES[1:])
+@pytest.mark.wide
 def test_both_walks_keep_to_the_edges_of_every_shape(town, shape, kind):
     played, friends, pairs = walk(town, shape, walk=kind)
     assert all(other in friends[one] for one, other in pairs)

@@ -35,6 +35,7 @@ def estimated(settings, friends=None, *, town=TOWN, cores=1):
     ],
     ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
+@pytest.mark.wide
 def test_the_estimate_counts_the_work_and_bytes_of_a_run(monkeypatch, settings, friends):
     charged, offload = [], NodeParty.offload
 
