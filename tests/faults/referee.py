@@ -4,10 +4,9 @@ import itertools
 import re
 import signal
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
-import msgspec
 import numpy as np
 
 from tests.faults.cases import CASES, Bench
@@ -16,7 +15,6 @@ from tests.faults.spending import spent
 from tests.faults.witness import Witness
 from tests.protocols.builtin.cdmf.reference import TOLERANCE, float_scores
 from veilmesh.protocols.core.errors import NotBegun, RunFailed
-from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim.cluster.folders import in_roster_order
 from veilmesh.sim.engines.launcher import Job, launch
 from veilmesh.sim.experiment.prepare import published_by
@@ -98,14 +96,7 @@ class Referee:
         task, conditions, job = self._bench.prepare(CASES[case], seed=SEED, **limits, **options)
         witness = Witness()
         if schedule:
-            key = Random.from_seed(schedule.seed, "faults").token(32)
-            rekey = msgspec.structs.replace
-            job = replace(
-                job,
-                link_conditions=job.link_conditions and rekey(job.link_conditions, key=key),
-                adversaries=[rekey(a, key=key, options=schedule.tactics) for a in job.adversaries],
-                inject_faults=schedule.meddler(witness, self.clean(case).witness.frames),
-            )
+            job = schedule.applied_to(job, witness, self.clean(case).witness.frames)
         try:
             keep_tls = bool(schedule and schedule.tls)
             with witness.watching(job, absent, keep_tls=keep_tls), _cpu_limit():

@@ -2,13 +2,14 @@
 
 import asyncio
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
 from tests.faults.cases import CASES
 from tests.harness import crash_at_commit
 from veilmesh.protocols.core import registry
+from veilmesh.protocols.core.randomness import Random
 from veilmesh.sim.cluster.roles import server_names
 
 SEED = 1  # of the roles, so that one clean run serves all of a case's schedules
@@ -90,6 +91,16 @@ class Schedule:
             blows.append(Blow("operator", verb, late, dice.choice(_HARSH["spells"])))
         blows.sort(key=lambda blow: blow.moment)
         return cls(seed, case, mild, options, tactics, blows, dice.random() < 0.1)
+
+    def applied_to(self, job, witness, frames):
+        key = Random.from_seed(self.seed, "faults").token(32)
+        rekey = msgspec.structs.replace
+        return replace(
+            job,
+            link_conditions=job.link_conditions and rekey(job.link_conditions, key=key),
+            adversaries=[rekey(a, key=key, options=self.tactics) for a in job.adversaries],
+            inject_faults=self.meddler(witness, frames),
+        )
 
     def meddler(self, witness, frames):
         async def strike(engine, victim):

@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
-import msgspec
 import pytest
 
 from tests.faults.cases import CASES, Bench
@@ -13,7 +12,6 @@ from tests.faults.schedule import DEADLINE_S, PATIENCE_S, SEED, TIMEOUT_S, Sched
 from tests.faults.witness import Witness
 from veilmesh.peers.ledger import Spent
 from veilmesh.protocols.core.errors import RunFailed
-from veilmesh.protocols.core.randomness import Random
 from veilmesh.protocols.primitives.holdout.settings import STEP_NAME, Holdout
 from veilmesh.protocols.runtime.store import Store
 from veilmesh.sim.cluster.folders import in_roster_order
@@ -46,14 +44,7 @@ class Stage:
         *_, job = self._bench.prepare(CASES[case], seed=SEED, **limits, **options)
         job, witness = replace(job, holdout=HOLDOUT), ScoringWitness()
         if schedule:
-            key = Random.from_seed(schedule.seed, "faults").token(32)
-            rekey = msgspec.structs.replace
-            job = replace(
-                job,
-                link_conditions=job.link_conditions and rekey(job.link_conditions, key=key),
-                adversaries=[rekey(a, key=key, options=schedule.tactics) for a in job.adversaries],
-                inject_faults=schedule.meddler(witness, self.clean(case)[1].frames),
-            )
+            job = schedule.applied_to(job, witness, self.clean(case)[1].frames)
         tally, failure = None, ""
         try:
             with witness.watching(job):
