@@ -1,17 +1,14 @@
 """What `veilmesh submit --dry-run` prints."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from veilmesh.protocols.core.description import Protocol
 from veilmesh.protocols.core.errors import listed
 from veilmesh.sim.cli.console import RUN_FAILED, progress_display
 from veilmesh.sim.cli.listing import failing_plainly, print_json, print_lines, table
 from veilmesh.sim.deploy.dry_run import Charge, Cost, DryRun, PeerAnswer, dry_run
-from veilmesh.sim.deploy.submission import prepare_submission
-from veilmesh.sim.options.fields import SubmitOptions
+from veilmesh.sim.deploy.submission import Submission
 from veilmesh.sim.report import units
 
 _REASONS_SHOWN = 3
@@ -23,29 +20,10 @@ _VERDICTS = {
 
 
 def report_dry_run(
-    folder: Path,
-    protocol: Protocol[Any],
-    dataset: str,
-    options: SubmitOptions,
-    settings: Any,
-    *,
-    without: Sequence[str],
-    peer_folders: Sequence[Path],
-    wait: float,
-    as_json: bool,
+    folder: Path, prepare: Callable[..., Submission], *, wait: float, as_json: bool
 ) -> None:
     with failing_plainly(), progress_display() as progress:
-        submission = prepare_submission(
-            folder,
-            protocol,
-            dataset,
-            options,
-            settings,
-            without=without,
-            peer_folders=peer_folders,
-            progress=progress,
-        )
-        found = dry_run(folder, submission, wait, progress)
+        found = dry_run(folder, prepare(progress=progress), wait, progress)
     if as_json:
         print_json(found)
     else:

@@ -146,7 +146,7 @@ def init(
     first, *further = keyserver or [""]
     cluster = Provisioner(folder, first or None, collector)
     cluster.set_servers(keyservers, further, cast(Any, noise and noise.value))
-    changes |= cluster.demands() if noise else {}
+    changes |= cluster.register.demands() if noise else {}
     for name in operator or ():
         cluster.add_operator(name)
     unplaced = RELAYED if outbound_only else None
@@ -185,7 +185,7 @@ def init(
         print(_ONLY_WITH_EPSILON if require_epsilon else _ALSO_WITHOUT_EPSILON)
         if protocol:
             usual = usual_settings(cluster.register, description)
-            _say_if_refused(description, settings, usual, cluster.demands() | changes)
+            _say_if_refused(description, settings, usual, cluster.register.demands() | changes)
     if noise or keyservers or further:
         print(_whom_sums_trust(cluster.register.keyservers, cluster.register.noise))
     print(f"Keep {printable(str(folder / 'authority'))} secret, and off the running machines.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,9 +53,10 @@ def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
         options, settings = resolve(protocol, SubmitOptions, given, usual)
         if dry_run:
             from veilmesh.sim.cli.dry_run import report_dry_run
+            from veilmesh.sim.deploy.submission import prepare_submission
 
-            is_told = given.get("patience") or options.patience != SubmitOptions().patience
-            report_dry_run(
+            prepare = partial(
+                prepare_submission,
                 operator,
                 protocol,
                 dataset,
@@ -62,9 +64,10 @@ def command_for(protocol: Protocol[Any]) -> Callable[..., None]:
                 settings,
                 without=without or (),
                 peer_folders=peer_folder or (),
-                wait=options.patience if is_told else _DRY_PATIENCE_S,
-                as_json=as_json,
             )
+            is_told = given.get("patience") or options.patience != SubmitOptions().patience
+            wait = options.patience if is_told else _DRY_PATIENCE_S
+            report_dry_run(operator, prepare, wait=wait, as_json=as_json)
             return
         if as_json:
             raise InputError("--json is for --dry-run; a run writes its result to result.json")

@@ -23,6 +23,7 @@ from veilmesh.protocols.runtime.wire.plan import RELAYED, Limits, Member, Placem
 from veilmesh.protocols.runtime.wire.reports import Outcome, ProcessStats
 from veilmesh.sim.cluster.caller import Caller
 from veilmesh.sim.cluster.folders import in_roster_order
+from veilmesh.sim.cluster.inquiry import inquire
 
 COLLECTING = "collecting each process's costs"  # the progress that follows the last round
 _ROSTER_POLL_S = 0.05
@@ -184,9 +185,6 @@ class Operator(Caller):
         return reply.stats if reply else None
 
     async def _account(self, name: str, address: str, wait: float, plan: Plan) -> StatsReply | None:
-        try:
-            async with asyncio.timeout(wait):
-                query = StatsQuery(plan.id, plan.issued)
-                return await self.call(name, address, query, StatsReply)
-        except (Unanswered, TimeoutError):
-            return None
+        query = StatsQuery(plan.id, plan.issued)
+        reply = await inquire(self, name, address, query, StatsReply, wait)
+        return None if isinstance(reply, str) else reply

@@ -33,7 +33,7 @@ def initialise(
     cluster.set_servers(
         None, further[: keyservers - 1], "every-server" if is_strict else "keyserver"
     )
-    demands = cluster.demands() | {"min_keyservers": keyservers if is_strict else 1}
+    demands = cluster.register.demands() | {"min_keyservers": keyservers if is_strict else 1}
     names = cluster.add_usual_peers(peers)
     for experiment, tables in work:
         protocol, settings = experiment.protocol, experiment.settings

@@ -101,9 +101,6 @@ class Provisioner:
                 issued.append(self._unused(given, _FURTHER_PORT))
         register.noise = noise or register.noise
 
-    def demands(self) -> dict[str, Any]:
-        return self.register.demands()
-
     def add_operator(self, name: str) -> None:
         check_unrevoked(name, self._known)
         if name not in self.register.operators:
@@ -292,7 +289,7 @@ class Provisioner:
         folder = self._root / peer.name
         users = Users(users=peer.users, datasets=peer.datasets)
         if peer.name not in self._issued:
-            usual = {"protocols": list(registry.LOCATIONS), **self.demands()}
+            usual = {"protocols": list(registry.LOCATIONS), **self.register.demands()}
             policy = Policy(**{**usual, **policy_changes})
             issuer.add_host(peer.name, users, policy, peer.address)
             return
