@@ -97,6 +97,7 @@ fuzz: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz streams -runs=50000
 	$(BIN)/python -m tests.fuzz plans -runs=200000
 	$(BIN)/python -m tests.fuzz messages -runs=1100
+	$(BIN)/python -m tests.fuzz scores -runs=2000
 
 namespace-test: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long tests/sim/engines/test_dask.py tests/relay/test_namespaces.py

@@ -24,7 +24,7 @@ def mutate(data, longest, seed):
     # libFuzzer drops seeds that cover the same Python, though they hold other types of message.
     if not data or dice.random() < 0.7:
         data = dice.choice(seeds)
-    *names, body = data.split(b"\n", 2 * (name == "messages"))
+    *names, body = data.split(b"\n", 2 * (name in ("messages", "scores")))
     body = mutated(body, dice, lambda part: atheris.Mutate(part, 2 * len(part) + 16))
     return b"\n".join([*names, body])[:longest]
 

@@ -1,15 +1,22 @@
 """A whole run, on parties that call each other directly, in which one message is replaced."""
 
 import asyncio
+from dataclasses import replace
 
 from veilmesh.peers.shards import split_rows
 from veilmesh.protocols.core.codec import decode, encode
 from veilmesh.protocols.core.errors import Invalid, Refused, RunFailed, Unanswered
 from veilmesh.protocols.core.party import Gathered, Run
+from veilmesh.protocols.primitives.holdout.roles import on_scores, sum_scores
+from veilmesh.protocols.primitives.holdout.scorers import scorer_for
+from veilmesh.protocols.primitives.holdout.settings import Holdout
+from veilmesh.sim.audit.scoring import SCORING
 from veilmesh.sim.audit.stage import DirectParty, Stage, Trial
 from veilmesh.sim.cluster.folders import in_roster_order
 from veilmesh.sim.engines.virtual_loop import VirtualLoop
 from veilmesh.sim.system.loop import run_to_end
+
+HOLDOUT = Holdout(share=0.25, min_cohort=2)
 
 
 class Garbled(Trial):
@@ -20,7 +27,7 @@ class Garbled(Trial):
         stage = Stage(job.protocol, job.settings, job.catalogue, users)
         stage.run = Run(stage.run.id, users, stage.run.index, 0.5, job.friends)
         self._job, self._kind, self._body = job, kind, body
-        self._parties, self.sent = {}, {}
+        self._parties, self.sent, self.published = {}, {}, None
         super().__init__(stage, bytes(32))
 
     def party(self, me):
@@ -44,10 +51,35 @@ class Garbled(Trial):
         rows = {self.stage.run.index[user]: own for user, own in shards.items()}
         try:
             await self.seat(rows)
-            await job.protocol.role("collector")(self.collector, job.settings, job.catalogue)
+            await self._lead()
             await self.seat(rows)  # as after a restart, they now work out their outputs
         except RunFailed:
             assert self._kind, "the run fails with nothing garbled"
+
+    async def _lead(self):
+        job, collector = self._job, self._job.protocol.role("collector")
+        self.published = await collector(self.collector, job.settings, job.catalogue)
+
+
+class GarbledScoring(Garbled):
+    """The round that `--holdout` adds to a run whose collector returned `published`."""
+
+    def __init__(self, job, published, kind=None, body=b""):
+        super().__init__(replace(job, protocol=SCORING, settings=HOLDOUT), kind, body)
+        self._scorer = scorer_for(job.protocol, job.settings, job.catalogue)
+        self.published, self.stage.terminal = published, self._terminal
+
+    async def _terminal(self, party, holdout, _, rows):
+        split = self._scorer.split(rows, holdout.share, party.random("split"))
+        await party.serve(on_scores(party, holdout, self._scorer, split, _no_output))
+
+    async def _lead(self):
+        terminals = range(len(self.stage.run.users))
+        await sum_scores(self.collector, HOLDOUT, self._scorer, self.published, terminals)
+
+
+async def _no_output():
+    """A terminal hides every error in scoring its output, so the fuzzer could see none."""
 
 
 class _Party(DirectParty):

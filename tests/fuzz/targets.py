@@ -8,11 +8,10 @@ import msgpack
 import pytest
 
 from tests.faults.cases import CASES, Bench
-from tests.fuzz.garbled import Garbled
+from tests.fuzz.garbled import HOLDOUT, Garbled, GarbledScoring
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode, encode, unpack_ids
 from veilmesh.protocols.core.errors import Invalid
-from veilmesh.protocols.primitives.holdout.settings import Holdout
 from veilmesh.protocols.runtime.link import Link
 from veilmesh.protocols.runtime.session import holdout_in
 from veilmesh.protocols.runtime.wire import frames as wire
@@ -23,8 +22,16 @@ from veilmesh.protocols.runtime.wire.revocation import RevocationList, SignedLis
 from veilmesh.protocols.runtime.wire.status import RunSummary, ServerStatus
 from veilmesh.sim.engines.launcher import launch
 
-TARGETS = ("frames", "streams", "plans", "messages")
+TARGETS = ("frames", "streams", "plans", "messages", "scores")
 _QUICK_CASES = [name for name in CASES if name != "dgc-ldp"]  # its graph is large
+_SCORED_CASES = (
+    "dp-bias",
+    "dp-cooccurrence",
+    "dp-mf input",
+    "dp-places",
+    "dp-transitions",
+    "mirec",
+)
 
 
 class Targets:
@@ -32,7 +39,7 @@ class Targets:
 
     def __init__(self, folder):
         self._bench = Bench(folder)
-        self._jobs = {}
+        self._jobs, self._models = {}, {}
 
     def frames(self, data):
         with contextlib.suppress(Invalid):
@@ -80,7 +87,7 @@ class Targets:
                     "protocol": job.protocol.name,
                     "settings": encode(job.settings),
                     "catalogue": encode(job.catalogue),
-                    "holdout": encode(Holdout(share=0.2)),
+                    "holdout": encode(HOLDOUT),
                 }
             )
             for job in map(self._job, _QUICK_CASES)
@@ -88,16 +95,26 @@ class Targets:
 
     def messages(self, data):
         """Three lines: a case, a type of message, and the body that the real roles are given."""
-        case, kind, body = data.split(b"\n", 2)
-        Garbled(self._job(case.decode()), kind.decode(), body).play()
+        _play(self._run, data)
 
     def messages_seeds(self):
-        seeds = []
-        for case in _QUICK_CASES:
-            rehearsal = Garbled(self._job(case))
-            rehearsal.play()
-            seeds += [f"{case}\n{kind}\n".encode() + body for kind, body in rehearsal.sent.items()]
-        return seeds
+        return _rehearse(self._run, _QUICK_CASES)
+
+    def scores(self, data):
+        """The same, for the round that scores a run."""
+        _play(self._scoring, data)
+
+    def scores_seeds(self):
+        return _rehearse(self._scoring, _SCORED_CASES)
+
+    def _run(self, case, *garbling):
+        return Garbled(self._job(case), *garbling)
+
+    def _scoring(self, case, *garbling):
+        if case not in self._models:
+            (run := self._run(case)).play()
+            self._models[case] = run.published
+        return GarbledScoring(self._job(case), self._models[case], *garbling)
 
     def _job(self, case):
         if case not in self._jobs:
@@ -142,6 +159,19 @@ class _Traffic:
             wire.HoldersQuery(digest), wire.Holders(["ann"], ["bob"]),
             wire.ListQuery(digest, [SignedList(body=body, signature=bytes(64))]),
         ]  # fmt: skip
+
+
+def _play(trial, data):
+    case, kind, body = data.split(b"\n", 2)
+    trial(case.decode(), kind.decode(), body).play()
+
+
+def _rehearse(trial, cases):
+    seeds = []
+    for case in cases:
+        (rehearsal := trial(case)).play()
+        seeds += [f"{case}\n{kind}\n".encode() + body for kind, body in rehearsal.sent.items()]
+    return seeds
 
 
 def _read(pieces):
