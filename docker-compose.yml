@@ -4,7 +4,8 @@ name: veilmesh
 
 x-confined: &confined
   # The choice of torch is in the tag, so that `up` builds an image when it changes.
-  image: ${COMPOSE_PROJECT_NAME:-veilmesh}:local${VEILMESH_TORCH:+-torch-}${VEILMESH_TORCH:-}
+  # The tag `local` may be left from the first release, whose image cannot run this file.
+  image: ${COMPOSE_PROJECT_NAME:-veilmesh}:local-torch-${VEILMESH_TORCH:-false}
   pull_policy: never  # `up` builds it once; a rebuild on every `up` could recreate the roles
   read_only: true
   tmpfs: ["/tmp:mode=1777"]

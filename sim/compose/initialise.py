@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from veilmesh.protocols.core import registry
@@ -9,6 +10,8 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.runtime.folder import write_private
 from veilmesh.sim.compose.choices import Experiment
 from veilmesh.sim.compose.tables import Tables, submit_options
+from veilmesh.sim.conditions.topology import social_graph
+from veilmesh.sim.deploy.pending import pending_files
 from veilmesh.sim.deploy.provision import Provisioner
 from veilmesh.sim.experiment.inputs import Inputs
 from veilmesh.sim.experiment.prepare import side_inputs
@@ -44,13 +47,14 @@ def initialise(
         side = side_inputs(protocol, options, inputs)
         if side.friends is not None and friends_option(protocol) != "friends":
             raise InputError(f"--friends is not an option of {protocol.name}")
-        partner = find_task(protocol)(table, side, settings, None).partner
+        task = find_task(protocol)(table, side, settings, None)
+        social_graph(side.friends, task.users)
         inputs.check_columns_used()
-        if partner is None:
+        if task.partner is None:
             public = SideInputs(items=side.items, friends=side.friends)
             cluster.deal(experiment.dataset, table, protocol, settings, public)
         else:
-            cluster.hand_out(experiment.dataset, (table, partner), protocol)
+            cluster.hand_out(experiment.dataset, (table, task.partner), protocol)
     try:
         # The volumes may be older than the image, and than some of its protocols.
         cluster.apply({"budget": budget, "protocols": list(registry.LOCATIONS), **demands})
@@ -75,9 +79,12 @@ def _forget_runs_on_other_data(operator: Path, experiment: Experiment, tables: T
     """An interrupted run is taken up by the next `up`, but must not pass for a run on new data."""
     record = operator / f"{experiment.dataset}.sha256"
     reading = repr(experiment.reading).encode() if experiment.reading else b""
-    rows = b"".join(tables[name].read_bytes() for name in ("data", "partner") if name in tables)
+    trained_on = (tables[name] for name in ("data", "partner", "friends") if name in tables)
+    rows = b"".join(path.read_bytes() for path in trained_on)
     digest = hashlib.sha256(rows + reading).hexdigest().encode()
     if record.exists() and record.read_bytes() != digest:
-        for pending in operator.glob("pending-*.msgpack"):
-            pending.unlink()
+        for pending in pending_files(operator):
+            with suppress(InputError):  # a damaged one cannot be taken up
+                if (plan := pending.load()) and plan.dataset == experiment.dataset:
+                    pending.forget()
     write_private(record, digest)

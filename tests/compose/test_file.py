@@ -43,7 +43,7 @@ def test_choosing_torch_gives_every_service_another_image_which_is_built_with_it
     chosen = load({"VEILMESH_TORCH": "true"})["services"]
     assert {service["image"] for service in chosen.values()} == {"veilmesh:local-torch-true"}
     assert chosen["init"]["build"]["args"]["TORCH"] == "true"
-    assert SERVICES["init"]["image"] == "veilmesh:local"
+    assert SERVICES["init"]["image"] == "veilmesh:local-torch-false"
     assert SERVICES["init"]["build"]["args"]["TORCH"] == "false"
 
 

@@ -1,6 +1,9 @@
 """The `init` service on a cluster that already exists."""
 
+from pathlib import Path
+
 import pytest
+from msgspec.structs import replace
 
 from tests.compose.project import variables
 from veilmesh.peers.tables import read_table
@@ -8,28 +11,51 @@ from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import EDGES, PARTNER
 from veilmesh.sim.compose.choices import flags_as_variables, read_choices
 from veilmesh.sim.compose.initialise import initialise
+from veilmesh.sim.deploy.pending import PendingFile
 from veilmesh.sim.deploy.records import open_authority
 from veilmesh.sim.deploy.register import Register
 from veilmesh.sim.generate import cars
 
+PLAN = PendingFile(Path(__file__).parents[1] / "formats/v1/open-run/pending.msgpack").load()
+RATINGS = "user,item,rating\na,x,1\nb,x,5\nc,y,3\n"
+FRIENDS = "source,target\na,b\nb,c\n"
 
-def test_an_interrupted_run_is_kept_until_the_data_changes(tmp_path):
-    root, data = tmp_path / "cluster", tmp_path / "edges.csv"
-    (experiment,) = read_choices(variables(protocol="dgc-ldp", data=data.name)).experiments
 
-    def init(rows):
-        data.write_text(f"source,target\n{rows}")
-        places = {"keyserver": "127.0.0.1:7401", "collector": "127.0.0.1:7402"}
-        peers = {"peer-1": "127.0.0.1:7411"}
-        initialise(root, [(experiment, {"data": data})], **places, peers=peers, budget=8)
+def init_fesog(folder, **texts):
+    """The name of the data set."""
+    tables = {purpose: folder / f"{purpose}.csv" for purpose in ("data", "friends")}
+    for purpose, text in ({"data": RATINGS, "friends": FRIENDS} | texts).items():
+        tables[purpose].write_text(text)
+    names = {purpose: path.name for purpose, path in tables.items()}
+    (experiment,) = read_choices(variables(protocol="fesog", **names)).experiments
+    places = {"keyserver": "127.0.0.1:7401", "collector": "127.0.0.1:7402"}
+    peers = {"p": "127.0.0.1:7411"}
+    initialise(folder / "cluster", [(experiment, tables)], **places, peers=peers, budget=8)
+    return experiment.dataset
 
-    init("a,b\nb,c\nc,a\n")
-    pending = root / "operator" / "pending-0.msgpack"
-    pending.touch()
-    init("a,b\nb,c\nc,a\n")
-    assert pending.exists()
-    init("a,c\nb,c\nc,a\n")
-    assert not pending.exists()
+
+@pytest.mark.parametrize("edit", [{"data": f"{RATINGS}c,x,2\n"}, {"friends": f"{FRIENDS}c,a\n"}])
+def test_an_interrupted_run_is_kept_until_its_own_data_changes(tmp_path, edit):
+    dataset = init_fesog(tmp_path)
+    own, other, damaged = (
+        PendingFile(tmp_path / f"cluster/operator/pending-{number}.msgpack") for number in range(3)
+    )
+    own.save(replace(PLAN, dataset=dataset))
+    other.save(replace(PLAN, dataset="other"))
+    damaged.path.touch()
+    init_fesog(tmp_path)
+    assert own.load()
+    init_fesog(tmp_path, **edit)
+    assert own.load() is None
+    assert other.load()
+    assert damaged.path.exists()
+
+
+def test_friends_who_are_not_the_datas_users_are_refused_before_anyone_is_enrolled(tmp_path):
+    with pytest.raises(InputError, match="no row joins two of this run's users"):
+        init_fesog(tmp_path, friends="source,target\n0,1\n2,3\n")
+    init_fesog(tmp_path)
+    assert Register.read(tmp_path / "cluster/operator").peers["p"].users == ["a", "b", "c"]
 
 
 def test_a_revoked_peer_is_passed_over_and_its_users_go_to_nobody(tmp_path, capsys):
