@@ -10,6 +10,9 @@ from veilmesh.sim.system.cpu import ONE_THREAD
 
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Likewise a hang-up under nohup. A handler keeps the tests going, and commands do not inherit it.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 # The workers fill the cores already, and idle BLAS threads spin.
 os.environ.update(ONE_THREAD)
