@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users, data_files
+from veilmesh.peers.holdings import DATA_FOLDER, USERS_FILE, Users, data_files
 from veilmesh.peers.ledger import EXACT, LEDGERS, Spent, left_of
 from veilmesh.peers.policy import IN_FORCE, POLICY_FILE, InForce, Policy
 from veilmesh.protocols.core.codec import decode

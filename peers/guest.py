@@ -70,9 +70,9 @@ class GuestHost(Host):
         self._accounted.set()
 
     def hold(self, dataset: str, source: Source) -> None:
-        is_new = dataset not in self._data
-        self._data[dataset] = source
-        self._failed_to_read.pop(dataset, None)
+        is_new = dataset not in self.holdings.tables
+        self.holdings.tables[dataset] = source
+        self.holdings.forget_failure(dataset)
         if is_new:  # a new link enrols it again
             self._note_in_force()
             self.hang_up(self.contact("keyserver"))
@@ -86,7 +86,7 @@ class GuestHost(Host):
         table = super()._read(dataset, schema, owners)
         named = {user for owner in owners for user in table.columns[owner]}
         # It still takes part: that can turn on the rows' values, and the operator sees a refusal.
-        if named and named.isdisjoint(users := self._users_in(dataset)):
+        if named and named.isdisjoint(users := self.holdings.users_in(dataset)):
             error = InputError(
                 f"{table.source}: no row is of {listed(users)}, so the terminal takes part with "
                 "none. If all are one user's, name the columns, as a list of dicts does, and "

@@ -1,33 +1,23 @@
 """A host: one process that carries one user's terminal, or many."""
 
 import asyncio
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
+from veilmesh.peers.holdings import PROBLEM_FILE, USERS_FILE, Holdings
 from veilmesh.peers.ledger import ExactReleases, Ledger
 from veilmesh.peers.outbound import Outbound
 from veilmesh.peers.outputs import mark_latest, write_outputs
 from veilmesh.peers.policy import IN_FORCE, POLICY_FILE, InForce, Policy, releases_exactly
 from veilmesh.peers.scoring import Scoring
 from veilmesh.peers.shards import split_rows
-from veilmesh.peers.tables import (
-    SHARD_SUFFIX,
-    Readable,
-    Source,
-    describe,
-    read_own,
-    read_table,
-    remarks,
-)
+from veilmesh.peers.tables import SHARD_SUFFIX, Readable, describe, remarks
 from veilmesh.peers.tables.cells import typed_features
 from veilmesh.protocols.core.description import ORGANISATIONS, WHOLE_USER
 from veilmesh.protocols.core.errors import InputError, Refused, RunFailed
-from veilmesh.protocols.core.records import Record
 from veilmesh.protocols.core.tables import Rows, Schema, Table
 from veilmesh.protocols.runtime.endpoint import Contact
 from veilmesh.protocols.runtime.folder import read_toml, write_private
@@ -42,17 +32,8 @@ from veilmesh.protocols.runtime.wire.plan import RELAYED, Member, SignedPlan, us
 
 T = TypeVar("T")
 
-USERS_FILE = "users.toml"
-DATA_FOLDER = "data"
-PROBLEM_FILE = "data-problem.txt"
 UNDERSTOOD_FILE = "data-read.txt"
 _UNREADABLE = "it cannot read its data"
-
-
-class Users(Record, frozen=True, kw_only=True):
-    format: Literal[1] = 1
-    users: list[str]  # all that the certificate names
-    datasets: dict[str, list[str]] = {}  # who is in a data set, where it is not all of them
 
 
 class TerminalParty(NodeParty):
@@ -101,21 +82,6 @@ class _RunState:
         self.roles: dict[int, asyncio.Task[object]] = {}
 
 
-def data_files(folder: Path) -> dict[str, Path]:
-    """A file's data set is its name up to the first dot.
-
-    Dealing deletes a data set's CSV file, so one that lies beside a shard is the newer of the two.
-    """
-    files: dict[str, Path] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        if path.suffix == SHARD_SUFFIX and path.with_suffix(".csv").exists():
-            continue
-        dataset = path.name.partition(".")[0]
-        if files.setdefault(dataset, path) != path:
-            raise InputError(f"{folder}: {files[dataset].name} and {path.name} name one data set")
-    return files
-
-
 class Host(Follower):
     role = "host"
 
@@ -136,10 +102,8 @@ class Host(Follower):
         With `outbound_only` it listens nowhere, whatever its `node.toml` says.
         """
         self._policy = policy or read_toml(folder / POLICY_FILE, Policy)
-        self._users = read_toml(folder / USERS_FILE, Users)
-        self._data = {**data_files(folder / DATA_FOLDER), **(data or {})}
+        self.holdings = Holdings(folder, data or {})
         self._export = export
-        self._failed_to_read: dict[str, object] = {}  # each such data set's version at the time
         self._runs: dict[Session, _RunState] = {}
         super().__init__(folder, machine, seed)
         config = self.config
@@ -147,7 +111,7 @@ class Host(Follower):
         self._outbound = Outbound(self) if self.outbound_only else None
 
     async def start(self) -> None:
-        if users_digest(self._users.users) != self.credentials.identity.users_digest:
+        if users_digest(self.holdings.users) != self.credentials.identity.users_digest:
             raise InputError(f"{self.folder / USERS_FILE}: the certificate names other users")
         self._note_in_force()
         await super().start()
@@ -155,7 +119,7 @@ class Host(Follower):
         self.keep_dialling("collector", self.config.collector)
 
     def _note_in_force(self) -> None:
-        self.store.put(IN_FORCE, InForce(policy=self._policy, datasets=list(self._data)))
+        self.store.put(IN_FORCE, InForce(policy=self._policy, datasets=list(self.holdings.tables)))
 
     def on_connected(self, contact: Contact, link: Link) -> None:
         if link.remote.role == link.remote.name == "keyserver":  # the first keeps the roster
@@ -163,8 +127,8 @@ class Host(Follower):
             member = Member(
                 name=self.name,
                 address=RELAYED if self.outbound_only else address,
-                users=self._users.users,
-                datasets={dataset: self._users_in(dataset) for dataset in self._data},
+                users=self.holdings.users,
+                datasets={each: self.holdings.users_in(each) for each in self.holdings.tables},
             )
             link.send(Enrol(member))
         if self._outbound:
@@ -196,18 +160,15 @@ class Host(Follower):
             self._outbound.begin_run()
         super().begin(signed, session)
 
-    def _users_in(self, dataset: str) -> list[str]:
-        return self._users.datasets.get(dataset, self._users.users)
-
     def admit(self, session: Session) -> None:
         plan, budget = session.plan, session.privacy.budget
         placement = session.hosts.get(self.name)
         if placement is None:
             raise Refused("the plan does not include it")
-        if plan.dataset not in self._data:
+        if plan.dataset not in self.holdings.tables:
             raise Refused(f"it holds no data set {plan.dataset!r}")
         placed = [plan.users[terminal] for terminal in placement.terminals]
-        if sorted(placed) != sorted(self._users_in(plan.dataset)):
+        if sorted(placed) != sorted(self.holdings.users_in(plan.dataset)):
             raise Refused("the plan gives it other users than its own")
         if session.protocol.partner and (tuple(plan.users) != ORGANISATIONS or len(placed) != 1):
             raise Refused(f"{plan.protocol} needs the users A and B alone, on separate hosts")
@@ -242,7 +203,7 @@ class Host(Follower):
     def dismiss(self, session: Session) -> Ready:
         state = self._runs.pop(session)
         try:
-            self._version_of(session.plan.dataset)
+            self.holdings.version_of(session.plan.dataset)
         except OSError:
             raise Refused(_UNREADABLE) from None
         return self.readiness(session, rationed=self._is_rationed(state))
@@ -253,15 +214,14 @@ class Host(Follower):
     async def take_part(self, session: Session) -> None:
         state = self._runs[session]
         dataset = session.plan.dataset
-        self._failed_to_read.pop(dataset, None)
+        self.holdings.forget_failure(dataset)
         try:
             rows = await self.machine.offload(lambda: self._load(session), 0.0)
             self.check_rows(session, rows)
             if scoring := state.scoring:
                 rows = await self.machine.offload(partial(scoring.hold_out, rows), 0.0)
         except InputError as error:
-            with suppress(OSError):
-                self._failed_to_read[dataset] = self._version_of(dataset)
+            self.holdings.note_failure(dataset)
             self.explain_problem(error)
             for party in session.parties.values():
                 party.refuse_all(_UNREADABLE)
@@ -291,35 +251,14 @@ class Host(Follower):
             write_private(self.folder / PROBLEM_FILE, f"{error}\n".encode())
         self.log.warning("data-unreadable", cause_is_in=str(self.folder / PROBLEM_FILE))
 
-    def _version_of(self, dataset: str) -> object:
-        """Raises `OSError` unless its file opens."""
-        source = self._data[dataset]
-        path = source.content if isinstance(source, Source) else source
-        if not isinstance(path, Path):
-            return None
-        handle = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            status = os.fstat(handle)
-        finally:
-            os.close(handle)
-        return status.st_ino, status.st_size, status.st_ctime_ns
-
     def unreadable_data(self) -> list[str]:
-        """Only a run says what kind of table a file is, so a bad row shows once a run meets it."""
-        problems = []
-        for dataset, source in self._data.items():
-            try:
-                if (dataset, self._version_of(dataset)) in self._failed_to_read.items():
-                    problems.append(f"{source} (the cause is in {self.folder / PROBLEM_FILE})")
-            except OSError as error:
-                problems.append(f"{source} ({error.strerror})")
-        return problems
+        return self.holdings.unreadable()
 
     def _load(self, session: Session) -> dict[str, Rows]:
         protocol, dataset = session.protocol, session.plan.dataset
         protocol.role("terminal")  # import it here, off the event loop
         if protocol.partner:
-            (name,) = self._users_in(dataset)
+            (name,) = self.holdings.users_in(dataset)
             schema = protocol.schema_of(name)
             table = self._read(dataset, schema, ())
             return {name: typed_features(table) if schema.attributes else table.columns}
@@ -327,23 +266,14 @@ class Host(Follower):
         table = self._read(dataset, protocol.schema, owners)
         if table.undirected and len(owners) == 1:
             table = table.both_ways()
-        rows = split_rows(table, owners, self._users_in(dataset))
+        rows = split_rows(table, owners, self.holdings.users_in(dataset))
         if len(table) and not any(own[owners[0]] for own in rows.values()):
             self.log.warning("data-names-none-of-its-users", dataset=dataset)
         return rows
 
     def _read(self, dataset: str, schema: Schema, owners: Sequence[str]) -> Table:
-        """An organisation's table has no `owners`."""
-        source = self._data[dataset]
-        if not isinstance(source, Source):
-            source = Source(source, str(source))
-        # Terminals take what they know of items from the run's catalogue.
-        source = replace(source, options=replace(source.options, has_catalogue=True))
-        if owners and len(users := self._users_in(dataset)) == 1:
-            table = read_own(source, schema, owners, users[0])
-        else:
-            table = read_table(source, schema, allow_empty=bool(owners) or schema.attributes)
-        if not source.name.endswith(SHARD_SUFFIX):
+        table = self.holdings.read(dataset, schema, owners)
+        if not self.holdings.source_of(dataset).name.endswith(SHARD_SUFFIX):
             self.give_account(table)
         return table
 

@@ -131,7 +131,8 @@ def peer(
 ) -> None:
     """Run a peer: the terminals of one user, or of many. Flags win over its policy.toml."""
     os.environ.update(ONE_THREAD)
-    from veilmesh.peers.host import DATA_FOLDER, Host, data_files
+    from veilmesh.peers.holdings import DATA_FOLDER, data_files
+    from veilmesh.peers.host import Host
     from veilmesh.peers.policy import POLICY_FILE, Policy
     from veilmesh.peers.tables import SHARD_SUFFIX, ReadOptions, Source
     from veilmesh.protocols.runtime.folder import read_toml

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
+from veilmesh.peers.holdings import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.shards import rows_by_owner
 from veilmesh.peers.tables import SHARD_SUFFIX, write_shard

@@ -7,7 +7,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 
-from veilmesh.peers.host import USERS_FILE, Users
+from veilmesh.peers.holdings import USERS_FILE, Users
 from veilmesh.protocols.core.errors import InputError, Invalid
 from veilmesh.protocols.runtime.folder import read_toml, sync_folder, write_private
 from veilmesh.protocols.runtime.identity import (

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.peers.host import DATA_FOLDER, USERS_FILE, Users
+from veilmesh.peers.holdings import DATA_FOLDER, USERS_FILE, Users
 from veilmesh.peers.policy import POLICY_FILE, Policy
 from veilmesh.peers.tables import read_table
 from veilmesh.protocols.core import registry

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from veilmesh.peers.host import Users
+from veilmesh.peers.holdings import Users
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.cluster.standing import succeeds
-from veilmesh.peers.host import Users
+from veilmesh.peers.holdings import Users
 from veilmesh.peers.outputs import write_outputs
 from veilmesh.peers.policy import Policy
 from veilmesh.peers.tables import read_table

@@ -36,7 +36,7 @@ def rotate(engine, name, *, told):
     shutil.copytree(folder, stolen, ignore=shutil.ignore_patterns("state.db*"))
     authority, role = authority_of(engine), Credentials(folder).identity.role
     authority.refuse(floors={name: 1})
-    users = engine.nodes[name]._users.users if role == "host" else []
+    users = engine.nodes[name].holdings.users if role == "host" else []
     authority.issue(folder, name, role, users)
     engine.nodes[told].gate.learn(authority.revocations.lists)
     return stolen
@@ -167,7 +167,10 @@ def test_a_revoked_host_keeps_its_ledger_and_nothing_of_its_open_run():
 def test_a_store_with_an_open_run_can_be_carried_to_another_name(is_same_cluster):
     async def fault(engine):
         await asyncio.sleep(15)
-        run, users = engine.nodes["collector"].session.plan.id, engine.nodes["host-2"]._users.users
+        run, users = (
+            engine.nodes["collector"].session.plan.id,
+            engine.nodes["host-2"].holdings.users,
+        )
         await engine.kill("host-2")
         revoke(engine, "host-2", told="collector")
         (other := engine.root / "other").mkdir()

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from veilmesh.peers.host import Users
+from veilmesh.peers.holdings import Users
 from veilmesh.peers.ledger import Ledger
 from veilmesh.peers.outputs import read_outputs
 from veilmesh.peers.policy import Policy

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tests.contract.toys import TOY, Script
 from tests.harness import table_of
-from veilmesh.peers.host import Users
+from veilmesh.peers.holdings import Users
 from veilmesh.peers.policy import Policy
 from veilmesh.protocols.core import registry
 from veilmesh.protocols.core.codec import decode

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from veilmesh.peers.host import data_files
+from veilmesh.peers.holdings import data_files
 from veilmesh.peers.tables import read_table, write_shard
 from veilmesh.protocols.core.errors import InputError
 from veilmesh.protocols.core.schemas import CHECKINS, EDGES, PARTNER, SCHEMAS
